@@ -11,7 +11,7 @@ from moodwatch.events import Note, SelfReport
 from moodwatch.events.wire import encode
 from moodwatch.store.erasure import holds_patient
 from moodwatch.store.records import read_records
-from moodwatch.store.schema import progress
+from moodwatch.store.schema.pipeline import progress
 from moodwatch.times import MAX_TIME_US, SECOND_US, wall_clock_us
 from moodwatch_streams.topics import KNOWN_AT_HEADER
 from tests.servers.processes import free_port

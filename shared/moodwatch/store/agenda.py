@@ -6,7 +6,7 @@ from zlib import crc32
 
 from sqlalchemy import Connection, bindparam, delete, func, select
 
-from moodwatch.store.schema import due_epochs, first_inputs, wakeups
+from moodwatch.store.schema.pipeline import due_epochs, first_inputs, wakeups
 from moodwatch.store.writes import insert_rows
 
 Cause = Literal["score", "onset", "late_data"]

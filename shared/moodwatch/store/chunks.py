@@ -10,7 +10,7 @@ from moodwatch.events import Chunk, Known
 from moodwatch.events.sensors import MAX_CHUNK_SPAN_US
 from moodwatch.recording import Signal
 from moodwatch.store.packing import pack_samples, unpack_samples
-from moodwatch.store.schema import chunks
+from moodwatch.store.schema.pipeline import chunks
 from moodwatch.store.writes import digest, insert_rows
 from moodwatch.times import MAX_TIME_US
 

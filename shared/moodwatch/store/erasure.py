@@ -7,7 +7,8 @@ from hashlib import sha256
 from sqlalchemy import Connection, Engine, delete, select
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.schema import erasures, metadata, progress
+from moodwatch.store.schema import metadata
+from moodwatch.store.schema.pipeline import erasures, progress
 from moodwatch.store.writes import insert_rows
 
 _PATIENT_TABLES = [table for table in metadata.tables.values() if "patient_id" in table.columns]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from moodwatch.store.schema import due_epochs, outbox, progress, rejected, wakeups
+from moodwatch.store.schema.pipeline import due_epochs, outbox, progress, rejected, wakeups
 
 
 @dataclass(frozen=True)

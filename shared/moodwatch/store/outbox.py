@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from moodwatch.events import Alert, EpochBlock, OnsetConfirmed, Rejection, Score
 from moodwatch.events.wire import encode
-from moodwatch.store.schema import outbox
+from moodwatch.store.schema.pipeline import outbox
 
 Output = EpochBlock | Score | OnsetConfirmed | Alert | Rejection
 

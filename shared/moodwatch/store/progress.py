@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from moodwatch.store.schema import progress
+from moodwatch.store.schema.pipeline import progress
 from moodwatch.store.writes import insert_rows
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Text, cast, select
 
 from moodwatch.events import Known, Record
 from moodwatch.features.chart import Chart
-from moodwatch.store.schema import records
+from moodwatch.store.schema.pipeline import records
 from moodwatch.store.writes import digest, insert_rows
 from moodwatch.times import MAX_TIME_US
 

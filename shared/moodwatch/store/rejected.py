@@ -6,7 +6,7 @@ from hashlib import sha256
 from sqlalchemy import Connection, delete, select
 
 from moodwatch.events import Rejection
-from moodwatch.store.schema import rejected
+from moodwatch.store.schema.pipeline import rejected
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import from_us
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, select
 
 from moodwatch.events import Alert, Score
-from moodwatch.store.schema import alerts, scores
+from moodwatch.store.schema.pipeline import alerts, scores
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import to_us
 

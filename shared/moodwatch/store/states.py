@@ -5,7 +5,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
-from moodwatch.store.schema import stage_states
+from moodwatch.store.schema.pipeline import stage_states
 from moodwatch.store.writes import insert_rows
 
 StateT = TypeVar("StateT", bound=BaseModel)

@@ -1,0 +1,134 @@
+"""What comes in, what the stages make of it, and their own bookkeeping."""
+
+from sqlalchemy import (
+    JSON,
+    REAL,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+)
+
+from moodwatch.epochs import FEATURES
+from moodwatch.store.schema.base import key, metadata, required
+
+chunks = Table(
+    "chunks",
+    metadata,
+    key("patient_id", Text),
+    key("start_us", BigInteger),
+    key("digest", BigInteger),
+    required("end_us", BigInteger),
+    required("known_at_us", BigInteger),
+    required("samples", LargeBinary),
+)
+epochs = Table(
+    "epochs",
+    metadata,
+    key("patient_id", Text),
+    key("start_us", BigInteger),
+    key("known_at_us", BigInteger),
+    *(Column(name, REAL) for name in FEATURES),
+    sqlite_with_rowid=False,
+)
+records = Table(
+    "records",
+    metadata,
+    key("patient_id", Text),
+    key("known_at_us", BigInteger),
+    key("digest", BigInteger),
+    required("type", Text),
+    required("body", JSON),
+)
+scores = Table(
+    "scores",
+    metadata,
+    key("patient_id", Text),
+    key("time_us", BigInteger),
+    required("status", Text),
+    Column("onset_risk", Double),
+    required("body", JSON),
+)
+alerts = Table(
+    "alerts",
+    metadata,
+    key("patient_id", Text),
+    key("alert_id", Text),
+    required("time_us", BigInteger),
+    required("kind", Text),
+    required("body", JSON),
+)
+rejected = Table(
+    "rejected",
+    metadata,
+    key("rejection_id", Text),
+    required("time_us", BigInteger),
+    required("topic", Text),
+    Column("patient_id", Text),
+    required("reason", Text),
+    required("payload", LargeBinary),
+)
+gateways = Table(
+    "gateways",
+    metadata,
+    key("name", Text),
+    Column("token_sha256", Text, unique=True),  # NULL once revoked
+    required("clinical", Boolean),
+)
+gateway_patients = Table("gateway_patients", metadata, key("name", Text), key("patient_id", Text))
+erasures = Table("erasures", metadata, key("patient_sha256", Text), required("erased_us", BigInteger))
+
+# The rest is the stages' own bookkeeping. A lane is one partition's share of the work.
+first_inputs = Table(
+    "first_inputs",
+    metadata,
+    key("patient_id", Text),
+    key("type", Text),
+    required("known_at_us", BigInteger),
+)
+due_epochs = Table(
+    "due_epochs",
+    metadata,
+    key("lane", Integer),
+    key("due_us", BigInteger),
+    key("patient_id", Text),
+    key("start_us", BigInteger),
+)
+wakeups = Table(
+    "wakeups",
+    metadata,
+    key("patient_id", Text),
+    key("due_us", BigInteger),
+    key("cause", Text),
+    required("shard", Integer),
+    Index("wakeups_by_time", "due_us"),
+)
+stage_states = Table(
+    "stage_states",
+    metadata,
+    key("patient_id", Text),
+    key("stage", Text),
+    required("body", JSON),
+)
+progress = Table(
+    "progress",
+    metadata,
+    key("topic", Text),
+    key("lane", Integer),
+    required("next_offset", BigInteger),
+    required("through_us", BigInteger),
+)
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    required("topic", Text),
+    required("lane", Integer),
+    required("patient_id", Text),
+    required("payload", LargeBinary),
+)
