@@ -25,6 +25,8 @@ class Score(Event):
     state_probabilities: dict[MoodState, Share] | None = None
     entropy_nats: float | None = None
     reasons: tuple[str, ...] = ()
+    # How much lower a trained model puts the risk without each group of inputs, largest first.
+    influences: dict[str, float] | None = None
     episode_polarity: Polarity | None = None  # of an episode that touches the scored week
     silent: bool = False  # nothing usable has come for days
     paused: bool = False  # raises no alert

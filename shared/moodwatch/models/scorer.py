@@ -17,6 +17,7 @@ class Prediction:
     onset_risk_sd: float | None = None
     state_probabilities: dict[MoodState, float] | None = None
     entropy_nats: float | None = None
+    influences: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
