@@ -1,15 +1,18 @@
-"""The training loop that every network shares. It needs only torch."""
+"""The training loop that every network shares."""
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass
-from math import inf
+from math import cos, inf, isfinite, pi
+from pathlib import Path
 from typing import TypeVar
 
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.models.checkpoints import Run
 
 BatchT = TypeVar("BatchT")
 
@@ -24,10 +27,22 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     max_gradient_norm: float = 1.0
+    warmup_steps: int = 0
+    cosine_decay: bool = True
+    decoupled_weight_decay: bool = True  # without it, this is plain Adam
+
+    def rate_at(self, epoch: int, step: int) -> float:
+        decay = (1 + cos(pi * epoch / self.epochs)) / 2 if self.cosine_decay else 1
+        return self.learning_rate * decay * min(1, (step + 1) / (self.warmup_steps + 1))
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 on a GPU. A CPU keeps float32, in which replay and a live system agree."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
 
 
 class UncertaintyWeighting(nn.Module):
@@ -48,38 +63,55 @@ def fit(
     loss_of: Callable[[BatchT], Tensor],
     validation_loss: Callable[[], float],
     on_progress: Callable[[float], None] = lambda _: None,
+    *,
+    backward: Callable[[Tensor], None] = torch.autograd.backward,
+    checkpoint: Path | None = None,
+    rng: Generator | None = None,
 ) -> list[float]:
     """Leaves `model` at its best epoch, in evaluation mode, and returns each epoch's validation loss.
 
-    `batches` is called once an epoch. `on_progress` hears each share of the work done.
+    `batches` is called once an epoch. `on_progress` hears each share of the work done. `backward` turns what
+    `loss_of` gave into gradients. The run is saved to `checkpoint` after each epoch and goes on from there
+    if the file exists; name the `rng` that the batches draw on, and it ends as an unbroken run would.
     """
-    optimizer = torch.optim.AdamW(
-        model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    optimizer = torch.optim.Adam(
+        model.parameters(),
+        weight_decay=schedule.weight_decay,
+        decoupled_weight_decay=schedule.decoupled_weight_decay,
+        fused=True,
     )
-    decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, schedule.epochs)
+    run = Run(model, optimizer, rng)
+    if checkpoint and checkpoint.exists():
+        run.resume(checkpoint)
+        on_progress(len(run.losses) / schedule.epochs)
     device = next(model.parameters()).device
-    losses: list[float] = []
-    best_loss, best_epoch, best_weights = inf, 0, None
-    for epoch in range(schedule.epochs):
+    while len(run.losses) < schedule.epochs and _epochs_since_best(run.losses) < max(schedule.patience, 1):
         model.train()
         for batch in batches():
-            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            with mixed_precision(device):
                 loss = loss_of(batch)
             optimizer.zero_grad()
-            torch.autograd.backward(loss)
+            backward(loss)
             nn.utils.clip_grad_norm_(model.parameters(), schedule.max_gradient_norm, foreach=True)
+            optimizer.param_groups[0]["lr"] = schedule.rate_at(len(run.losses), run.steps)
             optimizer.step()
-        decay.step()
+            run.steps += 1
         model.eval()
-        with torch.no_grad():
-            losses.append(validation_loss())
+        with torch.no_grad(), mixed_precision(device):
+            epoch_loss = float(validation_loss())
+        run.losses.append(epoch_loss if isfinite(epoch_loss) else inf)
+        if isfinite(epoch_loss) and not _epochs_since_best(run.losses):
+            run.best_weights = deepcopy(model.state_dict())
+        if checkpoint:
+            run.save(checkpoint)
         on_progress(1 / schedule.epochs)
-        if losses[-1] < best_loss:
-            best_loss, best_epoch, best_weights = losses[-1], epoch, deepcopy(model.state_dict())
-        elif epoch - best_epoch >= schedule.patience:
-            break
-    if best_weights is None:
+    if not run.best_weights:
         raise MoodwatchError("training diverged: the validation loss was never a finite number")
-    on_progress(1 - len(losses) / schedule.epochs)
-    model.load_state_dict(best_weights)
-    return losses
+    on_progress(1 - len(run.losses) / schedule.epochs)
+    model.load_state_dict(run.best_weights)
+    model.eval()
+    return run.losses
+
+
+def _epochs_since_best(losses: list[float]) -> int:
+    return len(losses) - 1 - losses.index(min(losses)) if losses else 0

@@ -12,12 +12,12 @@ import torch
 
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.errors import InputError
-from moodwatch.events import Episode
 from moodwatch.features.days import RHYTHM_MEASURES
 from moodwatch.features.history import History
 from moodwatch.features.measures import SIGNALS
 from moodwatch.models.bdnet.alerting import fit_alert_threshold
 from moodwatch.models.bdnet.card import model_card
+from moodwatch.models.bdnet.cohort import MIN_ONSETS, require_episodes, split_study
 from moodwatch.models.bdnet.dataset import Dataset, build_dataset, count_onsets
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.held_out import measure_held_out
@@ -30,11 +30,9 @@ from moodwatch.models.bdnet.presets import PAPER_ABSTAIN_ENTROPY_NATS, PAPER_ALE
 from moodwatch.models.bdnet.text import NoteEmbedder
 from moodwatch.models.bundles import Provenance, claim_folder, write_bundle
 from moodwatch.models.calibration import fit_risk_scaling, fit_temperature
-from moodwatch.models.splits import SHARES, Split, split_patients
+from moodwatch.models.splits import SHARES, Split
 from moodwatch.models.training import best_device
 from moodwatch.readers.study import Study
-
-MIN_ONSETS: dict[Split, int] = {"training": 5, "validation": 1}
 
 # Hears the name of a stage of the work, and a share of that stage that has just been done.
 Progress = Callable[[str, float], None]
@@ -53,7 +51,8 @@ def train(
     on_progress: Progress = lambda stage, share: None,
 ) -> BdNetManifest:
     """Test patients fit nothing. Validation patients pick the epoch, the scaling and the thresholds."""
-    splits = _split(study, seed)
+    require_episodes(study)
+    splits = split_study(study, seed)
     claim_folder(out)
     rng = np.random.default_rng(seed)
     embedder = NoteEmbedder(preset.text_encoder)
@@ -123,24 +122,6 @@ def _run(
             on_progress(f"Scoring {split} patients", len(rows) / len(every))
 
     return data.days[every], MemberLogits.of(ensemble, batches())
-
-
-def _split(study: Study, seed: int) -> dict[str, Split]:
-    strata: dict[str, tuple[int | str, ...]] = {}
-    every_episode = 0
-    for patient_id in study.patient_ids:
-        episodes = [known.event for known in study.records(patient_id) if isinstance(known.event, Episode)]
-        every_episode += len({episode.episode_id for episode in episodes})
-        # An episode that was once known without its end is one that the study saw begin.
-        watched = len({episode.episode_id for episode in episodes if episode.end is None})
-        profile = study.profile(patient_id)
-        strata[patient_id] = watched, profile.subtype or "", profile.site or ""
-    if every_episode < (needed := sum(MIN_ONSETS.values())):
-        raise InputError(
-            study.path,
-            f"too few onsets to train on: episodes.csv has {every_episode}, and {needed} are needed",
-        )
-    return split_patients(strata, seed)
 
 
 def _check_onsets(study: Study, data: Dataset) -> int:
