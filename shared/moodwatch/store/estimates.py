@@ -1,0 +1,65 @@
+"""The side models' estimates, and their own agenda, which the daily scores never wait for."""
+
+import json
+from collections.abc import Collection, Iterable
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import Connection, delete, select
+
+from moodwatch.store.schema.estimates import due_estimates, estimates
+from moodwatch.store.schema.pipeline import records
+from moodwatch.store.writes import insert_rows
+from moodwatch.times import MAX_TIME_US
+
+Kind = Literal["recurrence", "comorbidity"]
+
+
+class Estimate(NamedTuple):
+    patient_id: str
+    kind: Kind
+    time_us: int  # it uses only what was known by then
+    model: str
+    trained_on_simulated: bool
+    details: dict[str, Any] | None  # None where the model failed
+
+
+class DueEstimate(NamedTuple):
+    kind: Kind
+    due_us: int
+    patient_id: str
+
+
+def write_estimate(db: Connection, estimate: Estimate) -> None:
+    insert_rows(db, estimates, [(*estimate[:-1], json.dumps(estimate.details))], "replace")
+
+
+def latest_estimate(db: Connection, patient_id: str, kind: Kind, by_us: int = MAX_TIME_US) -> Estimate | None:
+    query = select(estimates).filter_by(patient_id=patient_id, kind=kind).where(estimates.c.time_us <= by_us)
+    row = db.execute(query.order_by(estimates.c.time_us.desc()).limit(1)).first()
+    return Estimate(*row) if row else None
+
+
+def schedule_estimates(db: Connection, dues: Iterable[DueEstimate]) -> None:
+    insert_rows(db, due_estimates, list(dues))
+
+
+def next_due_estimate(db: Connection, kind: Kind, through_us: int) -> DueEstimate | None:
+    query = select(due_estimates).filter_by(kind=kind).where(due_estimates.c.due_us <= through_us)
+    row = db.execute(query.order_by(due_estimates.c.due_us, due_estimates.c.patient_id).limit(1)).first()
+    return DueEstimate(*row) if row else None
+
+
+def take_due_estimate(db: Connection, due: DueEstimate) -> bool:
+    """False if another worker has made it meanwhile, or the patient has been erased."""
+    return bool(db.execute(delete(due_estimates).filter_by(**due._asdict())).rowcount)
+
+
+def patients_to_estimate_anew(db: Connection, kind: Kind, model: str, types: Collection[str]) -> list[str]:
+    """Those with a record of one of the types whose latest estimate is not a success of this model."""
+    query = select(records.c.patient_id).where(records.c.type.in_(types)).distinct()
+    latest = {patient_id: latest_estimate(db, patient_id, kind) for patient_id in db.scalars(query).all()}
+    return [
+        patient_id
+        for patient_id, estimate in latest.items()
+        if estimate is None or estimate.model != model or estimate.details is None
+    ]

@@ -1,0 +1,72 @@
+"""Runs the side models beside the scorer, embedded or deployed. Nothing that goes wrong here ends the server."""
+
+import asyncio
+import logging
+from importlib import import_module
+from pathlib import Path
+
+from sqlalchemy import Engine, func, select
+
+from moodwatch.errors import MoodwatchError, require_extra
+from moodwatch.models.estimator import Estimator
+from moodwatch.store.estimates import Kind
+from moodwatch.store.schema.pipeline import progress
+from moodwatch.times import wall_clock_us
+from moodwatch_streams.settings import Settings
+from moodwatch_streams.stages.estimates import make_next_estimate, schedule_renewals
+from moodwatch_streams.topics import TICK_S
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 60
+
+
+async def run_estimators(settings: Settings, store: Engine) -> None:
+    """Runs until cancelled, with or without a side model."""
+    bundles: dict[Kind, Path | None] = {
+        "recurrence": settings.recurrence_model,
+        "comorbidity": settings.comorbidity_model,
+    }
+    jobs = [_keep_running(settings, store, kind, bundle) for kind, bundle in bundles.items() if bundle]
+    await asyncio.gather(*jobs, asyncio.Future())
+
+
+def open_estimator(kind: Kind, bundle: Path) -> Estimator:
+    require_extra("models", "torch")
+    model: Estimator = import_module(f"moodwatch.models.{kind}.live").load_estimator(bundle)
+    return model
+
+
+async def _keep_running(settings: Settings, store: Engine, kind: Kind, bundle: Path) -> None:
+    while True:
+        try:
+            await _run(settings, store, kind, await asyncio.to_thread(open_estimator, kind, bundle))
+        except Exception as error:
+            # Any other error's message may quote a record.
+            cause = error if isinstance(error, MoodwatchError) else type(error).__name__
+            log.error("no %s estimates for now, trying again in %d s: %s", kind, _RETRY_S, cause)
+        await asyncio.sleep(_RETRY_S)
+
+
+async def _run(settings: Settings, store: Engine, kind: Kind, model: Estimator) -> None:
+    if model.trained_on_simulated and settings.rules.mode == "live":
+        log.warning("%s was trained on simulated people, and estimates for nobody else", model.name)
+    is_renewed = False
+    while True:
+        through_us = await asyncio.to_thread(_complete_through_us, store, settings.is_deployed)
+        while await asyncio.to_thread(make_next_estimate, store, kind, model, through_us, settings.rules):
+            pass
+        if through_us and not is_renewed:
+            await asyncio.to_thread(schedule_renewals, store, kind, model, through_us)
+            is_renewed = True
+        await asyncio.sleep(TICK_S)
+
+
+def _complete_through_us(store: Engine, is_deployed: bool) -> int:
+    """Everything known by this time is in the store."""
+    with store.begin() as db:
+        if is_deployed:
+            # A scorer gets only as far as the slowest partition of the inputs.
+            return db.scalar(select(func.max(progress.c.through_us)).filter_by(topic="clock")) or 0
+        # With the lock held, nobody is still writing something that was known before now.
+        return wall_clock_us() - 1
