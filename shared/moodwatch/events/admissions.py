@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from moodwatch.events.base import Event, Hamd, Model, MoodState, Name, Time, Ymrs
 from moodwatch.icd import System, dotted
 
-MAX_DIAGNOSES = 200
+MAX_DIAGNOSES = 500
 HRV_SUMMARIES = ("sdnn_ms", "rmssd_ms", "lf_ms2", "hf_ms2", "lf_hf", "mean_rr_ms")
 
 _Interval = Annotated[float, Field(ge=0, le=6000)]
