@@ -7,7 +7,7 @@ import sys
 import typer
 
 from moodwatch.errors import MoodwatchError
-from moodwatch_services.cli import gateway, patient, rejected
+from moodwatch_services.cli import gateway, model, patient, rejected
 from moodwatch_services.cli.clean import clean
 from moodwatch_services.cli.demo import demo
 from moodwatch_services.cli.publish import publish
@@ -33,6 +33,7 @@ app.command()(serve)
 app.command()(publish)
 app.add_typer(patient.app, name="patient")
 app.add_typer(gateway.app, name="gateway")
+app.add_typer(model.app, name="model")
 app.add_typer(rejected.app, name="rejected")
 
 

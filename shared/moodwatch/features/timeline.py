@@ -57,12 +57,15 @@ class Timeline:
         wide = self._current.on_grid(start_us - REACH_US, end_us + REACH_US)
         return mask_long_stillness(wide).on_grid(start_us, end_us)
 
+    def has_rows(self, start_us: int, end_us: int) -> bool:
+        first, last = np.searchsorted(self._current.start_us, [start_us, end_us])
+        return bool(first < last)
+
     def day(self, day: date, zone: ZoneInfo) -> WristbandDay:
         if cached := self._days.get((day, zone)):
             return cached[2]
         start_us, end_us = day_span_us(day, zone)
-        first, last = np.searchsorted(self._current.start_us, [start_us, end_us])
-        if first == last:
+        if not self.has_rows(start_us, end_us):
             measured = UNWORN_DAY
         else:
             grid = self.grid(start_us, end_us)

@@ -8,7 +8,7 @@ import numpy as np
 
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.epochs import Epochs
-from moodwatch.events import Episode, Note, Profile
+from moodwatch.events import Assessment, Episode, Note, Profile
 from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline
 from moodwatch.features.days import measure_rhythm
 from moodwatch.features.imputation import Imputed, impute
@@ -19,6 +19,7 @@ WEEK_US = 7 * DAY_US
 WEEK_EPOCHS = WEEK_US // EPOCH_US
 MIN_MEASURED_DAYS = 3
 RECENT_DAYS = 3
+ONSET_WEEKS = 2  # each costs a model as much as the current week
 
 _SUFFICIENT_COLUMNS = [MEASURE_COLUMN[name] for name in SUFFICIENT_MEASURES]
 
@@ -35,6 +36,9 @@ class Week:
     baseline: Baseline
     notes: list[Note]  # all so far, oldest first
     episodes: list[Episode]  # all so far, oldest first; one that has not ended has no outcome yet
+    assessments: list[Assessment]  # all so far, oldest first
+    # The week before each of the latest ONSET_WEEKS onsets, newest first, or None where nothing was recorded.
+    onset_epochs: list[Epochs | None]
 
     @cached_property
     def daily_z(self) -> Float64s:

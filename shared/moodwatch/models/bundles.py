@@ -5,18 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import safetensors.torch
 from pydantic import BaseModel, ConfigDict, ValidationError
 from torch import Tensor, nn
 
 from moodwatch.errors import InputError
+from moodwatch.models.bundle_files import BUNDLE_FILES, CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE
+from moodwatch.models.splits import SHARES, Split
 
 FORMAT_VERSION = 1
-MANIFEST_FILE = "manifest.json"
-WEIGHTS_FILE = "weights.safetensors"
-CARD_FILE = "README.md"
 
 
 class Part(BaseModel):
@@ -30,6 +29,13 @@ class Provenance(Part):
     training_patients: list[str]
     validation_patients: list[str]
     test_patients: list[str]
+
+    @classmethod
+    def of(cls, study: str, simulated: bool, seed: int, splits: Mapping[str, Split]) -> Self:
+        patients = {
+            f"{split}_patients": sorted(name for name in splits if splits[name] == split) for split in SHARES
+        }
+        return cls(study=study, simulated=simulated, seed=seed, **patients)
 
 
 class Manifest(Part):
@@ -63,7 +69,7 @@ def claim_folder(folder: Path) -> None:
     """Makes sure, before any training, that a bundle can go here without replacing anything else."""
     folder.mkdir(parents=True, exist_ok=True)
     names = {entry.name for entry in folder.iterdir()}
-    if names and not {WEIGHTS_FILE} <= names <= {MANIFEST_FILE, WEIGHTS_FILE, CARD_FILE}:
+    if names and not {WEIGHTS_FILE} <= names <= {*BUNDLE_FILES}:
         raise InputError(folder, "holds files that are not from a bundle; name a new or empty folder")
 
 

@@ -35,12 +35,12 @@ def fit_temperature(logits: Float64s, labels: Int64s) -> float:
     return float(np.exp(minimize_scalar(log_loss, bounds=_LOG_TEMPERATURE_BOUNDS, method="bounded").x))
 
 
-def fit_risk_scaling(logits: Float64s, happened: Bools) -> tuple[float, float]:
+def fit_risk_scaling(logits: Float64s, happened: Bools, weights: Float64s | float = 1) -> tuple[float, float]:
     """The temperature and shift for `member_risks`. Without the shift, a rare event's rate would move too."""
 
     def log_loss(guess: Float64s) -> float:
         risk = member_risks(logits, np.exp(guess[0]), guess[1]).mean(axis=0)
-        return float(-np.log(np.where(happened, risk, 1 - risk) + _TINY).sum())
+        return float(-(weights * np.log(np.where(happened, risk, 1 - risk) + _TINY)).sum())
 
     log_temperature, shift = minimize(log_loss, np.zeros(2), bounds=[_LOG_TEMPERATURE_BOUNDS, (-20, 20)]).x
     return float(np.exp(log_temperature)), float(shift)

@@ -51,6 +51,9 @@ class Detector:
     def predict(self, weeks: Sequence[Week]) -> list[Prediction]:
         return [_predict(week) for week in weeks]
 
+    def check(self) -> None:
+        pass
+
 
 def _predict(week: Week) -> Prediction:
     shifts = recent_shifts(week)

@@ -36,3 +36,6 @@ class Scorer(Protocol):
     def predict(self, weeks: Sequence[Week]) -> list[Prediction]:
         """One prediction for each week. None of the weeks has a `shortfall`."""
         ...
+
+    def check(self) -> None:
+        """Loads whatever is otherwise loaded at first need. Raises MoodwatchError if that cannot be done."""

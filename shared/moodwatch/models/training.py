@@ -26,7 +26,7 @@ class Schedule:
     batch_size: int
     learning_rate: float
     weight_decay: float
-    max_gradient_norm: float = 1.0
+    max_gradient_norm: float | None = 1.0
     warmup_steps: int = 0
     cosine_decay: bool = True
     decoupled_weight_decay: bool = True  # without it, this is plain Adam
@@ -92,7 +92,8 @@ def fit(
                 loss = loss_of(batch)
             optimizer.zero_grad()
             backward(loss)
-            nn.utils.clip_grad_norm_(model.parameters(), schedule.max_gradient_norm, foreach=True)
+            if schedule.max_gradient_norm:
+                nn.utils.clip_grad_norm_(model.parameters(), schedule.max_gradient_norm, foreach=True)
             optimizer.param_groups[0]["lr"] = schedule.rate_at(len(run.losses), run.steps)
             optimizer.step()
             run.steps += 1

@@ -58,6 +58,10 @@ class BdNetScorer:
             for row, week in enumerate(weeks)
         ]
 
+    def check(self) -> None:
+        if self._manifest.text_fingerprint:
+            self._embedder.embed("Seen today.")
+
     def _batch(self, weeks: Sequence[Week]) -> Batch:
         architecture = self._manifest.preset.architecture
         windows = np.concatenate([encode_week(week, architecture) for week in weeks])

@@ -1,0 +1,100 @@
+"""Changes the model while scorers run. A score's time decides which model gives it, so none is lost."""
+
+import logging
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+
+from sqlalchemy import Connection, Engine
+
+from moodwatch.errors import MoodwatchError
+from moodwatch.models.detector import Detector
+from moodwatch.models.scorer import Scorer
+from moodwatch.models.succession import Succession
+from moodwatch.store import bundles
+from moodwatch.store.bundles import Switch
+from moodwatch.times import wall_clock_us
+from moodwatch_streams.resources import open_model
+
+log = logging.getLogger(__name__)
+_DETECTOR = Detector()
+# Long enough for the switch to be committed before any score that it governs is due.
+NOTICE_US = 5_000_000
+_KEPT_LOADED = 3
+_loaded: dict[str, Scorer | None] = {}
+_loading = Lock()
+
+
+def switch_model(store: Engine, model: Scorer, bundle: Path | None) -> Switch:
+    """`model` is `bundle` as loaded. One that could not embed a note is refused here, in good time."""
+    _keep(store, model, bundle)
+    with store.begin() as db:
+        bundles.write_switch(db, switch := Switch(wall_clock_us() + NOTICE_US, model.info.name))
+    return switch
+
+
+def follow_setting(store: Engine, model: Scorer, bundle: Path | None) -> None:
+    """A change of MOODWATCH_MODEL is a switch. A restart without one undoes no switch made by command."""
+    with store.begin() as db:
+        switches = bundles.read_switches(db)
+        is_first = not switches and bundles.any_scorer_so_far(db) in (None, model.info.name)
+    set_before = next((s.scorer for s in reversed(switches) if s.by_setting), _DETECTOR.info.name)
+    if model.info.name == set_before:
+        return
+    _keep(store, model, bundle)
+    with store.begin() as db:
+        if not switches and not is_first:
+            bundles.write_switch(db, Switch(0, set_before, by_setting=True))
+        bundles.write_switch(db, Switch(0 if is_first else wall_clock_us(), model.info.name, by_setting=True))
+
+
+def models_in_force(db: Connection, model: Scorer) -> Callable[[int], Scorer]:
+    """The model for each scoring time. `model` is the one before any switch."""
+    if isinstance(model, Succession):
+        return model.at
+    switches = bundles.read_switches(db)
+
+    @cache
+    def after(count: int) -> Scorer:
+        return _latest_that_loads(db, switches[:count], model)
+
+    return lambda time_us: after(bisect_right(switches, time_us, key=lambda switch: switch.time_us))
+
+
+def _keep(store: Engine, model: Scorer, bundle: Path | None) -> None:
+    if bundle:
+        model.check()
+        with store.begin() as db:
+            bundles.write_bundle_files(db, model.info.name, bundle)
+
+
+def _latest_that_loads(db: Connection, switches: Sequence[Switch], model: Scorer) -> Scorer:
+    for switch in reversed(switches):
+        if switch.scorer == model.info.name:
+            return model
+        if found := _load(db, switch.scorer):
+            return found
+    return model
+
+
+def _load(db: Connection, name: str) -> Scorer | None:
+    if name == _DETECTOR.info.name:
+        return _DETECTOR
+    with _loading:
+        if name not in _loaded:
+            if len(_loaded) >= _KEPT_LOADED:
+                del _loaded[next(iter(_loaded))]
+            try:
+                with TemporaryDirectory(prefix="moodwatch-") as folder:
+                    bundles.copy_bundle_files(db, name, Path(folder))
+                    model = open_model(Path(folder))
+                model.check()
+                _loaded[name] = model
+            except MoodwatchError as error:
+                # Waiting for somebody to mend this would hold up every alert.
+                log.error("until a restart, the model before %s scores in its place: %s", name, error)
+                _loaded[name] = None
+        return _loaded[name]
