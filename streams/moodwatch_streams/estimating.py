@@ -1,4 +1,4 @@
-"""Runs the side models beside the scorer, embedded or deployed. Nothing that goes wrong here ends the server."""
+"""Runs the side models beside the scorer, embedded or deployed. No failure here ends the server."""
 
 import asyncio
 import logging
