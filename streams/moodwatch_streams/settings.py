@@ -43,6 +43,8 @@ class Settings(KafkaSettings):
     data: Path = Path("moodwatch-data")
     database_url: SecretStr | None = None
     model: Path | None = None
+    recurrence_model: Path | None = None
+    comorbidity_model: Path | None = None
     score_time: time = NOON
     score_every_days: Annotated[int, Field(ge=1, le=28)] = 1
     raw_retention_days: Annotated[int, Field(ge=1, le=3650)] = 7

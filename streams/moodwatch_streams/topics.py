@@ -27,6 +27,7 @@ _TOPIC_OF_TYPE: dict[str, Topic] = {
     "episode": "clinical",
     "medication": "clinical",
     "note": "clinical",
+    "admission": "clinical",
     "tick": "clock",
     "epochs": "epochs",
     "score": "scores",

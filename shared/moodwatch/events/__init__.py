@@ -1,5 +1,6 @@
 """Every message that moodwatch takes in or sends out."""
 
+from moodwatch.events.admissions import Admission, Diagnosis
 from moodwatch.events.base import Event, MoodState, Polarity
 from moodwatch.events.control import Rejection, Tick
 from moodwatch.events.known import Input, Known
@@ -22,12 +23,14 @@ from moodwatch.events.sensors import Chunk, EpochBlock, Samples
 
 __all__ = [
     "SELF_REPORT_ITEMS",
+    "Admission",
     "Alert",
     "AlertKind",
     "Assessment",
     "Chunk",
     "ClinicalEvent",
     "DailySummary",
+    "Diagnosis",
     "Direction",
     "Enrollment",
     "Episode",

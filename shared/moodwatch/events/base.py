@@ -8,6 +8,7 @@ from pydantic import (
     AwareDatetime,
     BaseModel,
     ConfigDict,
+    Field,
     StringConstraints,
     TypeAdapter,
     ValidationError,
@@ -27,6 +28,8 @@ Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f]+$")]
 Polarity = Literal["depressive", "hypomanic", "manic", "mixed"]
 MoodState = Literal["euthymic", "depressive", "hypomanic", "manic", "mixed"]
+Ymrs = Annotated[float, Field(ge=0, le=60)]
+Hamd = Annotated[float, Field(ge=0, le=76)]
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 
 

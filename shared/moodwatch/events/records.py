@@ -6,15 +6,24 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, model_validator
 
-from moodwatch.events.base import EARLIEST_YEAR, LATEST_YEAR, Event, MoodState, Name, Polarity, Time
+from moodwatch.events.admissions import Admission
+from moodwatch.events.base import (
+    EARLIEST_YEAR,
+    LATEST_YEAR,
+    Event,
+    Hamd,
+    MoodState,
+    Name,
+    Polarity,
+    Time,
+    Ymrs,
+)
 from moodwatch.times import zone_named
 
 SELF_REPORT_ITEMS = ("mood", "sleep_quality", "energy", "social", "depressive", "manic", "irritability")
 MAX_NOTE_CHARACTERS = 100_000
 
 Rating = Annotated[float, Field(ge=0, le=100)]
-Ymrs = Annotated[float, Field(ge=0, le=60)]
-Hamd = Annotated[float, Field(ge=0, le=76)]
 
 
 class Profile(Event):
@@ -154,10 +163,10 @@ class Note(Event):
         return self.time, self.text
 
 
-ClinicalEvent = Profile | Enrollment | Assessment | Episode | Medication | Note
+ClinicalEvent = Profile | Enrollment | Assessment | Episode | Medication | Note | Admission
 Record = ClinicalEvent | SelfReport | DailySummary | ZoneChange
 
 
 def study_columns(model: type[Record]) -> list[str]:
     """The fields that a study's table of this record has. An episode's id follows from its start."""
-    return [name for name in model.model_fields if name not in ("version", "type", "episode_id")]
+    return [name for name in model.model_fields if name not in ("version", "type", "episode_id", "diagnoses")]

@@ -50,6 +50,13 @@ def open_scratch() -> Iterator[Connection]:
         yield db
 
 
+@contextmanager
+def reading(store: Engine) -> Iterator[Connection]:
+    """A transaction that only reads, and so waits for no writer."""
+    with store.connect() as db:
+        yield db.execution_options(reads_only=True)
+
+
 def _sqlite(file: str, *pragmas: str, **options: Any) -> Engine:
     def connect() -> sqlite3.Connection:
         connection = sqlite3.connect(file, timeout=120, isolation_level=None, check_same_thread=False)
@@ -63,7 +70,8 @@ def _sqlite(file: str, *pragmas: str, **options: Any) -> Engine:
     @event.listens_for(engine, "begin")
     def take_write_lock(connection: Connection) -> None:
         # A time read inside a transaction is then in order with every other writer's.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        reads_only = connection.get_execution_options().get("reads_only")
+        connection.exec_driver_sql("BEGIN" if reads_only else "BEGIN IMMEDIATE")
 
     return engine
 

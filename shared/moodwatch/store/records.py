@@ -1,6 +1,6 @@
 """Self-reports, daily summaries and clinical events, with every correction."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
@@ -23,12 +23,16 @@ def write_records(db: Connection, batch: Iterable[Known[Record]]) -> None:
     insert_rows(db, records, rows)
 
 
-def read_records(db: Connection, patient_id: str, known_by_us: int) -> list[Known[Record]]:
+def read_records(
+    db: Connection, patient_id: str, known_by_us: int, types: Collection[str] | None = None
+) -> list[Known[Record]]:
     query = (
         select(cast(records.c.body, Text), records.c.known_at_us)
         .where(records.c.patient_id == patient_id, records.c.known_at_us <= known_by_us)
         .order_by(records.c.known_at_us, records.c.digest)
     )
+    if types is not None:
+        query = query.where(records.c.type.in_(types))
     return [Known(_RECORD.validate_json(body), known_at_us) for body, known_at_us in db.execute(query)]
 
 

@@ -1,4 +1,4 @@
-"""Records that could not be used, kept whole beside the reason."""
+"""Records that could not be used, kept beside the reason: whole, but for the identifiers in a note."""
 
 from collections.abc import Collection, Iterator
 from hashlib import sha256

@@ -19,6 +19,7 @@ from moodwatch.events import (
 )
 from moodwatch.events.base import is_name
 from moodwatch.events.wire import encode
+from moodwatch.privacy.events import deidentified, deidentified_payload
 from moodwatch.store import agenda
 from moodwatch.store.agenda import Wakeup
 from moodwatch.store.chunks import write_chunks
@@ -29,6 +30,7 @@ from moodwatch.store.rejected import reject
 from moodwatch.times import DAY_US, HOUR_US, to_us
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.cleaning import epochs_due
+from moodwatch_streams.stages.estimates import schedule_estimates
 from moodwatch_streams.stages.lateness import recheck_times_us
 from moodwatch_streams.topics import input_topic_of
 
@@ -60,12 +62,13 @@ def take_in(db: Connection, batch: Sequence[Known[Input]], rules: Rules, lane: i
         elif isinstance(known.event, EpochBlock):
             blocks.append(known.event)
         else:
-            records.append(Known(known.event, known.known_at_us))
+            records.append(Known(deidentified(known.event), known.known_at_us))
     write_chunks(db, chunks)
     write_epochs(db, blocks)
     write_records(db, records)
     agenda.schedule_epochs(db, lane, {due for known in chunks for due in epochs_due(known)})
     agenda.schedule_wakeups(db, {*_first_scores(db, accepted), *_follow_ups(accepted)})
+    schedule_estimates(db, accepted)
     return rejections
 
 
@@ -76,7 +79,16 @@ def set_aside(
     patient_id = patient_id if patient_id and is_name(patient_id) else None
     if patient_id and erased_among(db, [patient_id]):
         return []
-    return [reject(db, payload, topic=topic, patient_id=patient_id, time_us=time_us, reason=reason)]
+    return [
+        reject(
+            db,
+            deidentified_payload(payload),
+            topic=topic,
+            patient_id=patient_id,
+            time_us=time_us,
+            reason=reason,
+        )
+    ]
 
 
 def refusal(known: Known[Input], rules: Rules) -> str | None:
