@@ -1,0 +1,68 @@
+"""Each patient's recent days and baseline as the scorer last measured them, so that a page need not."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import date, timedelta
+from math import isfinite
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, Text, cast, select
+
+from moodwatch.features.drift import week_means
+from moodwatch.features.measures import MEASURES, SIGNALS
+from moodwatch.features.week import Week
+from moodwatch.store.schema.console import snapshots
+from moodwatch.store.writes import insert_rows
+
+SNAPSHOT_DAYS = 28
+_MEASURE_NAMES = [measure.name for measure in MEASURES]
+
+
+class Snapshot(BaseModel):
+    """What is missing has no key. A baseline is a centre and a spread, on the scale that `Baseline` uses."""
+
+    days: dict[date, dict[str, float]] = {}
+    daily_baselines: dict[str, tuple[float, float]] = {}
+    signal_baselines: dict[str, tuple[float, float]] = {}
+
+
+def keep_snapshots(db: Connection, weeks: Iterable[Week]) -> None:
+    """Each patient's weeks must come in order of time."""
+    by_patient = defaultdict(list)
+    for week in weeks:
+        by_patient[week.profile.patient_id].append(week)
+    earlier = read_snapshots(db, by_patient)
+    rows = []
+    for patient_id, own in by_patient.items():
+        snapshot = earlier.get(patient_id, Snapshot())
+        for week in own[-SNAPSHOT_DAYS:]:
+            _add_week(snapshot, week)
+        means = json.dumps(week_means(own[-1]))
+        rows.append((patient_id, own[-1].time_us, means, snapshot.model_dump_json()))
+    insert_rows(db, snapshots, rows, "replace")
+
+
+def read_snapshots(db: Connection, patient_ids: Collection[str]) -> dict[str, Snapshot]:
+    query = select(snapshots.c.patient_id, cast(snapshots.c.body, Text))
+    found = db.execute(query.where(snapshots.c.patient_id.in_(list(patient_ids))))
+    return {patient_id: Snapshot.model_validate_json(body) for patient_id, body in found}
+
+
+def _add_week(snapshot: Snapshot, week: Week) -> None:
+    for day, values in zip(week.days, week.daily.tolist(), strict=True):
+        named = zip(_MEASURE_NAMES, values, strict=True)
+        snapshot.days[day] = {name: round(value, 3) for name, value in named if isfinite(value)}
+    too_old = week.days[-1] - timedelta(days=SNAPSHOT_DAYS)
+    snapshot.days = {day: values for day, values in snapshot.days.items() if day > too_old}
+    # A silent week has no baseline, and the days before it are still shown against the last one.
+    baseline = week.baseline
+    snapshot.daily_baselines |= _known(_MEASURE_NAMES, baseline.centre, baseline.sd)
+    snapshot.signal_baselines |= _known(SIGNALS, baseline.signal_centre, baseline.signal_sd)
+
+
+def _known(
+    names: Iterable[str], centres: Iterable[float], spreads: Iterable[float]
+) -> dict[str, tuple[float, float]]:
+    named = zip(names, centres, spreads, strict=True)
+    return {name: (float(centre), float(sd)) for name, centre, sd in named if isfinite(centre)}
