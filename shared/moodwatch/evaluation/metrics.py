@@ -49,10 +49,10 @@ def mean(values: ArrayLike) -> Metric:
     return ratio(values, np.ones(np.shape(values)))
 
 
-def median(values: Float64s) -> Metric:
+def median(values: Float64s, weights: Float64s | float = 1.0) -> Metric:
     """Rows that hold NaN are left out."""
-    is_known = np.isfinite(values)
-    distinct, cell = np.unique(np.where(is_known, values, np.inf), return_inverse=True)
+    amounts = np.isfinite(values) * weights
+    distinct, cell = np.unique(np.where(amounts > 0, values, np.inf), return_inverse=True)
 
     def from_sums(counts: Float64s) -> float:
         if not counts.any():
@@ -61,7 +61,7 @@ def median(values: Float64s) -> Metric:
         middle = [below.searchsorted(below[-1] / 2, "left"), below.searchsorted(below[-1] / 2, "right")]
         return float(distinct[middle].mean())
 
-    return Metric(_tally(cell, len(distinct), is_known), from_sums)
+    return Metric(_tally(cell, len(distinct), amounts), from_sums)
 
 
 def sensitivity(happened: Bools, flagged: Bools) -> Metric:

@@ -1,8 +1,8 @@
 """A study folder: patients, their records, and their recordings or epochs. See docs/studies.md."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
 from os import PathLike
@@ -14,7 +14,9 @@ import numpy as np
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError, MoodwatchError
-from moodwatch.events import Known, Profile, Record
+from moodwatch.events import Admission, Known, Profile, Record
+from moodwatch.privacy.events import deidentified
+from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE, Admissions, read_admissions
 from moodwatch.readers.study_epochs import check_epochs_file, read_epochs
 from moodwatch.readers.study_tables import (
     LAYOUTS,
@@ -30,8 +32,7 @@ from moodwatch.readers.study_tables import (
 from moodwatch.readers.tables import Table, did_you_mean
 from moodwatch.times import zone_named
 
-_PARTS = (PATIENTS_FILE, *LAYOUTS, "recordings", "epochs")
-_OTHER_TABLES = ("admissions.csv", "diagnoses.csv")
+_PARTS = (PATIENTS_FILE, *LAYOUTS, ADMISSIONS_FILE, DIAGNOSES_FILE, "recordings", "epochs")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet")
 _UTC = ZoneInfo("UTC")
 
@@ -51,6 +52,7 @@ class Study:
     path: Path
     notices: list[str]  # what the user should be told, such as a column that was ignored
     _patients: dict[str, _Patient]
+    admissions: Admissions | None = None
 
     @property
     def patient_ids(self) -> list[str]:
@@ -58,17 +60,25 @@ class Study:
 
     def only(self, *patient_ids: str) -> "Study":
         """These patients alone. It pickles to the size of their rows, so hand this to a worker process."""
-        return replace(self, notices=[], _patients={name: self._patients[name] for name in patient_ids})
+        patients = {name: self._patients[name] for name in patient_ids}
+        return Study(self.path, [], patients, self.admissions and self.admissions.only(*patient_ids))
 
     def profile(self, patient_id: str) -> Profile:
         return self._patients[patient_id].profile
 
-    def records(self, patient_id: str) -> list[Known[Record]]:
-        """The profile and then every record, in order of `known_at_us` and then of kind and key."""
+    def records(self, patient_id: str, *models: type[Record]) -> list[Known[Record]]:
+        """The profile and then every record, or those of `models`, in order of `known_at_us`, kind and key.
+
+        Notes are de-identified.
+        """
         patient = self._patients[patient_id]
         records: list[Known[Record]] = [Known(patient.profile, 0)]
         for name, rows in patient.rows.items():
-            records += to_records(patient_id, rows, LAYOUTS[name])
+            if not models or LAYOUTS[name].model in models:
+                records += to_records(patient_id, rows, LAYOUTS[name])
+        if self.admissions and (not models or Admission in models):
+            records += self.admissions.records(patient_id)
+        records = [Known(deidentified(known.event), known.known_at_us) for known in records]
         return sorted(records, key=attrgetter("known_at_us"))
 
     def epochs(self, patient_id: str) -> tuple[Epochs, Int64s]:
@@ -82,8 +92,13 @@ class Study:
         return self._patients[patient_id].recordings_folder
 
 
-def read_study(path: str | PathLike[str], timezone: str | None = None) -> Study:
-    """Read and check a study folder. `timezone` is for patients who have none; without it they are in UTC."""
+def read_study(
+    path: str | PathLike[str], timezone: str | None = None, *, only: Collection[str] = _PARTS
+) -> Study:
+    """Read and check a study folder, or `only` some of its parts.
+
+    `timezone` is for patients who have none; without it they are in UTC.
+    """
     folder = Path(path)
     try:
         default_zone = zone_named(timezone) if timezone else _UTC
@@ -91,7 +106,7 @@ def read_study(path: str | PathLike[str], timezone: str | None = None) -> Study:
         raise MoodwatchError(str(error)) from None
 
     notices: list[str] = []
-    parts = _find_parts(folder, notices)
+    parts = {name: entry for name, entry in _find_parts(folder, notices).items() if name in only}
     roster = _Roster(default_zone)
     if PATIENTS_FILE in parts:
         roster.read(parts[PATIENTS_FILE], notices)
@@ -104,6 +119,14 @@ def read_study(path: str | PathLike[str], timezone: str | None = None) -> Study:
             for patient_id, own_rows in read_rows(table, layout, roster.zones()).items():
                 rows[patient_id][name] = own_rows
             notices += table.notices
+
+    admissions = None
+    if ADMISSIONS_FILE in parts:
+        table = open_table(parts[ADMISSIONS_FILE], Admission)
+        roster.admit_rows(table)
+        admissions = read_admissions(table, parts.get(DIAGNOSES_FILE), roster.zones(), notices)
+    elif DIAGNOSES_FILE in parts:
+        raise InputError(parts[DIAGNOSES_FILE], f"needs an {ADMISSIONS_FILE} that says whose they are")
 
     recordings = _per_patient(parts.get("recordings"), "", roster, notices)
     epochs = _per_patient(parts.get("epochs"), ".parquet", roster, notices)
@@ -127,7 +150,7 @@ def read_study(path: str | PathLike[str], timezone: str | None = None) -> Study:
         name: _Patient(profile, rows[name], epochs.get(name), recordings.get(name))
         for name, profile in roster.profiles.items()
     }
-    return Study(folder, notices, patients)
+    return Study(folder, notices, patients, admissions)
 
 
 class _Roster:
@@ -204,7 +227,7 @@ def _find_parts(folder: Path, notices: list[str]) -> dict[str, Path]:
             raise InputError(folder, f"holds both {parts[name].name} and {entry.name}")
         if name in _PARTS:
             parts[name] = entry
-        elif name not in _OTHER_TABLES:
+        else:
             hint = did_you_mean(name, _PARTS)
             if hint or entry.suffix.lower() in _TABLE_SUFFIXES:
                 notices.append(f"{entry}: ignored, as no part of a study has this name{hint}")

@@ -3,7 +3,7 @@
 The columns, their types and their ranges come from the event models, so the two cannot disagree.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -83,8 +83,7 @@ def read_columns(table: Table, model: type[Record], names: Sequence[str], zones:
 def read_rows(table: Table, layout: Layout, zone_of: Mapping[str, ZoneInfo]) -> dict[str, Rows]:
     """Each patient's rows with their `known_at`, in order of key and then of `known_at`."""
     patient, patient_ids = table.cells["patient_id"].factorize()
-    zone_list = [zone_of[patient_id] for patient_id in patient_ids]
-    zones = {zone: np.array([own == zone for own in zone_list])[patient] for zone in set(zone_list)}
+    zones = zones_by_row(patient, patient_ids, zone_of)
     rows = read_columns(table, layout.model, table.cells.columns.drop("patient_id").tolist(), zones)
 
     own_time = earliest = rows[layout.key[0]]
@@ -105,6 +104,12 @@ def read_rows(table: Table, layout: Layout, zone_of: Mapping[str, ZoneInfo]) -> 
         patient_id: {name: values[first:last] for name, values in rows.items()}
         for patient_id, first, last in zip(patient_ids, bounds[:-1], bounds[1:], strict=True)
     }
+
+
+def zones_by_row(patient: Int64s, patient_ids: Iterable[str], zone_of: Mapping[str, ZoneInfo]) -> Zones:
+    """`patient` holds each row's place in `patient_ids`."""
+    zone_list = [zone_of[patient_id] for patient_id in patient_ids]
+    return {zone: np.array([own == zone for own in zone_list])[patient] for zone in set(zone_list)}
 
 
 def merge_repeats(path: Path, rows: Rows, key: Sequence[str], row_numbers: Int64s) -> Rows:

@@ -171,7 +171,7 @@ class Table:
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Read the named columns of a UTF-8 file. Names match whatever their case, spaces and punctuation."""
     try:
-        separator, rows_above, header = _find_header(path, required)
+        separator, rows_above, header = find_header(path, required)
         cells = pd.read_csv(
             path,
             sep=separator,
@@ -234,7 +234,7 @@ def did_you_mean(word: str, known: Sequence[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-def _find_header(path: Path, required: Sequence[str]) -> tuple[str, int, list[str]]:
+def find_header(path: Path, required: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, the number of rows above the header, and the header."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         head = file.read(_HEAD_CHARACTERS)
