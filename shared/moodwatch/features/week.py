@@ -13,12 +13,14 @@ from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline
 from moodwatch.features.days import measure_rhythm
 from moodwatch.features.imputation import Imputed, impute
 from moodwatch.features.measures import MEASURE_COLUMN, SUFFICIENT_MEASURES, signal_matrix
-from moodwatch.times import DAY_US, EPOCH_US, to_us
+from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, to_us
 
 WEEK_US = 7 * DAY_US
 WEEK_EPOCHS = WEEK_US // EPOCH_US
 MIN_MEASURED_DAYS = 3
 RECENT_DAYS = 3
+# Clinics forget to close episodes, and one that stayed open would hold back onset alerts for good.
+OPEN_EPISODE_US = 180 * DAY_US
 ONSET_WEEKS = 2  # each costs a model as much as the current week
 
 _SUFFICIENT_COLUMNS = [MEASURE_COLUMN[name] for name in SUFFICIENT_MEASURES]
@@ -59,10 +61,18 @@ class Week:
     def current_episode(self) -> Episode | None:
         """The latest episode that touches the week. An onset needs a well week before it."""
         for episode in reversed(self.episodes):
-            has_begun = to_us(episode.start) <= self.time_us
-            if has_begun and (episode.end is None or to_us(episode.end) > self.time_us - WEEK_US):
+            if to_us(episode.start) <= self.time_us and self.end_us(episode) > self.time_us - WEEK_US:
                 return episode
         return None
+
+    def end_us(self, episode: Episode) -> int:
+        """Without an end on record, it lasts until a rating finds the patient well, or OPEN_EPISODE_US."""
+        if episode.end:
+            return to_us(episode.end)
+        well_us = (
+            to_us(a.time) for a in self.assessments if a.state == "euthymic" and a.time > episode.start
+        )
+        return min(to_us(episode.start) + OPEN_EPISODE_US, next(well_us, MAX_TIME_US))
 
     @property
     def is_silent(self) -> bool:
