@@ -33,7 +33,7 @@ def week_means(week: "Week") -> dict[str, float]:
     return {measure.name: mean for measure, mean in means if np.isfinite(mean)}
 
 
-def describe_inputs(rows: Float64s) -> dict[str, Reference]:
+def describe_inputs(rows: Float64s) -> dict[str, dict[str, Any]]:
     """A reference for each measure that any of these `week_mean_row`s has."""
     return {
         measure.name: {

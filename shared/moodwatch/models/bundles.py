@@ -1,7 +1,7 @@
 """A trained model on disk: weights as safetensors, a JSON manifest and a model card. Never pickle."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -12,8 +12,16 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from torch import Tensor, nn
 
 from moodwatch.errors import InputError
-from moodwatch.models.bundle_files import BUNDLE_FILES, CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE
+from moodwatch.models.bundle_files import (
+    BUNDLE_FILES,
+    CARD_FILE,
+    MANIFEST_FILE,
+    METRICS_FILE,
+    REPORT_FILE,
+    WEIGHTS_FILE,
+)
 from moodwatch.models.splits import SHARES, Split
+from moodwatch.models.workspace import UNFINISHED_FOLDER
 
 FORMAT_VERSION = 1
 
@@ -36,6 +44,15 @@ class Provenance(Part):
             f"{split}_patients": sorted(name for name in splits if splits[name] == split) for split in SHARES
         }
         return cls(study=study, simulated=simulated, seed=seed, **patients)
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {name: split for split in SHARES for name in getattr(self, f"{split}_patients")}
+
+    def taught_by(self, patients: Iterable[str], simulated: bool) -> Self:
+        """Adds what another model, on which this one builds, had learned from."""
+        splits: dict[str, Split] = {**dict.fromkeys(patients, "training"), **self.splits}
+        return self.of(self.study, self.simulated or simulated, self.seed, splits)
 
 
 class Manifest(Part):
@@ -68,8 +85,8 @@ class Bundle(Generic[ManifestT]):
 def claim_folder(folder: Path) -> None:
     """Makes sure, before any training, that a bundle can go here without replacing anything else."""
     folder.mkdir(parents=True, exist_ok=True)
-    names = {entry.name for entry in folder.iterdir()}
-    if names and not {WEIGHTS_FILE} <= names <= {*BUNDLE_FILES}:
+    names = {entry.name for entry in folder.iterdir()} - {UNFINISHED_FOLDER}
+    if names and not {WEIGHTS_FILE} <= names <= {*BUNDLE_FILES, REPORT_FILE, METRICS_FILE}:
         raise InputError(folder, "holds files that are not from a bundle; name a new or empty folder")
 
 
@@ -92,6 +109,8 @@ def read_bundle(
             folder, "is a file, not a bundle folder" if folder.exists() else "no such bundle folder"
         )
     path = folder / MANIFEST_FILE
+    if (folder / UNFINISHED_FOLDER).is_dir() and not path.exists():
+        raise InputError(folder, "its training has not finished; the same command goes on with it")
     try:
         content = json.loads(_read(path))
     except ValueError:

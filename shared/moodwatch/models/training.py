@@ -17,6 +17,10 @@ from moodwatch.models.checkpoints import Run
 BatchT = TypeVar("BatchT")
 
 
+class DivergedError(MoodwatchError):
+    pass
+
+
 @dataclass(frozen=True)
 class Schedule:
     """AdamW with a cosine decay. Training stops after `patience` epochs without a better validation loss."""
@@ -107,7 +111,7 @@ def fit(
             run.save(checkpoint)
         on_progress(1 / schedule.epochs)
     if not run.best_weights:
-        raise MoodwatchError("training diverged: the validation loss was never a finite number")
+        raise DivergedError("training diverged: the validation loss was never a finite number")
     on_progress(1 - len(run.losses) / schedule.epochs)
     model.load_state_dict(run.best_weights)
     model.eval()
