@@ -22,11 +22,16 @@ def simulate(
         int | None, typer.Option(min=1, help="Write waveforms for only this many last days. Implies --raw.")
     ] = None,
     null: Annotated[bool, typer.Option("--null", help="Make onsets that no input can foretell.")] = False,
+    clinic_only: Annotated[
+        bool, typer.Option("--clinic-only", help="Leave out phones and wristbands, which is much faster.")
+    ] = False,
 ) -> None:
     """Write a study of simulated patients."""
     from moodwatch.simulation.study import Recipe, write_study
 
-    recipe = Recipe(patients, weeks, seed, null, raw_days or (7 * weeks if raw else 0))
+    if clinic_only and (raw or raw_days):
+        raise typer.BadParameter("--clinic-only writes no waveforms; drop it or --raw")
+    recipe = Recipe(patients, weeks, seed, null, raw_days or (7 * weeks if raw else 0), clinic_only)
     with terminal.progress_bars() as bars:
         task = bars.add_task("Simulating", total=1)
         onsets = write_study(recipe, out, lambda share: bars.advance(task, share))

@@ -40,7 +40,7 @@ class Clinic:
         return [self._episode(bout) for bout in course.bouts]
 
     def _episode(self, bout: Bout) -> Known[Episode]:
-        rng, start_us = self.rng, self._midnight_us(bout.start_day)
+        rng, start_us = self.rng, self.midnight_us(bout.start_day)
         delay_days = min(
             c.MEDIAN_CONFIRMATION_DAYS * rng.lognormal(0, 0.6), bout.end_day - bout.start_day - 1
         )
@@ -52,8 +52,8 @@ class Clinic:
             start=start,
             polarity=bout.polarity,
         )
-        outcome = self._ratings(*bout.symptoms) | {
-            "end": from_us(self._midnight_us(bout.end_day)),
+        outcome = self.ratings(*bout.symptoms) | {
+            "end": from_us(self.midnight_us(bout.end_day)),
             "responded": rng.random() < _RESPONSE_SHARE,
             "hospitalized": rng.random() < c.HOSPITALIZED_SHARE[bout.polarity],
         }
@@ -66,14 +66,14 @@ class Clinic:
         records: list[Known[Record]] = []
         for day in range(int(self.rng.integers(5)), len(self.calendar), 7):
             if self.rng.random() < c.RATING_ATTENDANCE:
-                time_us = self._midnight_us(day) + _VISIT_US
-                ratings = self._ratings(*course.symptoms[day])
+                time_us = self.midnight_us(day) + _VISIT_US
+                ratings = self.ratings(*course.symptoms[day])
                 rated = Assessment(
                     patient_id=self.patient_id,
                     time=from_us(time_us),
                     ymrs=ratings["ymrs"],
                     hamd=ratings["hamd"],
-                    state=_state_on(day, course),
+                    state=state_on(day, course),
                 )
                 records.append(Known(rated, time_us))
         return records
@@ -90,7 +90,7 @@ class Clinic:
         for day in changes:
             if day == 0 or day in switches:
                 drug = str(self.rng.choice([other for other in _DRUGS if other != drug]))
-            time_us = self._midnight_us(day)
+            time_us = self.midnight_us(day)
             heard_days = 0 if day == 0 or day in switches else self.rng.integers(c.MEAN_DAYS_BETWEEN_VISITS)
             medication = Medication(
                 patient_id=self.patient_id,
@@ -106,23 +106,23 @@ class Clinic:
         records: list[Known[Record]] = []
         day = 0
         while day < len(self.calendar):
-            time_us = self._midnight_us(day) + _VISIT_US
+            time_us = self.midnight_us(day) + _VISIT_US
             going_on = [name for name, days in events.items() if days[day]]
             text = write_note(self.rng, course.symptoms[day].tolist(), going_on)
             delay_us = floor_to(int(c.MEDIAN_SIGNING_DELAY_H * self.rng.lognormal() * HOUR_US), MINUTE_US)
             note = Note(patient_id=self.patient_id, time=from_us(time_us), text=text)
             records.append(Known(note, time_us + delay_us))
-            well = _state_on(day, course) == "euthymic"
+            well = state_on(day, course) == "euthymic"
             mean_days = c.MEAN_DAYS_BETWEEN_VISITS if well else c.MEAN_DAYS_BETWEEN_VISITS_IN_EPISODE
             day += 1 + int(self.rng.gamma(4, mean_days / 4))
         return records
 
-    def _ratings(self, depression: float, mania: float) -> dict[str, float]:
+    def ratings(self, depression: float, mania: float) -> dict[str, float]:
         points = np.array([_HAMD_PER_LEVEL * depression, _YMRS_PER_LEVEL * mania]) + _WELL_POINTS
         hamd, ymrs = np.rint(self.rng.normal(points, _RATER_SD).clip(0, 52)).tolist()
         return {"hamd": hamd, "ymrs": ymrs}
 
-    def _midnight_us(self, day: int) -> int:
+    def midnight_us(self, day: int) -> int:
         return local_time_us(self.calendar.first_day + timedelta(day), self.zone)
 
 
@@ -135,5 +135,5 @@ def as_reported(confirmed: Known[Episode]) -> list[Known[Record]]:
     return [Known(onset, confirmed.known_at_us), Known(episode, to_us(episode.end))]
 
 
-def _state_on(day: int, course: Course) -> MoodState:
+def state_on(day: int, course: Course) -> MoodState:
     return next((b.polarity for b in course.bouts if b.start_day <= day < b.end_day), "euthymic")

@@ -18,9 +18,26 @@ import pyarrow.parquet as pq
 
 from moodwatch.epochs import FEATURES
 from moodwatch.errors import InputError
-from moodwatch.events import Assessment, DailySummary, Episode, Medication, Note, Profile, Record, SelfReport
+from moodwatch.events import (
+    Admission,
+    Assessment,
+    DailySummary,
+    Episode,
+    Medication,
+    Note,
+    Profile,
+    Record,
+    SelfReport,
+)
 from moodwatch.events.records import study_columns
-from moodwatch.simulation.cohort import SimulatedPatient, simulate_patient
+from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS
+from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
+from moodwatch.simulation.cohort import (
+    ClinicPatient,
+    SimulatedPatient,
+    simulate_clinic_patient,
+    simulate_patient,
+)
 from moodwatch.simulation.e4_export import write_sessions
 from moodwatch.simulation.truth import TRUTH_FILE
 from moodwatch.times import from_us, local_time_us
@@ -36,8 +53,9 @@ _TABLES: dict[type[Record], str] = {
     Episode: "episodes.csv",
     Medication: "medications.csv",
     Note: "notes.csv",
+    Admission: ADMISSIONS_FILE,
 }
-_KNOWN_LATE = (Episode, Medication, Note)
+_KNOWN_LATE = (Episode, Medication, Note, Admission)
 _PATIENT_FOLDERS = ("epochs", "recordings")
 _SIMULATED_NAME = re.compile(r"(sim|null)\d+-\d+(\.parquet)?")
 _RAW_DAY_BYTES = 20_000_000
@@ -52,6 +70,7 @@ class Recipe:
     seed: int
     null: bool = False
     raw_days: int = 0
+    clinic_only: bool = False  # nothing from a phone or a wristband
 
 
 def write_study(recipe: Recipe, folder: Path, on_progress: Callable[[float], None] = lambda _: None) -> int:
@@ -72,18 +91,18 @@ def write_study(recipe: Recipe, folder: Path, on_progress: Callable[[float], Non
 
         writers = {model: table(name, _columns(model)) for model, name in _TABLES.items()}
         truth = table(TRUTH_FILE, ["patient_id", "time", "true_risk"])
+        diagnoses = table(DIAGNOSES_FILE, list(DIAGNOSIS_COLUMNS[:4]))
+        simulate = simulate_clinic_patient if recipe.clinic_only else simulate_patient
         for index in range(recipe.patients):
-            patient = simulate_patient(recipe.seed, index, recipe.weeks, null=recipe.null)
-            patient_id = patient.profile.patient_id
+            patient = simulate(recipe.seed, index, recipe.weeks, null=recipe.null)
             for model, row in _rows(patient):
                 writers[model].writerow(row)
             truth.writerows(_truth_rows(patient))
-            raw_midnights_us = patient.calendar.midnight_us[-1 - raw_days :].tolist()
-            _write_epochs(patient, raw_midnights_us[0], folder / "epochs" / f"{patient_id}.parquet")
+            for stay in patient.stays:
+                diagnoses.writerows(dated.row(stay.row.event.admission_id) for dated in stay.diagnoses)
             on_progress(step)
-            for start_us, end_us in pairwise(raw_midnights_us):
-                write_sessions(patient.signals(start_us, end_us), folder / "recordings" / patient_id)
-                on_progress(step)
+            if isinstance(patient, SimulatedPatient):
+                _write_wristband(patient, raw_days, folder, lambda: on_progress(step))
             onsets += sum(episode.start >= from_us(patient.calendar.start_us) for episode in patient.episodes)
     return onsets
 
@@ -111,17 +130,18 @@ def _is_simulated(entry: Path) -> bool:
         return all(_SIMULATED_NAME.fullmatch(own.name) for own in entry.iterdir())
     if entry.is_dir():
         return all(f"{entry.name}/{own.name}" in (RECIPE_FILE, TRUTH_FILE) for own in entry.iterdir())
-    return entry.name in _TABLES.values()
+    return entry.name in (*_TABLES.values(), DIAGNOSES_FILE)
 
 
 def _columns(model: type[Record]) -> list[str]:
     return study_columns(model) + (["known_at"] if model in _KNOWN_LATE else [])
 
 
-def _rows(patient: SimulatedPatient) -> Iterator[tuple[type[Record], dict[str, Any]]]:
+def _rows(patient: ClinicPatient) -> Iterator[tuple[type[Record], dict[str, Any]]]:
     # An episode is one row: as it finally stands, known from when its onset was confirmed.
     unwritten = {episode.episode_id: episode for episode in patient.episodes}
-    for known in patient.records:
+    records = [known for known in patient.records if not isinstance(known.event, Admission)]
+    for known in (*records, *(stay.row for stay in patient.stays)):
         event = (
             unwritten.pop(known.event.episode_id, None) if isinstance(known.event, Episode) else known.event
         )
@@ -134,11 +154,24 @@ def _rows(patient: SimulatedPatient) -> Iterator[tuple[type[Record], dict[str, A
             yield type(event), row
 
 
-def _truth_rows(patient: SimulatedPatient) -> Iterator[dict[str, str]]:
+def _truth_rows(patient: ClinicPatient) -> Iterator[dict[str, str]]:
     for day, risk in enumerate(patient.true_risk.tolist()):
         noon_us = local_time_us(patient.calendar.first_day + timedelta(day), patient.profile.zone, time(12))
         shown = "" if np.isnan(risk) else f"{risk:.6g}"
         yield {"patient_id": patient.profile.patient_id, "time": _iso(noon_us), "true_risk": shown}
+
+
+def _write_wristband(
+    patient: SimulatedPatient, raw_days: int, folder: Path, on_day: Callable[[], None]
+) -> None:
+    patient_id, raw_midnights_us = (
+        patient.profile.patient_id,
+        patient.calendar.midnight_us[-1 - raw_days :].tolist(),
+    )
+    _write_epochs(patient, raw_midnights_us[0], folder / "epochs" / f"{patient_id}.parquet")
+    for start_us, end_us in pairwise(raw_midnights_us):
+        write_sessions(patient.signals(start_us, end_us), folder / "recordings" / patient_id)
+        on_day()
 
 
 def _write_epochs(patient: SimulatedPatient, until_us: int, path: Path) -> None:
