@@ -8,6 +8,7 @@ from moodwatch.events import Input, Known, Rejection
 from moodwatch.models.scorer import Scorer
 from moodwatch.store.agenda import earliest_due_epoch_us, patients_to_wake
 from moodwatch.store.outbox import Output
+from moodwatch.store.progress import Progress, write_progress
 from moodwatch.times import HOUR_US, wall_clock_us
 from moodwatch_streams.metrics import count_work
 from moodwatch_streams.rules import Rules
@@ -40,6 +41,8 @@ class EmbeddedRunner:
             # With the lock held, nobody is still writing something that was known before now.
             now_us = self._clock_us()
         outputs = [*self._close_epochs(now_us - 1), *self._score(now_us - 1, model)]
+        with self._store.begin() as db:
+            write_progress(db, "clock", 0, Progress(through_us=now_us - 1))  # the heartbeat watches it
         count_work("embedded", 0, outputs, self._rules)
         return outputs
 

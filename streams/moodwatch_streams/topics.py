@@ -28,10 +28,13 @@ _TOPIC_OF_TYPE: dict[str, Topic] = {
     "medication": "clinical",
     "note": "clinical",
     "admission": "clinical",
+    "action": "clinical",
     "tick": "clock",
     "epochs": "epochs",
     "score": "scores",
     "onset_confirmed": "scores",
+    "action_due": "scores",
+    "departure": "scores",
     "alert": "alerts",
     "rejection": "rejected",
 }

@@ -128,8 +128,9 @@ def test_a_backlog_brings_a_fresh_score_that_pages_and_leaves_old_scores_alone(b
     before = bench.outcome()["scores"]
 
     bench.submit([known.event for known in reports(range(20, 24), mood=90)], at_us(23, 18))
-    score, alert = bench.advance(at_us(23, 19))
+    score, gap, alert = bench.advance(at_us(23, 19))
 
+    assert (gap.causes, gap.status) == (("missed_self_reports",), "resolved")
     assert (score.time, score.live, alert.kind, alert.live) == (at(23, 18.25), True, "onset", True)
     assert bench.outcome()["scores"] == [*before, score]
 

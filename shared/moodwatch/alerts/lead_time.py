@@ -9,15 +9,20 @@ from moodwatch.times import DAY_US, to_us
 MAX_LEAD_DAYS = 14
 
 
-def credit_onset(alerts: Iterable[Alert], confirmed: OnsetConfirmed) -> list[Alert]:
-    """The alerts that change: those that warned of this onset, and any credited under another date."""
+def credit_onset(alerts: Iterable[Alert], *onsets: OnsetConfirmed) -> list[Alert]:
+    """The alerts that change when each is credited with the first of these onsets to follow it in time."""
+    in_order = sorted(onsets, key=lambda confirmed: (confirmed.onset, confirmed.episode_id))
+    episode_ids = {None, *(confirmed.episode_id for confirmed in onsets)}
     changed = []
     for alert in alerts:
-        if alert.kind != "onset" or alert.episode_id not in (None, confirmed.episode_id):
+        if alert.kind != "onset" or alert.raised_by or alert.episode_id not in episode_ids:
             continue
-        lead_days = (to_us(confirmed.onset) - to_us(alert.time)) / DAY_US
-        credit = {"episode_id": confirmed.episode_id, "onset": confirmed.onset, "lead_time_days": lead_days}
-        revised = alert.model_copy(update=credit if 0 < lead_days <= MAX_LEAD_DAYS else dict.fromkeys(credit))
-        if revised != alert:
+        credit: dict[str, object] = dict.fromkeys(("episode_id", "onset", "lead_time_days"))
+        for confirmed in in_order:
+            lead_days = (to_us(confirmed.onset) - to_us(alert.time)) / DAY_US
+            if 0 < lead_days <= MAX_LEAD_DAYS:
+                credit = dict(zip(credit, (confirmed.episode_id, confirmed.onset, lead_days), strict=True))
+                break
+        if (revised := alert.model_copy(update=credit)) != alert:
             changed.append(revised)
     return changed

@@ -1,109 +1,223 @@
-"""When a patient's scores raise an alert. A pure state machine, fed one score at a time."""
+"""When a patient's scores raise, reopen and end alerts. A pure state machine, fed one score at a time."""
 
-from collections.abc import Iterable
-from hashlib import blake2b
-
-from pydantic import BaseModel
+from typing import Any
 
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
-from moodwatch.events import Alert, AlertKind, Direction, Score
+from moodwatch.alerts.lifecycle import end_snooze
+from moodwatch.alerts.sharing import is_confident, may_share
+from moodwatch.alerts.state import (
+    Changes,
+    PolicyState,
+    Queue,
+    Restraint,
+    Suppression,
+    new_alert_id,
+    queue_name,
+)
+from moodwatch.events import Alert, AlertKind, Score, Step
+from moodwatch.events.results import Ending, Gap, Reopening
 from moodwatch.times import DAY_US, to_us
+
+__all__ = ["PolicyState", "apply_score", "weigh_score"]
 
 # An onset alert closes only when the risk falls well below the threshold, so that it cannot flap.
 CLOSING_SHARE_OF_THRESHOLD = 0.7
 REFRACTORY_US: dict[AlertKind, int] = {"onset": 7 * DAY_US, "review": 14 * DAY_US, "technical": 0}
+# Odds, because a fixed rise would be out of reach near 1 and enormous near a threshold of 0.05.
+WORSENING_ODDS_RATIO = 3.0
+RUN_IN_US = 14 * DAY_US
+FIRST_DATA_WITHIN_US = 3 * DAY_US
+
 _NO_SINGLE_CAUSE = "several small changes together; no single measure stands out"
-
-
-class Queue(BaseModel):
-    """The latest alert of one kind and polarity."""
-
-    alert: Alert
-    is_open: bool = True
-
-
-class PolicyState(BaseModel):
-    last_score_us: int = -1
-    was_silent: bool = False
-    queues: dict[str, Queue] = {}
-
-    def revise(self, alerts: Iterable[Alert]) -> None:
-        """Take in changes made elsewhere, so that sending an alert again does not undo them."""
-        revised = {alert.alert_id: alert for alert in alerts}
-        for queue in self.queues.values():
-            queue.alert = revised.get(queue.alert.alert_id, queue.alert)
+_GAP_WORDS: dict[Gap, str] = {
+    "not_worn": "the wristband sends data but is hardly worn",
+    "silent_device": "a device has sent nothing for two days",
+    "missed_self_reports": "no self-report for three days",
+    "late_scores": "scores are over an hour late: a cleaner or a recorder is down or far behind",
+}
 
 
 def apply_score(state: PolicyState, score: Score) -> list[Alert]:
-    """Move `state` on by one score and return the alerts to send. A score seen before does nothing."""
-    if to_us(score.time) <= state.last_score_us:
-        return []
-    state.last_score_us = to_us(score.time)
-    has_gone_silent, state.was_silent = score.silent and not state.was_silent, score.silent
-    for queue in state.queues.values():
-        # A device that dies is news, even to a team that knew the data to be thin.
-        is_superseded = has_gone_silent and queue.alert.kind == "technical"
-        queue.is_open = queue.is_open and not (is_superseded or _has_passed(queue.alert, score))
-    return [alert for kind in _concerns(score) if (alert := _raise(state, score, kind))]
+    """Move `state` on by one score and return the alerts that it raises."""
+    return weigh_score(state, score).raised
 
 
-def _concerns(score: Score) -> list[AlertKind]:
-    if score.paused:
-        return []
-    if score.onset_risk is None:
-        return ["technical"]
-    concerns: list[AlertKind] = []
-    is_switch_to_mania = score.episode_polarity == "depressive" and score.polarity == "manic"
-    if score.onset_risk >= score.alert_threshold and (score.episode_polarity is None or is_switch_to_mania):
-        concerns.append("onset")
+def weigh_score(state: PolicyState, score: Score) -> Changes:
+    """Move `state` on by one score and return all that follows. A score seen before does nothing."""
+    changes, time_us = Changes(), to_us(score.time)
+    if time_us <= state.last_score_us:
+        return changes
+    gaps = _gaps(state, score, time_us)
+    state.last_score_us = time_us
+    if state.live != score.live:
+        state.live = score.live
+
+    for queue in state.open_queues():
+        if ending := _ending(queue, score, gaps, time_us):
+            changes.move(queue, Step(status="resolved", time=score.time, cause=ending))
+        else:
+            _keep_current(queue, score, changes)
+    if score.onset_risk is not None and score.onset_risk >= score.alert_threshold:
+        _consider(state, score, "onset", (), changes)
     if score.status == "review":
-        concerns.append("review")
-    return concerns
+        _consider(state, score, "review", (), changes)
+    if gaps:
+        _consider(state, score, "technical", gaps, changes)
+    elif recovered := state.queues.get(queue_name("technical", None)):
+        recovered.ruled_until_us = 0  # the next fault is a new one
+    return changes
 
 
-def _has_passed(alert: Alert, score: Score) -> bool:
+def _gaps(state: PolicyState, score: Score, time_us: int) -> tuple[Gap, ...]:
+    if score.onset_risk is not None:
+        if state.run_in_since_us is not None:
+            state.run_in_since_us = None
+        return score.gaps
+    if state.last_score_us < 0:
+        state.run_in_since_us = time_us
+    if score.gaps:
+        return score.gaps
+    grace_us = FIRST_DATA_WITHIN_US if score.silent else RUN_IN_US
+    if state.run_in_since_us is not None and time_us < state.run_in_since_us + grace_us:
+        return ("run_in",)
+    return ("no_data",) if score.silent else ("thin_data",)
+
+
+def _is_switch(score: Score) -> bool:
+    return score.episode_polarity == "depressive" and score.polarity == "manic"
+
+
+def _ending(queue: Queue, score: Score, gaps: tuple[Gap, ...], time_us: int) -> Ending | None:
+    alert = queue.alert
     if score.paused:
-        return True
+        return "paused"
+    if time_us < queue.ruled_until_us:
+        return None
+    if alert.kind == "technical":
+        is_pause_in_run_in = gaps == ("run_in",) != alert.causes
+        return "passed" if not gaps or is_pause_in_run_in else None
     if score.onset_risk is None:
         # Missing data is no sign of recovery, but an old warning must not hide a new one.
-        return alert.kind != "technical" and _age_us(alert, score) > MAX_LEAD_DAYS * DAY_US
-    if alert.kind == "onset":
-        is_low = score.onset_risk < CLOSING_SHARE_OF_THRESHOLD * score.alert_threshold
-        return is_low or (score.episode_polarity is not None and "onset" not in _concerns(score))
-    return alert.kind == "technical" or score.status != "review"
+        return "stale" if time_us - to_us(alert.opened) > MAX_LEAD_DAYS * DAY_US else None
+    if alert.kind == "review":
+        return None if score.status == "review" else "passed"
+    if score.episode_polarity and not (alert.polarity == "manic" and _is_switch(score)):
+        return "episode_recorded"
+    return "passed" if score.onset_risk < CLOSING_SHARE_OF_THRESHOLD * score.alert_threshold else None
 
 
-def _age_us(alert: Alert, score: Score) -> int:
-    return to_us(score.time) - to_us(alert.time)
-
-
-def _raise(state: PolicyState, score: Score, kind: AlertKind) -> Alert | None:
-    polarity: Direction | None = score.polarity if kind == "onset" else None
-    name = f"{kind}/{polarity}"
-    queue = state.queues.get(name)
-    if queue and (queue.is_open or _age_us(queue.alert, score) < REFRACTORY_US[kind]):
-        if queue.alert.live or not score.live:
-            return None
+def _keep_current(queue: Queue, score: Score, changes: Changes) -> None:
+    end_snooze(queue, score.time, changes)
+    alert = queue.alert
+    if alert.preference != score.preference:
+        changes.amend(
+            queue, preference=score.preference, may_share=_may_share(alert.kind, alert.confident, score)
+        )
+    if score.live and not alert.live:
         # It was raised on history, so nobody has heard of it, and it still holds.
-        queue.alert = queue.alert.model_copy(update={"live": True})
-        return queue.alert
-    identity = f"{score.patient_id}\n{name}\n{to_us(score.time)}"
-    alert = Alert(
-        alert_id=blake2b(identity.encode(), digest_size=12).hexdigest(),
+        changes.amend(queue, live=True)
+        changes.raised.append(queue.alert)
+
+
+def _consider(
+    state: PolicyState, score: Score, kind: AlertKind, gaps: tuple[Gap, ...], changes: Changes
+) -> None:
+    """The score is cause for an alert of this kind. Raise it, or record why not."""
+    queue = state.queues.get(queue_name(kind, score.polarity if kind == "onset" else None))
+    restraint: Restraint | None = None
+    if score.paused:
+        restraint = "paused"
+    elif kind == "onset" and score.episode_polarity and not _is_switch(score):
+        restraint = "in_episode"
+    elif queue and not _is_another_matter(queue.alert, gaps):
+        restraint = _restraint(queue, state.last_score_us)
+        if restraint and (cause := _breakthrough(queue.alert, score)):
+            _reopen(queue, score, cause, changes)
+            return
+    if restraint:
+        changes.suppressed.append(
+            Suppression(score.patient_id, state.last_score_us, kind, restraint, score.onset_risk)
+        )
+        return
+    if queue and queue.alert.status != "resolved":
+        changes.move(queue, Step(status="resolved", time=score.time, cause="superseded"))
+        changes.raised[:] = [alert for alert in changes.raised if alert.alert_id != queue.alert.alert_id]
+    changes.open(state, _new_alert(score, kind, gaps))
+
+
+def _is_another_matter(alert: Alert, gaps: tuple[Gap, ...]) -> bool:
+    """A device that dies is news to a team that knew the data to be thin, but not the other way round."""
+    if alert.raised_by:
+        return True
+    known = {*alert.causes, *(["thin_data"] if alert.causes != ("run_in",) else [])}
+    if {"not_worn", "silent_device", "missed_self_reports"} & known:
+        known.add("no_data")
+    return not known.issuperset(gaps)
+
+
+def _restraint(queue: Queue, time_us: int) -> Restraint | None:
+    alert = queue.alert
+    if alert.status != "resolved":
+        return "snoozed" if alert.status == "snoozed" else "already_open"
+    if time_us < queue.ruled_until_us:
+        return "resolved"
+    return "refractory" if time_us - to_us(alert.opened) < REFRACTORY_US[alert.kind] else None
+
+
+def _breakthrough(alert: Alert, score: Score) -> Reopening | None:
+    if alert.kind == "onset":
+        before, now = alert.paged_risk or 0, score.onset_risk or 0
+        if _is_switch(score) and not alert.is_switch:
+            return "switch"
+        if now > before and now * (1 - before) >= WORSENING_ODDS_RATIO * before * (1 - now):
+            return "worsened"
+    was_never_heard = score.live and not alert.live and not any(step.by for step in alert.history)
+    return "returned" if was_never_heard else None
+
+
+def _reopen(queue: Queue, score: Score, cause: Reopening, changes: Changes) -> None:
+    is_first_heard = score.live and not queue.alert.live
+    step = Step(status="open", time=score.time, cause=cause, onset_risk=score.onset_risk)
+    is_switch = queue.alert.is_switch or cause == "switch"
+    changes.move(queue, step, live=score.live, is_switch=is_switch, **_sharing(queue.alert.kind, score))
+    queue.ruled_until_us = 0
+    if is_first_heard:
+        changes.raised.append(queue.alert)
+
+
+def _new_alert(score: Score, kind: AlertKind, gaps: tuple[Gap, ...]) -> Alert:
+    polarity = score.polarity if kind == "onset" else None
+    return Alert(
+        alert_id=new_alert_id(score.patient_id, kind, polarity, to_us(score.time)),
         patient_id=score.patient_id,
         time=score.time,
         kind=kind,
         polarity=polarity,
         onset_risk=score.onset_risk,
         risk_scale=score.risk_scale,
-        reasons=_reasons(score, kind),
+        reasons=_reasons(score, kind, gaps),
+        causes=gaps,
+        is_switch=kind == "onset" and _is_switch(score),
+        history=(Step(status="open", time=score.time),),
         live=score.live,
+        **_sharing(kind, score),
     )
-    state.queues[name] = Queue(alert=alert)
-    return alert
 
 
-def _reasons(score: Score, kind: AlertKind) -> tuple[str, ...]:
+def _sharing(kind: AlertKind, score: Score) -> dict[str, Any]:
+    confident = kind == "onset" and is_confident(score)
+    shared = _may_share(kind, confident, score)
+    return {"preference": score.preference, "confident": confident, "may_share": shared}
+
+
+def _may_share(kind: AlertKind, confident: bool, score: Score) -> bool:
+    return kind == "technical" or may_share(score.preference, confident)  # a fault is no prediction
+
+
+def _reasons(score: Score, kind: AlertKind, gaps: tuple[Gap, ...]) -> tuple[str, ...]:
     if kind == "review":
         return ("the model cannot tell this patient's mood state", *score.reasons)
+    if kind == "technical":
+        shortfall = score.reasons if score.onset_risk is None else ()
+        return (*(_GAP_WORDS[gap] for gap in gaps if gap in _GAP_WORDS), *shortfall)
     return score.reasons or (_NO_SINGLE_CAUSE,)

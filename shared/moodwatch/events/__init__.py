@@ -1,7 +1,8 @@
 """Every message that moodwatch takes in or sends out."""
 
+from moodwatch.events.actions import Action, ActionDue, Departure, PolicyInput
 from moodwatch.events.admissions import Admission, Diagnosis
-from moodwatch.events.base import Event, MoodState, Polarity
+from moodwatch.events.base import Event, MoodState, Polarity, Preference
 from moodwatch.events.control import Rejection, Tick
 from moodwatch.events.known import Input, Known
 from moodwatch.events.records import (
@@ -18,11 +19,14 @@ from moodwatch.events.records import (
     SelfReport,
     ZoneChange,
 )
-from moodwatch.events.results import Alert, AlertKind, Direction, OnsetConfirmed, Score
+from moodwatch.events.results import SYSTEM, Alert, AlertKind, Direction, OnsetConfirmed, Outcome, Score, Step
 from moodwatch.events.sensors import Chunk, EpochBlock, Samples
 
 __all__ = [
     "SELF_REPORT_ITEMS",
+    "SYSTEM",
+    "Action",
+    "ActionDue",
     "Admission",
     "Alert",
     "AlertKind",
@@ -30,6 +34,7 @@ __all__ = [
     "Chunk",
     "ClinicalEvent",
     "DailySummary",
+    "Departure",
     "Diagnosis",
     "Direction",
     "Enrollment",
@@ -42,13 +47,17 @@ __all__ = [
     "MoodState",
     "Note",
     "OnsetConfirmed",
+    "Outcome",
     "Polarity",
+    "PolicyInput",
+    "Preference",
     "Profile",
     "Record",
     "Rejection",
     "Samples",
     "Score",
     "SelfReport",
+    "Step",
     "Tick",
     "ZoneChange",
 ]

@@ -14,6 +14,8 @@ from pydantic import (
     ValidationError,
 )
 
+from moodwatch.times import zone_named
+
 EARLIEST_YEAR = 1900
 LATEST_YEAR = 2200
 
@@ -26,6 +28,9 @@ def _in_utc(moment: datetime) -> datetime:
 
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f]+$")]
+ZoneName = Annotated[str, AfterValidator(lambda name: zone_named(name).key)]
+# Which predictions a patient wants to hear of.
+Preference = Literal["all", "none", "confident"]
 Polarity = Literal["depressive", "hypomanic", "manic", "mixed"]
 MoodState = Literal["euthymic", "depressive", "hypomanic", "manic", "mixed"]
 Ymrs = Annotated[float, Field(ge=0, le=60)]

@@ -4,8 +4,9 @@ import datetime as dt
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from moodwatch.events.actions import Action
 from moodwatch.events.admissions import Admission
 from moodwatch.events.base import (
     EARLIEST_YEAR,
@@ -15,10 +16,11 @@ from moodwatch.events.base import (
     MoodState,
     Name,
     Polarity,
+    Preference,
     Time,
     Ymrs,
+    ZoneName,
 )
-from moodwatch.times import zone_named
 
 SELF_REPORT_ITEMS = ("mood", "sleep_quality", "energy", "social", "depressive", "manic", "irritability")
 MAX_NOTE_CHARACTERS = 100_000
@@ -28,12 +30,12 @@ Rating = Annotated[float, Field(ge=0, le=100)]
 
 class Profile(Event):
     type: Literal["profile"] = "profile"
-    timezone: Annotated[str, AfterValidator(lambda name: zone_named(name).key)] = "UTC"
+    timezone: ZoneName = "UTC"
     site: Name | None = None
     subtype: Name | None = None
     sex: Name | None = None
     birth_year: Annotated[int, Field(ge=EARLIEST_YEAR, lt=LATEST_YEAR)] | None = None
-    preference: Literal["all", "none", "confident"] | None = None
+    preference: Preference | None = None
     simulated: bool = False
     deprivation: float | None = None
     isolated: bool | None = None
@@ -164,7 +166,7 @@ class Note(Event):
 
 
 ClinicalEvent = Profile | Enrollment | Assessment | Episode | Medication | Note | Admission
-Record = ClinicalEvent | SelfReport | DailySummary | ZoneChange
+Record = ClinicalEvent | SelfReport | DailySummary | ZoneChange | Action
 
 
 def study_columns(model: type[Record]) -> list[str]:

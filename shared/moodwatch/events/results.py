@@ -1,14 +1,28 @@
 """What moodwatch says about a patient."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
-from moodwatch.events.base import Event, MoodState, Name, Polarity, Time
+from moodwatch.events.base import Event, Model, MoodState, Name, Polarity, Preference, Time
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Direction = Literal["depressive", "manic"]
 AlertKind = Literal["onset", "review", "technical"]
+Gap = Literal[
+    "run_in", "not_worn", "silent_device", "missed_self_reports", "no_data", "thin_data", "late_scores"
+]
+Status = Literal["open", "delivered", "acknowledged", "snoozed", "resolved"]
+# How a clinician ends an alert, how the policy does, and why one opens again.
+Outcome = Literal[
+    "episode_confirmed", "care_adjusted", "no_action_needed", "false_alarm", "data_restored", "unreachable"
+]
+Ending = Literal["passed", "stale", "episode_recorded", "superseded", "paused", "discharged", "overridden"]
+Reopening = Literal["worsened", "switch", "snooze_ended", "returned"]
+Comment = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+
+SYSTEM = "(moodwatch)"  # stands in for a patient when the trouble is everybody's
 
 
 class Score(Event):
@@ -29,6 +43,8 @@ class Score(Event):
     influences: dict[str, float] | None = None
     episode_polarity: Polarity | None = None  # of an episode that touches the scored week
     silent: bool = False  # nothing usable has come for days
+    gaps: tuple[Gap, ...] = ()  # usual sources of data that have stopped
+    preference: Preference | None = None
     paused: bool = False  # raises no alert
     trained_on_simulated: bool = False
     live: bool = False  # false for history, which pages nobody
@@ -43,8 +59,21 @@ class OnsetConfirmed(Event):
     polarity: Polarity
 
 
+class Step(Model):
+    """One entry in an alert's history."""
+
+    status: Status
+    time: Time
+    by: Name | None = None  # a clinician, or the member or route that a page reached; None is the policy
+    cause: Outcome | Ending | Reopening | None = None
+    note: Annotated[Comment | None, Field(repr=False)] = None
+    owner: Name | None = None  # of a snooze
+    until: Time | None = None
+    onset_risk: Share | None = None  # that opened it again
+
+
 class Alert(Event):
-    """Sent when raised, and again under the same id when it gains or changes its lead time."""
+    """Sent when raised, and again, whole and under the same id, whenever it changes."""
 
     type: Literal["alert"] = "alert"
     alert_id: Name
@@ -58,3 +87,41 @@ class Alert(Event):
     episode_id: Name | None = None
     onset: Time | None = None
     lead_time_days: float | None = None
+    status: Status = "open"
+    history: tuple[Step, ...] = ()
+    round: int = 1  # one more each time that it opens again
+    causes: tuple[Gap, ...] = ()  # of a technical alert
+    is_switch: bool = False  # from depression towards mania
+    raised_by: Name | None = None  # a clinician, against the model
+    preference: Preference | None = None
+    confident: bool = False
+    may_share: bool = False  # with the patient
+
+    @property
+    def pages(self) -> bool:
+        """That a new patient has no baseline yet is in the queue, but is nothing to call anybody about."""
+        return self.live and self.causes != ("run_in",)
+
+    @property
+    def awaits_answer(self) -> bool:
+        return self.status in ("open", "delivered")
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.is_switch or any(step.cause == "worsened" for step in self.history)
+
+    @property
+    def opened(self) -> datetime:
+        """When a score last opened it."""
+        times = (step.time for step in reversed(self.history) if step.onset_risk is not None)
+        return next(times, self.time)
+
+    @property
+    def paged_risk(self) -> float | None:
+        """The risk with which it last opened."""
+        risks = (step.onset_risk for step in reversed(self.history) if step.onset_risk is not None)
+        return next(risks, self.onset_risk)
+
+    @property
+    def snoozed_until(self) -> datetime | None:
+        return self.history[-1].until if self.status == "snoozed" else None

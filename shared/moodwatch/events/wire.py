@@ -7,12 +7,13 @@ import msgpack
 from pydantic import Field, TypeAdapter, ValidationError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch.events.actions import PolicyInput
 from moodwatch.events.base import is_name
 from moodwatch.events.control import Rejection, Tick
 from moodwatch.events.known import Input
-from moodwatch.events.results import Alert, OnsetConfirmed, Score
+from moodwatch.events.results import Alert
 
-Message = Input | Score | OnsetConfirmed | Alert | Tick | Rejection
+Message = Input | PolicyInput | Alert | Tick | Rejection
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select
 from moodwatch.store.schema.pipeline import due_epochs, first_inputs, wakeups
 from moodwatch.store.writes import insert_rows
 
-Cause = Literal["score", "onset", "late_data"]
+Cause = Literal["score", "onset", "late_data", "action"]
 
 
 class DueEpoch(NamedTuple):

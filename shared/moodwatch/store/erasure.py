@@ -28,7 +28,7 @@ def erase_patient(db: Connection, patient_id: str, now_us: int) -> int:
     """Returns the number of rows removed. The id can never be used again."""
     # Every worker holds one of these rows while it writes, so none is midway through this patient.
     db.execute(select(progress).order_by(progress.c.topic, progress.c.lane).with_for_update())
-    insert_rows(db, erasures, [(_mark(patient_id), now_us)])
+    insert_rows(db, erasures, [(patient_mark(patient_id), now_us)])
     return sum(
         db.execute(delete(table).filter_by(patient_id=patient_id)).rowcount for table in _PATIENT_TABLES
     )
@@ -48,8 +48,12 @@ def refuse_erased(db: Connection, patient_ids: Iterable[str]) -> None:
 
 def erased_among(db: Connection, patient_ids: Iterable[str]) -> set[str]:
     marks: set[str] = set(db.scalars(select(erasures.c.patient_sha256)))
-    return {patient_id for patient_id in set(patient_ids) if _mark(patient_id) in marks} if marks else set()
+    return (
+        {patient_id for patient_id in set(patient_ids) if patient_mark(patient_id) in marks}
+        if marks
+        else set()
+    )
 
 
-def _mark(patient_id: str) -> str:
+def patient_mark(patient_id: str) -> str:
     return sha256(patient_id.encode()).hexdigest()

@@ -26,7 +26,7 @@ class Gateway(NamedTuple):
 def issue_token(db: Connection, gateway: Gateway) -> str:
     """Any earlier token of this gateway stops working."""
     token = f"mw_{secrets.token_urlsafe(32)}"
-    insert_rows(db, gateways, [(gateway.name, _hashed(token), gateway.clinical)], "replace")
+    insert_rows(db, gateways, [(gateway.name, hash_token(token), gateway.clinical)], "replace")
     return token
 
 
@@ -50,7 +50,7 @@ def unassign_patient(db: Connection, patient_id: str, name: str | None = None) -
 
 
 def find_gateway(db: Connection, token: str) -> Gateway | None:
-    row = db.execute(_BY_TOKEN, {"hashed": _hashed(token)}).first()
+    row = db.execute(_BY_TOKEN, {"hashed": hash_token(token)}).first()
     return Gateway(*row) if row else None
 
 
@@ -70,6 +70,6 @@ def _require(db: Connection, name: str) -> None:
         raise MoodwatchError(f"there is no gateway named {name!r}; `moodwatch gateway add` makes one")
 
 
-def _hashed(token: str) -> str:
+def hash_token(token: str) -> str:
     # A token is 256 random bits, so a slow hash would add nothing.
     return sha256(token.encode()).hexdigest()

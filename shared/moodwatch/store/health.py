@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from moodwatch.store.schema.pipeline import due_epochs, outbox, progress, rejected, wakeups
+from moodwatch.store.schema.pipeline import alerts, due_epochs, outbox, progress, rejected, wakeups
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ def read_health(db: Connection) -> Health:
         oldest_due_epoch_us=db.scalar(select(func.min(due_epochs.c.due_us))),
         oldest_due_score_us=oldest_due_score_us(db),
     )
+
+
+def has_open_alert(db: Connection, patient_id: str) -> bool:
+    needs = db.scalars(select(alerts.c.need).filter_by(patient_id=patient_id))
+    return any(need is not None for need in needs)
 
 
 def oldest_due_score_us(db: Connection) -> int | None:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
 
-from moodwatch.events import Alert, EpochBlock, OnsetConfirmed, Rejection, Score
+from moodwatch.events import Alert, EpochBlock, PolicyInput, Rejection
 from moodwatch.events.wire import encode
 from moodwatch.store.schema.pipeline import outbox
 
-Output = EpochBlock | Score | OnsetConfirmed | Alert | Rejection
+Output = EpochBlock | PolicyInput | Alert | Rejection
 
 
 class Unsent(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from moodwatch.store.schema.pipeline import progress
 from moodwatch.store.writes import insert_rows
@@ -25,6 +25,10 @@ def lock_progress(db: Connection, topic: str, lane: int) -> Progress:
 
 def write_progress(db: Connection, topic: str, lane: int, reached: Progress) -> None:
     insert_rows(db, progress, [(topic, lane, *reached)], "replace")
+
+
+def count_lanes(db: Connection, topic: str) -> int:
+    return db.scalar(select(func.count()).where(progress.c.topic == topic)) or 0
 
 
 def processed_through_us(db: Connection, topics: Collection[str], lanes: int) -> int:

@@ -20,15 +20,17 @@ def insert_rows(
     table: Table,
     rows: Sequence[Row],
     existing: Literal["keep", "replace", "earliest"] = "keep",
+    only: Sequence[str] = (),
 ) -> None:
     """Rows follow the table's columns, with JSON as text. Unless `existing` is "keep", keys must differ.
 
     With "earliest", a row that is there already takes the earlier of the two `known_at_us`.
+    With "replace", `only` can name the columns to replace.
     """
     if not rows:
         return
     columns = ", ".join(table.columns.keys())
-    clause = f"ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) {_action(table, existing)}"
+    clause = f"ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) {_action(table, existing, only)}"
     if db.dialect.name == "postgresql" and len(rows) >= _COPY_FROM_ROWS:
         # COPY cannot skip duplicates, so it fills a staging table.
         staging = f"staged_{table.name}"
@@ -43,15 +45,14 @@ def insert_rows(
         db.exec_driver_sql(f"INSERT INTO {table.name} ({columns}) VALUES ({marks}) {clause}", list(rows))
 
 
-def _action(table: Table, existing: str) -> str:
+def _action(table: Table, existing: str, only: Sequence[str]) -> str:
     if existing == "keep":
         return "DO NOTHING"
     if existing == "earliest":
         is_earlier = f"excluded.known_at_us < {table.name}.known_at_us"
         return f"DO UPDATE SET known_at_us = excluded.known_at_us WHERE {is_earlier}"
-    return "DO UPDATE SET " + ", ".join(
-        f"{c.name} = excluded.{c.name}" for c in table.columns if not c.primary_key
-    )
+    names = only or [column.name for column in table.columns if not column.primary_key]
+    return "DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in names)
 
 
 def _copy(db: Connection, staging: str, table: Table, rows: Sequence[Row]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine
 
-from moodwatch.events import Input, Known, OnsetConfirmed, Score, Tick
+from moodwatch.events import Input, Known, PolicyInput, Tick
 from moodwatch.events.wire import Message, UnreadableMessageError, decode
 from moodwatch.models.scorer import Scorer
 from moodwatch.store.agenda import earliest_due_epoch_us, patients_to_wake
@@ -69,7 +69,7 @@ class PartitionWork:
                 through_us = processed_through_us(db, INPUT_TOPICS, self.lanes)
                 has_more = self._score(db, lane, through_us, outputs)
             elif self.topic == "scores":
-                outputs += raise_alerts(db, [m for m, _ in messages if isinstance(m, Score | OnsetConfirmed)])
+                outputs += raise_alerts(db, [m for m, _ in messages if isinstance(m, PolicyInput)])
             else:
                 inputs = [
                     Known(message, time_us) for message, time_us in messages if isinstance(message, Input)

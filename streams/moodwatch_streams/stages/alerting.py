@@ -1,35 +1,130 @@
-"""Turns scores into alerts, and confirmed onsets into lead times."""
+"""Turns scores into alerts, actions into their next steps, and confirmed onsets into lead times or misses."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection
 
 from moodwatch.alerts.lead_time import credit_onset
-from moodwatch.alerts.policy import PolicyState, apply_score
-from moodwatch.events import Alert, OnsetConfirmed, Score
-from moodwatch.store.erasure import erased_among
-from moodwatch.store.results import read_alerts, write_alerts
-from moodwatch.store.states import read_state, write_state
+from moodwatch.alerts.lifecycle import apply_action
+from moodwatch.alerts.policy import PolicyState, weigh_score
+from moodwatch.alerts.state import Suppression
+from moodwatch.errors import MoodwatchError
+from moodwatch.events import Action, ActionDue, Alert, Known, OnsetConfirmed, PolicyInput, Score
+from moodwatch.privacy.redaction import redact
+from moodwatch.store.erasure import erased_among, holds_patient
+from moodwatch.store.onsets import read_onsets, write_onsets
+from moodwatch.store.outbox import queue_outputs
+from moodwatch.store.pagings import tell_pager
+from moodwatch.store.progress import count_lanes, lock_progress
+from moodwatch.store.records import write_records
+from moodwatch.store.results import find_alerts, read_alerts, write_alerts, write_suppressions
+from moodwatch.store.states import read_states, write_states
+from moodwatch.times import from_us
+
+_STAGE = "alerting"
 
 
-def raise_alerts(db: Connection, batch: Iterable[Score | OnsetConfirmed]) -> list[Alert]:
-    """Each patient's events must come in the order in which the scoring stage gave them."""
+def raise_alerts(db: Connection, batch: Iterable[PolicyInput]) -> list[Alert]:
+    """Returns each alert as often as it changes. A patient's events must keep the scoring stage's order."""
     by_patient = defaultdict(list)
     for event in batch:
         by_patient[event.patient_id].append(event)
-    for patient_id in erased_among(db, by_patient):
-        del by_patient[patient_id]
+    if not by_patient:
+        return []
+    states = _lock_states(db, by_patient)
     sent: list[Alert] = []
-    for patient_id, events in sorted(by_patient.items()):
-        state = read_state(db, patient_id, "alerting", PolicyState)
-        for event in events:
-            if isinstance(event, Score):
-                changed = apply_score(state, event)
+    suppressed: list[Suppression] = []
+    for patient_id, state in states.items():
+        changed, confirmations = list[Alert](), []
+        for event in by_patient[patient_id]:
+            if isinstance(event, OnsetConfirmed):
+                confirmations.append(event)
             else:
-                changed = credit_onset(read_alerts(db, patient_id), event)
-                state.revise(changed)
+                changes = (
+                    weigh_score(state, event) if isinstance(event, Score) else apply_action(state, event)
+                )
+                changed += changes.alerts.values()
+                suppressed += changes.suppressed
+        if confirmations:
             write_alerts(db, changed)
-            sent += changed
-        write_state(db, patient_id, "alerting", state)
+            state.revise(credited := _match_onsets(db, patient_id, confirmations))
+            changed += credited
+        sent += changed
+    write_suppressions(db, suppressed)
+    _save(db, states, sent)
     return sent
+
+
+def act(db: Connection, action: Action) -> list[Alert]:
+    """A clinician's action, which holds from this transaction on. Returns the alerts that it changed."""
+    lock_progress(db, "actions", 0)  # an erasure waits for it
+    if not holds_patient(db, action.patient_id):
+        raise MoodwatchError("there is no such patient")
+    if action.note:
+        action = action.model_copy(update={"note": redact(action.note)})
+    changed = take_actions(db, [action])
+    if action.alert_id and not changed:
+        alert = find_alerts(db, [(action.patient_id, action.alert_id)]).get(action.alert_id)
+        if alert is None or alert.status == "resolved":
+            raise MoodwatchError("this alert is resolved already" if alert else "there is no such alert")
+    return changed
+
+
+def take_actions(db: Connection, actions: Sequence[Action]) -> list[Alert]:
+    """Applies live actions, and keeps those that count as records.
+
+    A score may still be on its way to the policy. So an action is known from just after the last thing
+    that the policy has seen, which is where replay must put it to give the same alerts.
+    """
+    states = _lock_states(db, (action.patient_id for action in actions))
+    changed: list[Alert] = []
+    taken = []
+    for action in actions:
+        if state := states.get(action.patient_id):
+            last_action_us, known_at_us = state.last_action_us, state.clock_us + 1
+            due = ActionDue(patient_id=action.patient_id, time=from_us(known_at_us), action=action)
+            if (alerts := apply_action(state, due).alerts) or action.act == "override":
+                changed += alerts.values()
+                taken.append(Known(action, known_at_us))
+            else:
+                state.last_action_us = last_action_us
+    write_records(db, taken)
+    _save(db, states, changed)
+    _queue_for_topic(db, changed)
+    return changed
+
+
+def _lock_states(db: Connection, patient_ids: Iterable[str]) -> dict[str, PolicyState]:
+    wanted = set(patient_ids)
+    return read_states(db, wanted - erased_among(db, wanted), _STAGE, PolicyState)
+
+
+def _save(db: Connection, states: dict[str, PolicyState], changed: Sequence[Alert]) -> None:
+    write_states(db, _STAGE, states)
+    write_alerts(db, changed)
+    tell_pager(db, {alert.alert_id: alert for alert in changed}.values())
+
+
+def _match_onsets(db: Connection, patient_id: str, news: Iterable[OnsetConfirmed]) -> list[Alert]:
+    """All are matched anew, since one corrected date can hand an alert from one onset to another."""
+    earlier = (match.confirmation for match in read_onsets(db, patient_id))
+    onsets = {confirmed.episode_id: confirmed for confirmed in (*earlier, *news)}.values()
+    alerts = read_alerts(db, patient_id)
+    credited = {alert.alert_id: alert for alert in credit_onset(alerts, *onsets)}
+    write_onsets(db, onsets, [credited.get(alert.alert_id, alert) for alert in alerts])
+    return list(credited.values())
+
+
+def _queue_for_topic(db: Connection, changed: Sequence[Alert]) -> None:
+    """The alerter that owns the patient's partition sends them, which keeps an alert's versions in order."""
+    if db.dialect.name != "postgresql" or not changed:
+        return
+    from aiokafka.partitioner import DefaultPartitioner
+
+    lanes = list(range(max(count_lanes(db, "scores"), 1)))
+    by_lane = defaultdict(list)
+    for alert in changed:
+        by_lane[DefaultPartitioner()(alert.patient_id.encode(), lanes, lanes)].append(alert)
+    for lane, alerts in by_lane.items():
+        queue_outputs(db, "scores", lane, alerts)

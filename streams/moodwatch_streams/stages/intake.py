@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import Connection
 
 from moodwatch.events import (
+    Action,
     Assessment,
     Chunk,
     DailySummary,
@@ -19,6 +20,7 @@ from moodwatch.events import (
 )
 from moodwatch.events.base import is_name
 from moodwatch.events.wire import encode
+from moodwatch.features.chart import usable_from_us
 from moodwatch.privacy.events import deidentified, deidentified_payload
 from moodwatch.store import agenda
 from moodwatch.store.agenda import Wakeup
@@ -96,6 +98,8 @@ def refusal(known: Known[Input], rules: Rules) -> str | None:
     event = known.event
     if isinstance(event, EpochBlock) and rules.mode == "live":
         return "cleaned epochs say when they were known, so they need an import"
+    if isinstance(event, Action) and rules.mode == "live":
+        return "an action is taken by a signed-in clinician, or comes with an import"
     if isinstance(event, Chunk) and event.start_us < known.known_at_us - rules.raw_retention_days * DAY_US:
         return f"samples older than {rules.raw_retention_days} days need an import"
     if isinstance(event, Chunk | SelfReport):
@@ -118,5 +122,11 @@ def _follow_ups(batch: Sequence[Known[Input]]) -> Iterator[Wakeup]:
     for known in batch:
         if isinstance(known.event, Episode):
             yield Wakeup(known.event.patient_id, known.known_at_us, "onset")
+            if (onset_us := to_us(known.event.start)) > known.known_at_us:
+                yield Wakeup(known.event.patient_id, onset_us, "onset")
+        elif isinstance(known.event, Action | Enrollment):
+            yield Wakeup(
+                known.event.patient_id, usable_from_us(Known(known.event, known.known_at_us)), "action"
+            )
         for time_us in recheck_times_us(known):
             yield Wakeup(known.event.patient_id, time_us, "late_data")

@@ -2,29 +2,30 @@
 
 from sqlalchemy import Connection
 
-from moodwatch.events import Alert
-from moodwatch.store.health import oldest_due_score_us
-from moodwatch.store.results import read_alerts, write_alerts
-from moodwatch.times import HOUR_US, from_us
+from moodwatch.events import SYSTEM, Alert, Score
+from moodwatch.store.health import has_open_alert, oldest_due_score_us
+from moodwatch.times import HOUR_US, floor_to, from_us
+from moodwatch_streams.stages.alerting import raise_alerts
 
-SYSTEM = "(moodwatch)"  # stands in for a patient, since the wait is everybody's
 LONG_WAIT_US = HOUR_US
 
 
 def report_long_wait(db: Connection, through_us: int, now_us: int) -> list[Alert]:
-    """At most one technical alert a day, while a score is overdue for want of its inputs."""
-    if through_us > now_us - LONG_WAIT_US or (oldest_due_score_us(db) or now_us) > now_us - LONG_WAIT_US:
+    """One technical alert while a score is overdue for want of its inputs, resolved when that ends."""
+    late_from_us = now_us - LONG_WAIT_US
+    is_late = through_us <= late_from_us and (oldest_due_score_us(db) or now_us) <= late_from_us
+    if is_late == has_open_alert(db, SYSTEM):
         return []
-    alert = Alert(
-        alert_id=f"long-wait-{from_us(now_us).date()}",
+    # The policy treats the system as one more patient, whose only possible fault is lateness.
+    verdict = Score(
         patient_id=SYSTEM,
-        time=from_us(now_us),
-        kind="technical",
+        time=from_us(floor_to(now_us, HOUR_US) if is_late else now_us),
+        status="scored",
+        scorer="watchdog",
+        onset_risk=0,
         risk_scale="ranking",
-        reasons=("scores are over an hour late: a cleaner or a recorder is down or far behind",),
+        alert_threshold=1,
+        gaps=("late_scores",) if is_late else (),
         live=True,
     )
-    if any(earlier.alert_id == alert.alert_id for earlier in read_alerts(db, SYSTEM)):
-        return []
-    write_alerts(db, [alert])
-    return [alert]
+    return raise_alerts(db, [verdict])

@@ -1,9 +1,9 @@
 """The first tables, as hypertables where TimescaleDB is to be had."""
 
-from typing import Any
-
 from alembic import op
 from sqlalchemy import JSON, REAL, BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text, text
+
+from moodwatch.store.migrations.building import create_table
 
 revision = "1"
 down_revision = None
@@ -16,44 +16,28 @@ _FEATURES = (
 )
 
 
-def _create(
-    name: str,
-    key: dict[str, Any],
-    required: dict[str, Any],
-    optional: dict[str, Any] | None = None,
-    **options: Any,
-) -> None:
-    op.create_table(
-        name,
-        *(Column(column, kind, primary_key=True, autoincrement=False) for column, kind in key.items()),
-        *(Column(column, kind, nullable=False) for column, kind in required.items()),
-        *(Column(column, kind) for column, kind in (optional or {}).items()),
-        **options,
-    )
-
-
 def upgrade() -> None:
     patient = {"patient_id": Text}
-    _create(
+    create_table(
         "chunks",
         {**patient, "start_us": BigInteger, "digest": BigInteger},
         {"end_us": BigInteger, "known_at_us": BigInteger, "samples": LargeBinary},
     )
-    _create(
+    create_table(
         "epochs",
         {**patient, "start_us": BigInteger, "known_at_us": BigInteger},
         {},
         dict.fromkeys(_FEATURES.split(), REAL),
         sqlite_with_rowid=False,
     )
-    _create(
+    create_table(
         "records", {**patient, "known_at_us": BigInteger, "digest": BigInteger}, {"type": Text, "body": JSON}
     )
-    _create(
+    create_table(
         "scores", {**patient, "time_us": BigInteger}, {"status": Text, "body": JSON}, {"onset_risk": Double}
     )
-    _create("alerts", {**patient, "alert_id": Text}, {"time_us": BigInteger, "kind": Text, "body": JSON})
-    _create(
+    create_table("alerts", {**patient, "alert_id": Text}, {"time_us": BigInteger, "kind": Text, "body": JSON})
+    create_table(
         "rejected",
         {"rejection_id": Text},
         {"time_us": BigInteger, "topic": Text, "reason": Text, "payload": LargeBinary},
@@ -65,14 +49,14 @@ def upgrade() -> None:
         Column("token_sha256", Text, unique=True),
         Column("clinical", Boolean, nullable=False),
     )
-    _create("gateway_patients", {"name": Text, **patient}, {})
-    _create("erasures", {"patient_sha256": Text}, {"erased_us": BigInteger})
-    _create("first_inputs", {**patient, "type": Text}, {"known_at_us": BigInteger})
-    _create("due_epochs", {"lane": Integer, "due_us": BigInteger, **patient, "start_us": BigInteger}, {})
-    _create("wakeups", {**patient, "due_us": BigInteger, "cause": Text}, {"shard": Integer})
+    create_table("gateway_patients", {"name": Text, **patient}, {})
+    create_table("erasures", {"patient_sha256": Text}, {"erased_us": BigInteger})
+    create_table("first_inputs", {**patient, "type": Text}, {"known_at_us": BigInteger})
+    create_table("due_epochs", {"lane": Integer, "due_us": BigInteger, **patient, "start_us": BigInteger}, {})
+    create_table("wakeups", {**patient, "due_us": BigInteger, "cause": Text}, {"shard": Integer})
     op.create_index("wakeups_by_time", "wakeups", ["due_us"])
-    _create("stage_states", {**patient, "stage": Text}, {"body": JSON})
-    _create(
+    create_table("stage_states", {**patient, "stage": Text}, {"body": JSON})
+    create_table(
         "progress", {"topic": Text, "lane": Integer}, {"next_offset": BigInteger, "through_us": BigInteger}
     )
     op.create_table(

@@ -1,0 +1,127 @@
+"""The pager's durable outbox, which is also the record of who was told what, and when."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+from sqlalchemy import ColumnElement, Connection, FromClause, case, func, select
+
+from moodwatch.alerts.routing import Channel, PageEvent
+from moodwatch.store.pagings import unrouted_alerts
+from moodwatch.store.routes import list_routes
+from moodwatch.store.schema.care import deliveries, pagings, pseudonyms
+from moodwatch.store.writes import insert_rows
+
+__all__ = ["unrouted_alerts"]
+
+_FAILURES_TO_BE_DOWN = 3
+
+
+class Delivery(NamedTuple):
+    patient_id: str
+    alert_id: str
+    route: str
+    round: int
+    event: PageEvent
+    member: str | None
+    state: Literal["pending", "sent", "refused"]
+    attempts: int
+    queued_us: int
+    due_us: int  # of the next attempt; while one is under way, when it counts as lost
+    sent_us: int | None = None
+    error: str | None = None
+
+
+class Addressed(NamedTuple):
+    delivery: Delivery
+    reference: str
+    pseudonym: str
+
+
+@dataclass(frozen=True)
+class ChannelHealth:
+    route: str
+    channel: Channel
+    team: str | None
+    waiting: int
+    refused: int
+    oldest_waiting_us: int | None
+    failures: int
+    error: str | None
+    last_sent_us: int | None
+
+    @property
+    def is_down(self) -> bool:
+        return self.failures >= _FAILURES_TO_BE_DOWN or self.refused > 0
+
+
+def queue_deliveries(db: Connection, batch: Sequence[Delivery]) -> None:
+    insert_rows(db, deliveries, batch)
+
+
+def write_deliveries(db: Connection, batch: Sequence[Delivery]) -> None:
+    insert_rows(db, deliveries, batch, "replace")
+
+
+def read_deliveries(db: Connection, *patient_ids: str) -> list[Delivery]:
+    query = select(deliveries).where(deliveries.c.patient_id.in_(patient_ids))
+    return [Delivery(*row) for row in db.execute(query.order_by(deliveries.c.queued_us, _turn(deliveries)))]
+
+
+def pending_among(db: Connection, routes: Collection[str], patient_ids: Collection[str]) -> list[Delivery]:
+    query = select(deliveries).where(deliveries.c.patient_id.in_(patient_ids))
+    found = (Delivery(*row) for row in db.execute(query))
+    return [delivery for delivery in found if delivery.state == "pending" and delivery.route in routes]
+
+
+def due_deliveries(db: Connection, route: str, now_us: int, limit: int) -> list[Addressed]:
+    """New pages first. None overtakes an earlier one about the same alert."""
+    earlier = deliveries.alias()
+    overtakes = select(earlier.c.route).where(
+        *(earlier.c[name] == deliveries.c[name] for name in ("patient_id", "alert_id", "route")),
+        earlier.c.state.concat("") == "pending",  # kept from its index: the key is far more selective
+        _turn(earlier) < _turn(deliveries),
+    )
+    query = (
+        select(deliveries, pagings.c.reference, pseudonyms.c.pseudonym)
+        .join(
+            pagings,
+            (pagings.c.patient_id == deliveries.c.patient_id) & (pagings.c.alert_id == deliveries.c.alert_id),
+        )
+        .join(pseudonyms, pseudonyms.c.patient_id == deliveries.c.patient_id)
+        .where(deliveries.c.state == "pending", deliveries.c.route == route, deliveries.c.due_us <= now_us)
+        .where(~overtakes.exists())
+        .order_by(deliveries.c.attempts, deliveries.c.event != "trigger", deliveries.c.queued_us)
+        .limit(limit)
+    )
+    return [Addressed(Delivery(*row[:-2]), *row[-2:]) for row in db.execute(query)]
+
+
+def channel_health(db: Connection) -> list[ChannelHealth]:
+    query = select(deliveries.c.route, deliveries.c.state, func.count(), func.min(deliveries.c.queued_us))
+    query = query.where(deliveries.c.state.in_(["pending", "refused"]))
+    unsent = {row[:2]: row[2:] for row in db.execute(query.group_by(deliveries.c.route, deliveries.c.state))}
+    health = []
+    for route, condition in list_routes(db):
+        waiting, oldest_us = unsent.get((route.name, "pending"), (0, None))
+        health.append(
+            ChannelHealth(
+                route=route.name,
+                channel=route.channel,
+                team=route.recipient if route.audience == "team" else None,
+                waiting=waiting,
+                refused=unsent.get((route.name, "refused"), (0,))[0],
+                oldest_waiting_us=oldest_us,
+                failures=condition.failures,
+                error=condition.error,
+                last_sent_us=condition.last_sent_us,
+            )
+        )
+    return health
+
+
+def _turn(table: FromClause) -> ColumnElement[int]:
+    events = get_args(PageEvent)
+    return table.c.round * len(events) + case(
+        dict(zip(events, range(len(events)), strict=True)), value=table.c.event
+    )

@@ -1,0 +1,69 @@
+"""The pager's agenda. An alert is put on it in the transaction that changes the alert, so none is missed."""
+
+import secrets
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select, update
+
+from moodwatch.events import Alert
+from moodwatch.store.schema.care import pagings
+from moodwatch.store.schema.pipeline import alerts
+from moodwatch.store.writes import insert_rows
+
+_OF_ALERT = (pagings.c.patient_id == alerts.c.patient_id) & (pagings.c.alert_id == alerts.c.alert_id)
+
+
+class Paging(NamedTuple):
+    patient_id: str
+    alert_id: str
+    # Stands for the alert outside. Its own id is a hash, which would confirm a guess at the patient's.
+    reference: str
+    due_us: int | None = 0
+    round: int = 1
+    next_rung_us: int = 0
+    unrouted: bool = False
+
+
+def tell_pager(db: Connection, changed: Iterable[Alert]) -> None:
+    """Of alerts from history it hears only to end a snooze, or to close pages of an earlier round."""
+    rows = [
+        Paging(alert.patient_id, alert.alert_id, secrets.token_hex(12))
+        for alert in changed
+        if alert.pages or alert.status == "snoozed" or alert.round > 1
+    ]
+    insert_rows(db, pagings, rows, "replace", only=["due_us"])
+
+
+def plan_again(db: Connection, patient_ids: Collection[str] | None = None) -> None:
+    """After a change of teams or routes, which may give open alerts somebody new to go to."""
+    is_open = select(alerts.c.need).where(_OF_ALERT, alerts.c.need.is_not(None)).exists()
+    change = update(pagings).where(is_open).values(due_us=0)
+    if patient_ids is not None:  # their new team hears at once
+        change = change.where(pagings.c.patient_id.in_(patient_ids)).values(next_rung_us=0)
+    db.execute(change)
+
+
+def has_due_pagings(db: Connection, now_us: int) -> bool:
+    return db.scalar(select(pagings.c.due_us).where(pagings.c.due_us <= now_us).limit(1)) is not None
+
+
+def lock_due_pagings(db: Connection, now_us: int, limit: int) -> list[Paging]:
+    """It passes over an alert that is being changed, which will be due again afterwards."""
+    query = select(pagings).where(pagings.c.due_us <= now_us).order_by(pagings.c.due_us).limit(limit)
+    return [Paging(*row) for row in db.execute(query.with_for_update(skip_locked=True))]
+
+
+def write_pagings(db: Connection, batch: Sequence[Paging]) -> None:
+    insert_rows(db, pagings, batch, "replace")
+
+
+def find_paging(db: Connection, reference: str) -> Paging | None:
+    row = db.execute(select(pagings).filter_by(reference=reference)).first()
+    return Paging(*row) if row else None
+
+
+def unrouted_alerts(db: Connection) -> int:
+    """Onset alerts that wait for an answer and have no route to anybody."""
+    query = select(func.count()).select_from(alerts.join(pagings, _OF_ALERT)).where(pagings.c.unrouted)
+    return db.scalar(query.where(alerts.c.need >= 0, alerts.c.kind == "onset")) or 0

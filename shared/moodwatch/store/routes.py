@@ -1,0 +1,63 @@
+"""Where pages go, and how each destination has been answering."""
+
+import json
+from typing import NamedTuple
+
+from pydantic import SecretStr
+from sqlalchemy import Connection, delete, select, update
+
+from moodwatch.alerts.routing import Route
+from moodwatch.errors import MoodwatchError
+from moodwatch.store.pagings import plan_again
+from moodwatch.store.schema.care import deliveries, routes
+from moodwatch.store.teams import require_team
+from moodwatch.store.writes import insert_rows
+
+
+class Condition(NamedTuple):
+    failures: int = 0  # in a row
+    not_before_us: int = 0
+    paced_us: int = 0
+    last_sent_us: int | None = None
+    error: str | None = None
+
+
+def save_route(db: Connection, route: Route) -> None:
+    """A route of that name is replaced, and what waited for it goes to the new address at once."""
+    if route.audience == "team":
+        require_team(db, route.recipient or "")
+    body = json.dumps(route.model_dump(), default=SecretStr.get_secret_value)
+    insert_rows(db, routes, [(route.name, body, *Condition())], "replace")
+    retry_route(db, route.name)
+    plan_again(db)
+
+
+def list_routes(db: Connection) -> list[tuple[Route, Condition]]:
+    rows = db.execute(select(routes).order_by(routes.c.name))
+    return [(Route.model_validate(body), Condition(*condition)) for _, body, *condition in rows]
+
+
+def require_route(db: Connection, name: str) -> Route:
+    if (body := db.scalar(select(routes.c.body).filter_by(name=name))) is None:
+        raise MoodwatchError(f"there is no route named {name!r}; `moodwatch route list` shows them")
+    return Route.model_validate(body)
+
+
+def write_condition(db: Connection, name: str, condition: Condition) -> None:
+    db.execute(update(routes).filter_by(name=name).values(condition._asdict()))
+
+
+def retry_route(db: Connection, name: str) -> int:
+    """Ends any pause, and queues again what was refused. Returns how many deliveries now wait."""
+    require_route(db, name)
+    db.execute(update(routes).filter_by(name=name).values(failures=0, not_before_us=0))
+    unsent = update(deliveries).filter_by(route=name).where(deliveries.c.state.in_(["pending", "refused"]))
+    return db.execute(unsent.values(state="pending", due_us=0)).rowcount
+
+
+def remove_route(db: Connection, name: str) -> None:
+    """Alerts that still waited for it go to whoever is next."""
+    require_route(db, name)
+    db.execute(delete(routes).filter_by(name=name))
+    db.execute(delete(deliveries).filter_by(route=name).where(deliveries.c.state != "sent"))
+    plan_again(db)

@@ -1,0 +1,95 @@
+"""What became of scores and alerts, and who is told of them."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+
+from moodwatch.store.schema.base import key, metadata, required
+
+suppressions = Table(
+    "suppressions",
+    metadata,
+    key("patient_id", Text),
+    key("time_us", BigInteger),
+    key("kind", Text),
+    required("cause", Text),
+    Column("onset_risk", Double),
+)
+onsets = Table(
+    "onsets",
+    metadata,
+    key("patient_id", Text),
+    key("episode_id", Text),
+    required("onset_us", BigInteger),
+    required("polarity", Text),
+    required("monitored", Boolean),
+    Column("alert_id", Text),
+    Column("lead_time_days", Double),
+)
+# Each patient's latest score, and a running total that would take seconds to add up from `scores`.
+standings = Table(
+    "standings",
+    metadata,
+    key("patient_id", Text),
+    required("time_us", BigInteger),
+    required("status", Text),
+    Column("onset_risk", Double),
+    required("risk_scale", Text),
+    Column("polarity", Text),
+    required("well_us", BigInteger),
+)
+teams = Table("teams", metadata, key("name", Text), required("body", JSON))
+patient_teams = Table(
+    "patient_teams",
+    metadata,
+    key("patient_id", Text),
+    required("team", Text),
+    Index("patient_teams_by_team", "team"),
+)
+pseudonyms = Table(
+    "pseudonyms",
+    metadata,
+    key("patient_id", Text),
+    required("pseudonym", Text),
+    Index("pseudonyms_by_name", "pseudonym", unique=True),
+)
+routes = Table(
+    "routes",
+    metadata,
+    key("name", Text),
+    required("body", JSON),
+    required("failures", Integer),  # in a row
+    required("not_before_us", BigInteger),
+    required("paced_us", BigInteger),  # how far ahead its rate limit is spent
+    Column("last_sent_us", BigInteger),
+    Column("error", Text),
+)
+# The pager's agenda: a row for each alert that may page.
+pagings = Table(
+    "pagings",
+    metadata,
+    key("patient_id", Text),
+    key("alert_id", Text),
+    required("reference", Text),
+    Column("due_us", BigInteger),  # when the pager must look at it again
+    required("round", Integer),
+    required("next_rung_us", BigInteger),
+    required("unrouted", Boolean),
+    Index("pagings_by_time", "due_us"),
+    Index("pagings_by_reference", "reference", unique=True),
+)
+deliveries = Table(
+    "deliveries",
+    metadata,
+    key("patient_id", Text),
+    key("alert_id", Text),
+    key("route", Text),
+    key("round", Integer),
+    key("event", Text),
+    Column("member", Text),
+    required("state", Text),
+    required("attempts", Integer),
+    required("queued_us", BigInteger),
+    required("due_us", BigInteger),
+    Column("sent_us", BigInteger),
+    Column("error", Text),
+    Index("deliveries_by_state", "state", "route", "due_us"),
+)
