@@ -5,10 +5,11 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[2]))
 
+from tests.models.recurrence.studies import write_cohort
 from tests.servers import radar
 from tests.servers.kafka import LocalKafka
 from tests.servers.system import System
 from tests.servers.timescale import LocalTimescale
 from tests.timelines import outcome, without_paging
 
-__all__ = ["LocalKafka", "LocalTimescale", "System", "outcome", "radar", "without_paging"]
+__all__ = ["LocalKafka", "LocalTimescale", "System", "outcome", "radar", "without_paging", "write_cohort"]

@@ -13,15 +13,17 @@ from typing import Any
 from sqlalchemy import Connection, Engine
 
 from moodwatch.epochs import Epochs
-from moodwatch.events import Input, Known
+from moodwatch.events import Episode, Input, Known
 from moodwatch.features.chart import Chart
 from moodwatch.models.estimator import Estimator, Past, epochs_known_by
 from moodwatch.store import estimates
+from moodwatch.store.database import reading
 from moodwatch.store.epochs import read_epochs
 from moodwatch.store.erasure import erased_among
 from moodwatch.store.estimates import DueEstimate, Estimate, Kind
 from moodwatch.store.progress import lock_progress
 from moodwatch.store.records import read_records
+from moodwatch.times import to_us
 from moodwatch_streams.rules import Rules
 
 log = logging.getLogger(__name__)
@@ -38,17 +40,18 @@ def schedule_estimates(db: Connection, batch: Iterable[Known[Input]]) -> None:
     estimates.schedule_estimates(
         db,
         {
-            DueEstimate(kind, known.known_at_us, known.event.patient_id)
+            DueEstimate(kind, due_us, known.event.patient_id)
             for known in batch
             for kind, types in INPUT_TYPES.items()
             if known.event.type in types or known.event.type == "profile"
+            for due_us in _due_times_us(known)
         },
     )
 
 
 def schedule_renewals(store: Engine, kind: Kind, model: Estimator, time_us: int) -> None:
     """A new model need not wait for each patient's next input, and a failure gets another try."""
-    with store.begin() as db:
+    with reading(store) as db:
         patient_ids = estimates.patients_to_estimate_anew(db, kind, model.name, INPUT_TYPES[kind])
     with store.begin() as db:
         _hold_off_erasure(db)
@@ -58,7 +61,7 @@ def schedule_renewals(store: Engine, kind: Kind, model: Estimator, time_us: int)
 
 def make_next_estimate(store: Engine, kind: Kind, model: Estimator, through_us: int, rules: Rules) -> bool:
     """Returns whether one was due. Everything known by `through_us` must be in the store."""
-    with store.begin() as db:
+    with reading(store) as db:
         if (due := estimates.next_due_estimate(db, kind, through_us)) is None:
             return False
         records = read_records(db, due.patient_id, due.due_us, (*INPUT_TYPES[kind], "profile", "zone_change"))
@@ -71,6 +74,12 @@ def make_next_estimate(store: Engine, kind: Kind, model: Estimator, through_us: 
             if previous is None or previous._replace(time_us=due.due_us) != estimate:
                 estimates.write_estimate(db, estimate)
     return True
+
+
+def _due_times_us(known: Known[Input]) -> set[int]:
+    """An episode whose end is dated after its arrival, as by a fast clock, finishes only then."""
+    end = known.event.end if isinstance(known.event, Episode) else None
+    return {known.known_at_us, max(known.known_at_us, to_us(end) if end else 0)}
 
 
 def _is_barred(model: Estimator, past: Past, rules: Rules) -> bool:
@@ -93,7 +102,7 @@ def _estimate(kind: Kind, model: Estimator, past: Past) -> Estimate | None:
 
 
 def _epochs_known(store: Engine, due: DueEstimate, start_us: int, end_us: int) -> Epochs:
-    with store.begin() as db:
+    with reading(store) as db:
         versions, known_at_us = read_epochs(db, due.patient_id, start_us, end_us)
     return epochs_known_by(versions, known_at_us, due.due_us)
 

@@ -1,0 +1,77 @@
+"""Predicting 2,847 patients after loading, beside PyTorch Geometric's own batching."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import numpy as np
+import torch
+from support.installation import write_cohort
+from torch_geometric.data import Data
+from torch_geometric.loader import DataLoader
+
+from moodwatch.arrays import Float64s
+from moodwatch.models.recurrence.fitting import PAPER_SETTING, Effort
+from moodwatch.models.recurrence.generator import draw_cohort
+from moodwatch.models.recurrence.graphs import Graphs
+from moodwatch.models.recurrence.live import load_estimator
+from moodwatch.models.recurrence.networks import Batch, Ensemble
+from moodwatch.models.recurrence.study import pasts
+from moodwatch.models.recurrence.train import train
+from moodwatch.readers.study import read_study
+
+PATIENTS = 2847
+RUNS = 3
+
+
+def median_s(work: Callable[[], object]) -> float:
+    times_s = []
+    for _ in range(RUNS):
+        start = perf_counter()
+        work()
+        times_s.append(perf_counter() - start)
+    return round(float(np.median(times_s)), 3)
+
+
+@torch.no_grad()
+def with_data_loader(model: Ensemble, graphs: Graphs, batch_size: int) -> Float64s:
+    items = []
+    for nodes, edges, present in zip(graphs.nodes, graphs.edges, graphs.present, strict=True):
+        typed = torch.from_numpy(edges).nonzero().T
+        items.append(Data(torch.from_numpy(nodes[present]), typed[1:], edge_type=typed[0]))
+    batches = (
+        Batch(b.x, b.edge_index, b.edge_type, b.batch, b.ptr.diff()) for b in DataLoader(items, batch_size)
+    )
+    return np.hstack([[member(batch) for member in model] for batch in batches])
+
+
+def main() -> None:
+    figures: dict[str, float] = {"patients": PATIENTS}
+    with TemporaryDirectory() as scratch:
+        small, study = (read_study(write_cohort(Path(scratch, str(n)), n, seed=n)) for n in (200, PATIENTS))
+        for name in ("logistic", "rgcn"):
+            train(
+                small,
+                small.epochs,
+                Path(scratch, name),
+                candidates=[name],
+                effort=Effort((PAPER_SETTING,), 5),
+            )
+            estimator = load_estimator(Path(scratch, name))
+            figures[f"predict_{name}_s"] = median_s(
+                lambda e=estimator: e.outlooks(pasts(study, study.epochs))
+            )
+
+    # The network's part alone, on the same graphs.
+    model, graphs = estimator.model, estimator.manifest.encoder.graphs(draw_cohort(PATIENTS, 0).courses)
+    np.testing.assert_allclose(model.logits(graphs), with_data_loader(model, graphs, 256), atol=1e-4)
+    figures["network_s"] = median_s(lambda: model.logits(graphs))
+    for size in (1, 32, 256):
+        figures[f"data_loader_{size}_s"] = median_s(lambda size=size: with_data_loader(model, graphs, size))
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()

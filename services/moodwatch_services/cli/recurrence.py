@@ -1,0 +1,145 @@
+"""`moodwatch recurrence`"""
+
+from collections import Counter
+from datetime import UTC, datetime
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from moodwatch.errors import require_extra
+from moodwatch_services.cli import terminal
+from moodwatch_services.cli.options import StudyFolder, Timezone, open_study
+
+app = typer.Typer(help="The risk of a new episode within twelve months of the last.", no_args_is_help=True)
+
+DEFAULT_BUNDLE = Path("recurrence-model")
+COLUMNS = (
+    *("patient_id", "status", "episodes", "landmark", "until", "risk", "above_threshold", "flags"),
+    *("model", "trained_on_simulated"),
+)
+FullGrid = Annotated[bool, typer.Option("--full-grid", help="Try all 18 of the paper's settings, not 4.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32, help="Sets the split, and any simulated patients.")]
+
+
+@app.command()
+def train(
+    study: StudyFolder,
+    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write.")] = DEFAULT_BUNDLE,
+    only: Annotated[
+        Literal["logistic", "counting_rgcn", "rgcn"] | None,
+        typer.Option(help="Train this model alone.", show_default="the validation patients choose"),
+    ] = None,
+    followed_until: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%d"],
+            help="Every patient's episodes are on record up to this date.",
+            show_default="each patient's last record",
+        ),
+    ] = None,
+    full_grid: FullGrid = False,
+    seed: Seed = 42,
+    timezone: Timezone = None,
+) -> None:
+    """Train, choose and recalibrate a model on a study's episodes and medications."""
+    patients = open_study(study, timezone)
+    require_extra("models", "torch_geometric")
+
+    from moodwatch.models.recurrence import train as recurrence
+    from moodwatch.models.recurrence.fitting import FULL_GRID, SHORT_GRID, Effort
+    from moodwatch.models.recurrence.manifest import model_card
+    from moodwatch.models.recurrence.selection import CANDIDATES
+    from moodwatch_streams.history import study_epochs
+
+    with terminal.progress_bars() as bars:
+        task_of = cache(partial(bars.add_task, total=1))
+        manifest = recurrence.train(
+            patients,
+            partial(study_epochs, patients),
+            out,
+            candidates=[only] if only else CANDIDATES,
+            effort=Effort(FULL_GRID if full_grid else SHORT_GRID),
+            followed_until=followed_until.replace(tzinfo=UTC) if followed_until else None,
+            seed=seed,
+            on_progress=lambda stage, share: bars.advance(task_of(stage), share),
+        )
+    terminal.out.print(f"{model_card(manifest)}\nWrote {out}.")
+
+
+@app.command()
+def predict(
+    study: StudyFolder,
+    model: Annotated[
+        Path, typer.Option(metavar="BUNDLE", envvar="MOODWATCH_RECURRENCE_MODEL", help="A trained bundle.")
+    ] = DEFAULT_BUNDLE,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV file to write.", show_default="print a table")
+    ] = None,
+    timezone: Timezone = None,
+) -> None:
+    """Estimate each patient's risk at the end of their last finished episode."""
+    patients = open_study(study, timezone)
+    require_extra("models", "torch_geometric")
+
+    from moodwatch.evaluation.tables import csv_table
+    from moodwatch.models.recurrence.live import load_estimator
+    from moodwatch.models.recurrence.outlook import FLAG_WORDING
+    from moodwatch.models.recurrence.study import pasts
+    from moodwatch_streams.history import study_epochs
+
+    estimator = load_estimator(model)
+    each_past = pasts(patients, partial(study_epochs, patients))
+    outlooks = estimator.outlooks(terminal.track(each_past, "Building graphs", len(patients.patient_ids)))
+    if out:
+        source = {"model": estimator.name, "trained_on_simulated": estimator.trained_on_simulated}
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with csv_table(out, COLUMNS) as write:
+            write({**vars(o), "until": o.until, "flags": "; ".join(o.flags), **source} for o in outlooks)
+        terminal.out.print(f"Wrote {out}.")
+    else:
+        terminal.print_table(
+            ["PATIENT", "EPISODES", "UNTIL", "RISK", "FLAGS"],
+            (
+                [
+                    o.patient_id,
+                    o.episodes,
+                    o.until.astimezone(patients.profile(o.patient_id).zone).date(),
+                    f"{o.risk:.0%}",
+                    ", ".join(o.flags),
+                ]
+                if o.until
+                else [o.patient_id, o.episodes, "-", "-", o.status]
+                for o in outlooks
+            ),
+        )
+    for flag, count in Counter(flag for outlook in outlooks for flag in outlook.flags).items():
+        terminal.err.print(f"{flag} ({count:,} of {len(outlooks):,}): {FLAG_WORDING[flag]}")
+    if estimator.trained_on_simulated:
+        terminal.err.print("The model was trained on simulated people, and says nothing about real ones.")
+
+
+@app.command()
+def reproduce(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For report.html, metrics.json and the bundle.")],
+    full_grid: FullGrid = False,
+    splits: Annotated[int, typer.Option(min=1, max=100, help="How often to split the 700 patients.")] = 5,
+    seed: Seed = 42,
+) -> None:
+    """Repeat the paper's experiment on its simulated cohort, and test its claims."""
+    require_extra("models", "torch_geometric")
+
+    from moodwatch.models.recurrence.fitting import FULL_GRID, SHORT_GRID, Effort
+    from moodwatch.models.recurrence.paper.reproduce import reproduce as run
+    from moodwatch.models.recurrence.paper.worlds import Plan
+
+    plan = Plan(Effort(FULL_GRID if full_grid else SHORT_GRID), splits=splits, seed=seed)
+    with terminal.progress_bars() as bars:
+        findings, claims = run(plan, out, partial(bars.advance, bars.add_task("Training", total=1)))
+    terminal.print_table(["VERDICT", "THE PAPER'S CLAIM"], ([claim.verdict, claim.claim] for claim in claims))
+    terminal.out.print(
+        f"\nAUC on {plan.fresh_patients:,} fresh simulated patients: true risk {findings.oracle_auc:.3f},"
+        f" served model {findings.served_auc:.3f}, R-GCN {findings.rgcn_auc:.3f}.\nWrote"
+        f" {out / 'report.html'}."
+    )

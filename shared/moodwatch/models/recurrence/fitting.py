@@ -1,0 +1,105 @@
+"""Trains a network as the paper does. Every network gets the same grid, budget and ensemble."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+from torch.nn import functional as F
+
+from moodwatch.arrays import Int64s
+from moodwatch.models.recurrence.graphs import Cases
+from moodwatch.models.recurrence.networks import Architecture, Ensemble, Network, collate
+from moodwatch.models.training import Schedule, fit
+
+SEEDS = (42, 43, 44)
+
+
+class Setting(NamedTuple):
+    learning_rate: float
+    dropout: float
+    weight_decay: float
+
+
+PAPER_SETTING = Setting(1e-3, 0.2, 1e-4)
+FULL_GRID = tuple(Setting(*values) for values in product((5e-4, 1e-3), (0.1, 0.2, 0.3), (0.0, 1e-4, 1e-3)))
+# Between them, these hold every value of the full grid.
+SHORT_GRID = (PAPER_SETTING, Setting(1e-3, 0.1, 0.0), Setting(5e-4, 0.2, 1e-4), Setting(1e-3, 0.3, 1e-3))
+
+
+@dataclass(frozen=True)
+class Effort:
+    grid: tuple[Setting, ...] = SHORT_GRID
+    epochs: int = 200
+    patience: int = 20
+    batch_size: int = 64
+
+
+class _Member(NamedTuple):
+    network: Network
+    setting: Setting
+    validation_auc: float
+
+
+def fit_ensemble(
+    architectures: Sequence[Architecture], training: Cases, validation: Cases, effort: Effort
+) -> tuple[Ensemble, Setting]:
+    """The first seed searches the grid, and the others follow with the setting that it found best."""
+    tried = (
+        _fit_member(architecture, setting, SEEDS[0], training, validation, effort)
+        for architecture, setting in product(architectures, effort.grid)
+    )
+    best = max(tried, key=lambda member: member.validation_auc)
+    others = (
+        _fit_member(best.network.architecture, best.setting, seed, training, validation, effort).network
+        for seed in SEEDS[1:]
+    )
+    return Ensemble([best.network, *others]), best.setting
+
+
+def _fit_member(
+    architecture: Architecture,
+    setting: Setting,
+    seed: int,
+    training: Cases,
+    validation: Cases,
+    effort: Effort,
+) -> _Member:
+    recurred, weights = training.recurred, training.weights
+    case_weight = weights[~recurred].sum() / weights[recurred].sum()
+    targets = torch.from_numpy(recurred.astype(np.float32))
+    balanced = torch.from_numpy((weights * np.where(recurred, case_weight, 1)).astype(np.float32))
+    held_out, rng = collate(validation.graphs), np.random.default_rng(seed)
+    steps = -(-len(recurred) // effort.batch_size)
+
+    def loss_of(rows: Int64s) -> Tensor:
+        logits = network(collate(training.graphs[rows]))
+        return F.binary_cross_entropy_with_logits(logits, targets[rows], balanced[rows])
+
+    def auc() -> float:
+        return float(roc_auc_score(validation.recurred, network(held_out), sample_weight=validation.weights))
+
+    schedule = Schedule(
+        effort.epochs,
+        effort.patience,
+        effort.batch_size,
+        setting.learning_rate,
+        setting.weight_decay,
+        max_gradient_norm=None,
+        cosine_decay=False,
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network = Network(architecture, training.graphs.nodes.shape[-1], setting.dropout)
+        losses = fit(
+            network,
+            schedule,
+            batches=lambda: np.array_split(rng.permutation(len(recurred)), steps),
+            loss_of=loss_of,
+            validation_loss=lambda: -auc(),
+        )
+    return _Member(network, setting, -min(losses))

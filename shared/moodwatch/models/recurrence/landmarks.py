@@ -1,0 +1,75 @@
+"""A landmark is the end of an episode, with the history up to it as it was known."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+from math import nan
+from typing import Self
+
+from moodwatch.events import Episode, Medication
+from moodwatch.features.chart import Chart
+from moodwatch.models.estimator import EpochReader
+from moodwatch.models.recurrence.courses import MAX_EPISODES, POLARITIES, Courses
+from moodwatch.models.recurrence.instability import measure_instability
+from moodwatch.models.recurrence.regimen import regimen_changes
+from moodwatch.times import to_us
+
+DAY = timedelta(days=1)
+_YMRS_RANGE, _HAMD_RANGE = 60, 52
+
+
+def in_order(episodes: Iterable[Episode]) -> list[Episode]:
+    return sorted(episodes, key=lambda episode: (episode.start, episode.episode_id))
+
+
+def first_overlap(episodes: Sequence[Episode]) -> tuple[Episode, Episode] | None:
+    """Of episodes in order. One may start as another ends, as in a switch of polarity."""
+    return next(((a, b) for a, b in pairwise(episodes) if a.end is None or b.start < a.end), None)
+
+
+@dataclass(frozen=True)
+class Landmark:
+    date: datetime
+    episode_count: int
+    has_medications: bool
+    # These hold the latest `MAX_EPISODES`, since a model has seen no longer history.
+    episodes: list[Episode]
+    measures: list[tuple[float, ...]]
+    regimen_changed: list[bool]
+
+    @classmethod
+    def at(cls, date: datetime, chart: Chart, epochs: EpochReader) -> Self:
+        """`date` is the end of one of the chart's episodes. What is dated later is left out."""
+        finished = [(e, e.end) for e in in_order(chart.all_of(Episode)) if e.end and e.end <= date]
+        intervals_days = [nan, *((later.start - end) / DAY for (_, end), (later, _) in pairwise(finished))]
+        latest, zone = finished[-MAX_EPISODES:], chart.profile.zone
+        measures: list[tuple[float, ...]] = [
+            (
+                _severity(episode),
+                (end - episode.start) / DAY,
+                interval_days,
+                nan if episode.rhythm_instability is None else episode.rhythm_instability,
+                measure_instability(epochs, to_us(episode.start), to_us(end), zone),
+            )
+            for (episode, end), interval_days in zip(latest, intervals_days[-MAX_EPISODES:], strict=True)
+        ]
+        medications = [medication for medication in chart.all_of(Medication) if medication.time < date]
+        changed = regimen_changes(medications, [end for _, end in latest])
+        return cls(date, len(finished), bool(medications), [e for e, _ in latest], measures, changed)
+
+
+def to_courses(landmarks: Sequence[Landmark]) -> Courses:
+    courses = Courses.empty(len(landmarks))
+    for row, landmark in enumerate(landmarks):
+        slots = row, slice(len(landmark.episodes))
+        courses.polarity[slots] = [POLARITIES.index(episode.polarity) for episode in landmark.episodes]
+        courses.measures[slots] = landmark.measures
+        courses.regimen_changed[slots] = landmark.regimen_changed
+    return courses
+
+
+def _severity(episode: Episode) -> float:
+    """The worse of the two ratings, as a share of its scale."""
+    ratings = (episode.ymrs, _YMRS_RANGE), (episode.hamd, _HAMD_RANGE)
+    return max((points / scale for points, scale in ratings if points is not None), default=nan)

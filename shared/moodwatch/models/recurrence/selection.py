@@ -1,0 +1,64 @@
+"""What the validation patients decide: the scaling, the threshold, and which model is served."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Self, get_args
+
+import numpy as np
+from sklearn.metrics import precision_recall_curve
+
+from moodwatch.arrays import Bools, Float64s, Int64s
+from moodwatch.evaluation.bootstrap import Bootstrap
+from moodwatch.evaluation.metrics import ratio
+from moodwatch.models.calibration import fit_risk_scaling, member_risks
+
+Candidate = Literal["logistic", "counting_rgcn", "rgcn"]
+CANDIDATES: tuple[Candidate, ...] = get_args(Candidate)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Class weights inflate a network's score. This turns it into a risk; the default leaves it as it is."""
+
+    temperature: float = 1.0
+    shift: float = 0.0
+
+    @classmethod
+    def fit(cls, logits: Float64s, recurred: Bools, weights: Float64s) -> Self:
+        # Platt's soft targets keep a few patients who happen to separate from yielding risks of 0 and 1.
+        cases, others = np.count_nonzero(recurred), np.count_nonzero(~recurred)
+        target = np.where(recurred, (cases + 1) / (cases + 2), 1 / (others + 2))
+        as_case = np.repeat([True, False], len(recurred))
+        shares = np.concatenate([weights * target, weights * (1 - target)])
+        return cls(*fit_risk_scaling(np.tile(logits, 2), as_case, shares))
+
+    def member_risks(self, logits: Float64s) -> Float64s:
+        return member_risks(logits, self.temperature, self.shift)
+
+    def risk(self, logits: Float64s) -> Float64s:
+        return np.asarray(self.member_risks(logits).mean(axis=0))
+
+
+def best_f1_threshold(recurred: Bools, risk: Float64s, weights: Float64s | None = None) -> float:
+    precision, recall, thresholds = precision_recall_curve(recurred, risk, sample_weight=weights)
+    f1 = precision * recall / np.maximum(precision + recall, np.finfo(float).tiny)
+    return float(thresholds[f1[:-1].argmax()])
+
+
+def choose(
+    risks: Mapping[Candidate, Float64s], recurred: Bools, weights: Float64s, patient: Int64s
+) -> Candidate:
+    """The first candidate, unless a later one has a lower log loss beyond its 95% interval.
+
+    A network has picked its epoch and its setting on these same patients, so a small lead means nothing.
+    """
+    sample = Bootstrap(patient)
+    losses = {
+        name: ratio(-weights * np.log(np.where(recurred, risk, 1 - risk)), weights)
+        for name, risk in risks.items()
+    }
+    chosen, *others = risks
+    for other in others:
+        if (sample.difference(losses[chosen], losses[other]).low or 0) > 0:
+            chosen = other
+    return chosen

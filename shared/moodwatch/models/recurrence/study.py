@@ -1,0 +1,50 @@
+"""A study's patients as the recurrence model sees them."""
+
+from collections.abc import Callable, Iterator
+
+from moodwatch.arrays import Int64s
+from moodwatch.epochs import Epochs
+from moodwatch.errors import InputError
+from moodwatch.events import Episode, Medication
+from moodwatch.features.chart import latest_episodes
+from moodwatch.models.estimator import EpochReader, Past, epochs_known_by
+from moodwatch.models.recurrence.landmarks import first_overlap, in_order
+from moodwatch.readers.study import Study
+from moodwatch.readers.study_tables import open_table
+from moodwatch.times import MAX_TIME_US, to_us
+
+# Every version of a patient's epochs, and when each became known.
+EpochSource = Callable[[str], tuple[Epochs, Int64s]]
+_EPISODES_FILE = "episodes.csv"
+
+
+def pasts(study: Study, epochs_of: EpochSource, time_us: int = MAX_TIME_US) -> Iterator[Past]:
+    for patient_id in study.patient_ids:
+        records = study.records(patient_id, Episode, Medication)
+        refuse_overlap(study, patient_id, in_order(latest_episodes(patient_id, records)))
+        yield Past(patient_id, time_us, records, epoch_reader(*epochs_of(patient_id), time_us))
+
+
+def epoch_reader(versions: Epochs, known_at_us: Int64s, time_us: int) -> EpochReader:
+    def read(start_us: int, end_us: int) -> Epochs:
+        if not len(versions):
+            return versions
+        rows = (start_us <= versions.start_us) & (versions.start_us < end_us)
+        return epochs_known_by(
+            Epochs(versions.start_us[rows], versions.values[rows]), known_at_us[rows], time_us
+        )
+
+    return read
+
+
+def refuse_overlap(study: Study, patient_id: str, episodes: list[Episode]) -> None:
+    if not (overlap := first_overlap(episodes)):
+        return
+    # A study keeps no row numbers, so the table is read again to find them.
+    path = next(entry for entry in study.path.iterdir() if entry.name.lower() == _EPISODES_FILE)
+    table = open_table(path, Episode)
+    starts_us = table.times_us("start", study.profile(patient_id).zone)
+    is_own = table.cells["patient_id"].to_numpy() == patient_id
+    earlier, later = (table.cells.index[is_own & (starts_us == to_us(e.start))][-1] for e in overlap)
+    cause = "has no end" if overlap[0].end is None else "has not ended by then"
+    raise InputError(path, f"row {later}: this episode overlaps the one in row {earlier}, which {cause}")

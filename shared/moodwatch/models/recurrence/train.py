@@ -1,0 +1,135 @@
+"""From a study to a recalibrated bundle."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from moodwatch.errors import InputError
+from moodwatch.evaluation import metrics
+from moodwatch.evaluation.bootstrap import Bootstrap
+from moodwatch.models.bundles import Provenance, claim_folder, write_bundle
+from moodwatch.models.recurrence.candidates import Model, fit_candidate
+from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
+from moodwatch.models.recurrence.fitting import Effort
+from moodwatch.models.recurrence.follow_up import FollowUp, censoring_weights, follow_up
+from moodwatch.models.recurrence.graphs import Cases, Encoder
+from moodwatch.models.recurrence.landmarks import to_courses
+from moodwatch.models.recurrence.manifest import (
+    FEATURE_SCHEMA,
+    HeldOut,
+    RecurrenceManifest,
+    Tally,
+    model_card,
+)
+from moodwatch.models.recurrence.selection import CANDIDATES, Candidate, Scaling, best_f1_threshold, choose
+from moodwatch.models.recurrence.study import EpochSource
+from moodwatch.models.splits import SHARES, Split, split_patients
+from moodwatch.readers.study import Study
+
+# Of each outcome.
+MIN_LANDMARKS: dict[Split, int] = {"training": 5, "validation": 1}
+
+
+def train(
+    study: Study,
+    epochs_of: EpochSource,
+    out: Path,
+    *,
+    candidates: Sequence[Candidate] = CANDIDATES,
+    effort: Effort = Effort(),  # noqa: B008
+    followed_until: datetime | None = None,
+    seed: int = 42,
+    on_progress: Callable[[str, float], None] = lambda stage, share: None,
+) -> RecurrenceManifest:
+    """All of a patient's landmarks fall in one split. Test patients fit nothing."""
+    claim_folder(out)
+    followed: list[FollowUp] = []
+    for patient_id in study.patient_ids:
+        followed += follow_up(study, patient_id, epochs_of, followed_until)
+        on_progress("Building graphs", 1 / len(study.patient_ids))
+    patient_ids, patient = np.unique([f.patient_id for f in followed], return_inverse=True)
+    recurred = np.array([f.recurred for f in followed], bool)
+    weights = censoring_weights(
+        np.array([f.days for f in followed]), np.array([f.ended_in_onset for f in followed], bool)
+    )
+
+    wells, recurrences = (
+        np.bincount(patient, (weights > 0) & side).astype(int) for side in (~recurred, recurred)
+    )
+    splits = split_patients(
+        dict(zip(patient_ids.tolist(), zip(wells, recurrences, strict=True), strict=True)), seed
+    )
+    rows = {split: np.array([splits[f.patient_id] == split for f in followed], bool) for split in SHARES}
+    courses = to_courses([f.landmark for f in followed])
+    encoder = Encoder.fit(courses[rows["training"] & (weights > 0)])
+    every = Cases(encoder.graphs(courses), recurred, weights, patient)
+    cases = {split: every[rows[split]] for split in SHARES}
+    _check_outcomes(study, cases)
+
+    models = {}
+    for name in candidates:
+        models[name] = fit_candidate(name, cases["training"].known, cases["validation"].known, effort)
+        on_progress("Training", 1 / len(candidates))
+    simulated = any(study.profile(patient_id).simulated for patient_id in splits)
+    return write_best(
+        out, models, encoder, cases, Provenance.of(study.path.resolve().name, simulated, seed, splits)
+    )
+
+
+def write_best(
+    out: Path,
+    models: Mapping[Candidate, Model],
+    encoder: Encoder,
+    cases: Mapping[Split, Cases],
+    origin: Provenance,
+) -> RecurrenceManifest:
+    """Recalibrates the models, and writes the bundle of the one that the validation patients choose."""
+    validation = cases["validation"].known
+    logits = {name: model.logits(validation.graphs) for name, model in models.items()}
+    scalings = {name: Scaling.fit(logits[name], validation.recurred, validation.weights) for name in models}
+    risks = {name: scalings[name].risk(logits[name]) for name in models}
+    served = choose(risks, validation.recurred, validation.weights, validation.patient)
+    manifest = RecurrenceManifest(
+        feature_schema=FEATURE_SCHEMA,
+        provenance=origin,
+        served=served,
+        encoder=encoder,
+        scaling=scalings[served],
+        threshold=best_f1_threshold(validation.recurred, risks[served], validation.weights),
+        tallies={split: _tally(own) for split, own in cases.items()},
+        held_out={
+            name: _held_out(model, scalings[name], cases["test"].known) for name, model in models.items()
+        },
+    )
+    write_bundle(out, manifest, models[served], model_card(manifest))
+    return manifest
+
+
+def _tally(cases: Cases) -> Tally:
+    known = np.count_nonzero(cases.weights)
+    return Tally(
+        landmarks=known, recurrences=np.count_nonzero(cases.recurred), censored=len(cases.weights) - known
+    )
+
+
+def _check_outcomes(study: Study, cases: Mapping[Split, Cases]) -> None:
+    for split, needed in MIN_LANDMARKS.items():
+        tally = _tally(cases[split])
+        if min(tally.recurrences, well := tally.landmarks - tally.recurrences) < needed:
+            hint = "; if follow-up went on past the last record, give --followed-until" * bool(tally.censored)
+            raise InputError(
+                study.path,
+                f"too few outcomes to train on: after histories of {MIN_EPISODES} to {MAX_EPISODES}"
+                " episodes, the"
+                f" {split} patients have {tally.recurrences} recurrences, {well} years without one and"
+                f" {tally.censored} cut short, and need {needed} of each of the first two{hint}",
+            )
+
+
+def _held_out(model: Model, scaling: Scaling, test: Cases) -> HeldOut:
+    risk, sample = scaling.risk(model.logits(test.graphs)), Bootstrap(test.patient)
+    auc = metrics.among(test.weights, metrics.auroc(test.recurred, risk))
+    brier = metrics.among(test.weights, metrics.brier(test.recurred, risk))
+    return HeldOut(auc=sample.estimate(auc), brier=sample.estimate(brier))

@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from moodwatch.errors import InputError
+from moodwatch.models.recurrence.live import load_estimator
+from moodwatch.models.recurrence.selection import Scaling, choose
+from moodwatch.models.recurrence.study import pasts
+from moodwatch_services.cli.recurrence import app
+from tests.models.recurrence.studies import episode_rows, on, write_tables
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_train_then_predict_with_no_options(cohort_study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (
+        "Its figures say nothing about real patients"
+        in run("train", cohort_study.path, "--only", "logistic").stdout
+    )
+    assert run("predict", cohort_study.path).stdout.count("%") == 120
+
+
+def test_predictions_flag_what_training_did_not_cover(recurrence_bundle, tmp_path):
+    ill = {"patient_id": "ill", "start": on(2000), "polarity": "manic"}
+    counts = {"short": 3, "=usual": 10, "long": 14, "ill": 5}
+    rows = [row | {"rhythm_instability": 0.3} for name, n in counts.items() for row in episode_rows(n, name)]
+    drugs = [{"patient_id": name, "time": on(0), "drug": "lithium"} for name in counts]
+    rows += [ill, ill | {"patient_id": "first"}, *episode_rows(4, "bare")]
+    study = write_tables(tmp_path / "study", episodes=rows, medications=drugs)
+    run("predict", study, "--model", recurrence_bundle, "--out", tmp_path / "risks.csv")
+
+    table = pd.read_csv(tmp_path / "risks.csv", index_col="patient_id")
+    assert table["flags"].dropna().to_dict() == {
+        "short": "few_episodes",
+        "long": "many_episodes",
+        "ill": "new_episode",
+        "bare": "no_medications; no_rhythm",
+    }
+    assert table.loc["first", "status"] == "no_finished_episode"
+    assert table["risk"].between(0, 1).to_dict() == {name: name != "first" for name in table.index}
+    assert table.loc["'=usual", ["landmark", "until"]].tolist() == [
+        "2005-01-04T00:00:00Z",
+        "2006-01-04T00:00:00Z",
+    ]
+
+
+@pytest.mark.parametrize("count", [2, 4, 6])
+def test_too_few_outcomes_are_refused(tmp_path, count):
+    study = write_tables(
+        tmp_path / "study", episodes=[row for n in range(9) for row in episode_rows(count, f"p{n}")]
+    )
+    with pytest.raises(InputError, match="too few outcomes"):
+        run("train", study, "--out", tmp_path / "bundle")
+
+
+def test_a_network_trains_the_same_twice_and_loads(train_briefly, cohort_study, tmp_path):
+    for name in "ab":
+        train_briefly(tmp_path / name, candidates=["rgcn"])
+    first, second = (load_estimator(tmp_path / name) for name in "ab")
+    assert first.name == second.name
+    risks = [outlook.risk for outlook in first.outlooks(pasts(cohort_study, cohort_study.epochs))]
+    assert len(set(risks)) > 100
+
+
+def test_recalibration_undoes_class_weights():
+    rng = np.random.default_rng(0)
+    true_logits = rng.normal(-1, 1.5, 5000)
+    recurred = rng.logistic(size=5000) < true_logits
+    scaling = Scaling.fit(true_logits[None] + 0.78, recurred, np.ones(5000))
+    assert (scaling.temperature, scaling.shift) == pytest.approx((1, -0.78), abs=0.1)
+
+
+def test_a_few_patients_who_separate_do_not_make_the_model_certain():
+    logits = np.array([[-3.0, -3.0, 3.0]])
+    assert Scaling.fit(logits, logits[0] > 0, np.ones(3)).risk(logits).max() < 0.7
+
+
+@pytest.mark.parametrize(("patients", "chosen"), [(20, "logistic"), (2000, "rgcn")])
+def test_a_network_is_served_only_where_it_is_clearly_better(patients, chosen):
+    risk = np.resize([0.4, 0.6], patients)
+    recurred = np.resize([0, 1, 0, 1, 0, 1, 1, 0, 1, 0], patients).astype(bool)
+    risks = {"logistic": np.full(patients, 0.5), "rgcn": risk}
+    assert choose(risks, recurred, np.ones(patients), np.arange(patients)) == chosen
