@@ -7,10 +7,12 @@ import sys
 import typer
 
 from moodwatch.errors import MoodwatchError
-from moodwatch_services.cli import gateway, model, patient, rejected
+from moodwatch_services.cli import account, comorbidity, gateway, model, patient, recurrence, rejected
+from moodwatch_services.cli.bdbert import bdbert
 from moodwatch_services.cli.clean import clean
 from moodwatch_services.cli.demo import demo
 from moodwatch_services.cli.publish import publish
+from moodwatch_services.cli.redact import redact
 from moodwatch_services.cli.replay import replay
 from moodwatch_services.cli.serve import init, serve
 from moodwatch_services.cli.simulate import simulate
@@ -25,13 +27,18 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(clean)
+app.command()(redact)
 app.command()(simulate)
+app.command()(bdbert)
 app.command()(train)
 app.command()(replay)
 app.command()(init)
 app.command()(serve)
 app.command()(publish)
+app.add_typer(recurrence.app, name="recurrence")
+app.add_typer(comorbidity.app, name="comorbidity")
 app.add_typer(patient.app, name="patient")
+app.add_typer(account.app, name="account")
 app.add_typer(gateway.app, name="gateway")
 app.add_typer(model.app, name="model")
 app.add_typer(rejected.app, name="rejected")

@@ -1,6 +1,6 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -28,10 +28,10 @@ DataFolder = Annotated[
 ]
 
 
-def open_study(folder: Path, timezone: str | None) -> "Study":
+def open_study(folder: Path, timezone: str | None, only: Collection[str] | None = None) -> "Study":
     from moodwatch.readers.study import read_study
 
-    study = read_study(folder, timezone)
+    study = read_study(folder, timezone, only=only) if only else read_study(folder, timezone)
     for notice in study.notices:
         terminal.err.print(notice)
     return study

@@ -62,21 +62,6 @@ class WeekBuilder:
         return daily, moments
 
 
-def earliest_epoch_needed_us(
-    patient_id: str, records: Iterable[Known[Record]], times_us: Sequence[int]
-) -> int:
-    """How far back the weeks at these rising times reach. A long episode pushes the baseline back."""
-    chart = Chart(
-        patient_id, (known for known in records if isinstance(known.event, Episode | Profile | ZoneChange))
-    )
-    earliest = date.max
-    for time_us in times_us:
-        chart.advance(time_us)
-        earliest = min(earliest, chart.baseline_days(time_us)[-1])
-    # Which zone holds on that day may depend on the time, but zones differ by less than this slack.
-    return day_span_us(earliest, chart.profile.zone)[0] - REACH_US - WEEK_US
-
-
 def epoch_spans_needed_us(
     patient_id: str, records: Iterable[Known[Record]], times_us: Sequence[int]
 ) -> list[tuple[int, int]]:

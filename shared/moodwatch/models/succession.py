@@ -13,6 +13,7 @@ class Succession:
 
     def __init__(self, models_from_us: dict[int, Scorer]) -> None:
         since: dict[int, Scorer] = {0: Detector(), **models_from_us}
+        self.models_from_us = since
         self._times_us = sorted(since)
         self._models = [since[time_us] for time_us in self._times_us]
         infos = [model.info for model in self._models]

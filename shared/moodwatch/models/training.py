@@ -15,6 +15,8 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.models.checkpoints import Run
 
 BatchT = TypeVar("BatchT")
+# Hears the name of a stage of the work, and a share of that stage that has just been done.
+Progress = Callable[[str, float], None]
 
 
 class DivergedError(MoodwatchError):
