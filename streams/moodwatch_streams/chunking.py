@@ -26,16 +26,23 @@ def cut_chunks(patient_id: str, signals: Sequence[Signal], span_us: int) -> Iter
             yield Known(chunk, min(chunk.end_us, start_us + span_us))
 
 
-def recorded_chunks(patient_id: str, folder: Path, timezone: str) -> Iterator[Known[Chunk]]:
-    """Every recording under `folder`, one after another."""
+def recorded_chunks(
+    patient_id: str, folder: Path, timezone: str, notices: list[str]
+) -> Iterator[Known[Chunk]]:
+    """Every recording under `folder`, one after another. What their readers remark on joins `notices`."""
     if not (paths := find_recordings(folder)):
         raise InputError(folder, "holds no recording")
     for path in paths:
-        yield from chunks_of_recording(patient_id, path, timezone)
+        yield from chunks_of_recording(patient_id, path, timezone, notices)
 
 
-def chunks_of_recording(patient_id: str, path: Path, timezone: str | None) -> Iterator[Known[Chunk]]:
-    for signal in read_recording(path, timezone).signals():
+def chunks_of_recording(
+    patient_id: str, path: Path, timezone: str | None, notices: list[str] | None = None
+) -> Iterator[Known[Chunk]]:
+    recording = read_recording(path, timezone)
+    if notices is not None:
+        notices += recording.notices
+    for signal in recording.signals():
         yield from cut_chunks(patient_id, [signal], _span_us(signal))
 
 

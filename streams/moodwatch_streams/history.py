@@ -24,13 +24,17 @@ _EPOCHS_PER_BATCH = 10_000
 
 
 def study_history(study: Study, patient_id: str) -> History:
+    return History(patient_id, study.records(patient_id), *study_epochs(study, patient_id))
+
+
+def study_epochs(study: Study, patient_id: str) -> tuple[Epochs, Int64s]:
     epochs, known_at_us = study.epochs(patient_id)
     if folder := study.recordings_folder(patient_id):
-        chunks = recorded_chunks(patient_id, folder, study.profile(patient_id).timezone)
+        chunks = recorded_chunks(patient_id, folder, study.profile(patient_id).timezone, study.notices)
         cleaned, cleaned_known_at_us = clean_chunks(patient_id, chunks)
         epochs = Epochs.joined([epochs, cleaned])
         known_at_us = np.concatenate([known_at_us, cleaned_known_at_us])
-    return History(patient_id, study.records(patient_id), epochs, known_at_us)
+    return epochs, known_at_us
 
 
 def clean_chunks(patient_id: str, chunks: Iterator[Known[Chunk]]) -> tuple[Epochs, Int64s]:

@@ -205,7 +205,7 @@ def test_a_table_may_have_no_rows(folder):
 
 def test_nothing_is_ignored_in_silence(folder):
     ema = "patient_id,time,mood,enrgy\n007,2024-01-01,1,2\n7,2024-01-01,1,2\n"
-    path = folder(ema=ema, episode=CLEAN["episodes"], admissions="", diagnoses="")
+    path = folder(ema=ema, episode=CLEAN["episodes"])
     (path / "LICENSE").touch()
     (path / "recordings").mkdir()
     (path / "recordings" / "007.csv").touch()

@@ -7,6 +7,7 @@ import typer
 
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch_services.cli import terminal
+from moodwatch_services.cli.export import NewStudy, snapshot
 from moodwatch_services.cli.options import DataFolder, send, settings_with, transaction
 
 if TYPE_CHECKING:
@@ -111,13 +112,13 @@ def show(patient_id: PatientId, data: DataFolder = None) -> None:
 @app.command()
 def export(
     patient_id: PatientId,
-    out: Annotated[Path, typer.Option(metavar="STUDY", help="A new folder.")],
+    out: NewStudy,
     data: DataFolder = None,
 ) -> None:
     """Write all that is held about a patient, as a study that `replay` can read."""
     from moodwatch.store.export import export_patient
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         _require_known(db, patient_id)
         export_patient(db, patient_id, out)
     terminal.out.print(f"Wrote {out}.")

@@ -7,31 +7,48 @@ from typing import Annotated
 import typer
 
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.options import Bundle, StudyFolder, Timezone, open_study, settings_with
+from moodwatch_services.cli.options import StudyFolder, Timezone, open_study, settings_with
 
 
 def replay(
     study: StudyFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write scores, alerts and the report.")],
-    model: Bundle = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="BUNDLE",
+            help="A trained bundle, or `detector`.",
+            show_default="an export's own models, else the personal-baseline detector",
+        ),
+    ] = None,
     timezone: Timezone = None,
 ) -> None:
-    """Run a study through the live stages on a virtual clock. Nobody is paged."""
+    """Run a study through the live stages on a virtual clock, and evaluate it. Nobody is paged."""
     settings = settings_with(model=model)
     patients = open_study(study, timezone)
 
+    from moodwatch_streams.resources import exported_models
     from moodwatch_streams.study_replay import replay_study
 
-    metrics = replay_study(
-        patients, out, settings.model, replace(settings.rules, mode="replay"), terminal.track
-    )
+    bundle, rules = settings.model, replace(settings.rules, mode="replay")
+    if model == Path("detector") and not model.exists():
+        bundle = None
+    elif not model and (exported := exported_models(study)):
+        # As in the system that it came from, a model of simulated people scores no real one.
+        bundle, rules = exported, replace(rules, mode="import")
+    metrics = replay_study(patients, out, bundle, rules, terminal.track)
+
+    for notice in metrics["notices"][len(patients.notices) :]:
+        terminal.err.print(notice)
     terminal.out.print(f"{metrics['patients']} patients, scored by {metrics['scorer']}")
     for heading in ("scores", "alerts"):
         counts = ", ".join(f"{count:,} {name}" for name, count in metrics[heading].items())
         terminal.out.print(f"{heading.capitalize()}: {counts}")
     if onsets := metrics["onsets"]:
+        by_chance = onsets["count"] * (onsets["methods"]["random"]["sensitivity"].value or 0)
         terminal.out.print(
-            f"Onsets: {onsets['caught']} of {onsets['count']} caught, {onsets['false_alerts']} false alerts"
+            f"Onsets: {onsets['caught']} of {onsets['count']} caught, {onsets['false_alerts']} false alerts."
+            f" As many random alerts would catch {by_chance:.1f}."
         )
     for caution in metrics["cautions"]:
         terminal.out.print(caution, style="yellow")

@@ -56,6 +56,11 @@ class Verdicts:
     false_alerts: Float64s
 
     @property
+    def caught(self) -> Bools:
+        """For each onset."""
+        return np.diff(self.first_warnings.cumsum()[self.days.onsets], prepend=0) > 0.5
+
+    @property
     def sensitivity(self) -> Metric:
         return metrics.ratio(self.first_warnings, self.days.onsets)
 
@@ -108,7 +113,7 @@ def judge(days: Days, alerts: Bools | Float64s) -> Verdicts:
 
 def thresholds_to_try(days: Days, count: int = 40) -> list[float]:
     """From the strictest on. Much lower, an alert would never close, and so there would be few."""
-    risk = days.risk[days.well & np.isfinite(days.risk)]
+    risk = days.risk[(days.well | ~days.well.any()) & np.isfinite(days.risk)]  # without labels, all days
     found = np.quantile(risk, 1 - np.geomspace(*_SHARES_ABOVE, count)) if len(risk) else risk
     return [float(threshold) for threshold in np.unique(found)[::-1]]
 

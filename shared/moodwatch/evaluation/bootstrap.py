@@ -10,7 +10,8 @@ from scipy import sparse
 from moodwatch.arrays import Float64s
 
 RESAMPLES = 1000
-_TAILS = (0.025, 0.975)
+TAILS = (0.025, 0.975)
+_SUMS_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -68,15 +69,18 @@ class Bootstrap:
 
     def _figures(self, metric: Metric) -> Float64s:
         by_patient = (self._rows_of @ metric.parts).T
+        step = max(_SUMS_AT_ONCE // max(*by_patient.shape, 1), 1)
+        batches = (self._draws[first : first + step] for first in range(0, len(self._draws), step))
+        sums = (own for draws in batches for own in (by_patient @ draws.T).T.copy())
         with np.errstate(invalid="ignore", divide="ignore"):
-            return np.array([metric.from_sums(by_patient @ draw.astype(np.float64)) for draw in self._draws])
+            return np.fromiter(map(metric.from_sums, sums), np.float64)
 
 
 def _interval(figures: Float64s) -> tuple[float, float] | tuple[None, None]:
     drawn = figures[1:][np.isfinite(figures[1:])]
     if not len(drawn) or not np.isfinite(figures[0]):
         return None, None
-    low, high = np.quantile(drawn, _TAILS)
+    low, high = np.quantile(drawn, TAILS)
     return float(low), float(high)
 
 

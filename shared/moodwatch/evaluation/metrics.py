@@ -22,8 +22,8 @@ def weighted(figure_of: Callable[[Float64s], float], rows: int) -> Metric:
     return Metric(sparse.eye_array(rows, format="csr"), figure_of)
 
 
-def among(chosen: Bools, metric: Metric) -> Metric:
-    """`metric` over some of its rows."""
+def among(chosen: Bools | Float64s, metric: Metric) -> Metric:
+    """`metric` over some of its rows, or with a weight for each."""
     return Metric(sparse.csr_array(metric.parts.multiply(chosen[:, None])), metric.from_sums)
 
 

@@ -1,91 +1,163 @@
-"""What became of each patient's scores and alerts, as counts that add up across a cohort."""
+"""What a replay keeps of each patient for its report: about a hundred bytes a score."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from statistics import median
-from typing import Any
+from typing import get_args
 
-from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
-from moodwatch.events import Alert, Episode, Score
-from moodwatch.times import YEAR_DAYS
+import numpy as np
+from numpy.typing import NDArray
+
+from moodwatch.arrays import Int64s
+from moodwatch.evaluation.course import (
+    STATES,
+    UNKNOWN,
+    Course,
+    LabelSource,
+    course_of_episodes,
+    course_of_ratings,
+    rated_state,
+)
+from moodwatch.events import Alert, Assessment, DailySummary, Episode, Medication, Profile, Score, SelfReport
+from moodwatch.features.chart import Chart
+from moodwatch.features.history import History
+from moodwatch.models.scorer import Prediction
+from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, to_us
+
+STATUSES: tuple[str, ...] = get_args(Score.model_fields["status"].annotation)
+NOT_RECORDED = "not recorded"
+SCORE_FIELDS = [
+    ("time_us", np.int64),
+    ("span_days", np.float32),  # a fresh score for late data shares its day with the scheduled one
+    ("monitored", np.bool_),  # up to the first score after the patient's last data
+    ("status", np.int8),  # its place in STATUSES
+    ("paused", np.bool_),
+    ("risk", np.float64),
+    ("threshold", np.float64),
+    ("manic", np.bool_),
+    ("alerted", np.bool_),
+    ("episode_on_record", np.int8),  # the place in STATES of one that touches the week, else 0
+    ("detector_risk", np.float64),
+    ("detector_manic", np.bool_),
+    ("states", np.float32, len(STATES)),
+    ("entropy_nats", np.float32),
+]
+Rows = NDArray[np.void]
+_AGE_BANDS = {30: "under 30", 45: "30 to 44", 60: "45 to 59"}  # by the first age past each
 
 
 @dataclass(frozen=True)
 class Outcome:
-    patient_id: str
-    statuses: Counter[str]
-    alerts: Counter[str]
-    scored_days: float
-    well_days: float  # scored, outside episodes, and followed up for long enough to call an alert false
-    onsets: int
-    lead_times_days: list[float]  # of the first alert for each onset that was caught
-    false_alerts: int
+    profile: Profile
+    scores: Rows
+    scorers: set[str]
+    alerts: Counter[str]  # by kind
+    reopened: int  # times that an onset alert was opened again
+    shortfalls: Counter[str]  # why monitored days could not be scored
+    input_days: dict[str, int]  # on how many days each kind of input has data
+    ratings: Counter[int]  # by state
+    groups: dict[str, set[str]]  # by factor; a patient may take several drugs
+    # Which of the two is used depends on the whole study.
+    courses: dict[LabelSource, Course]
+    states_on_record: dict[LabelSource, Int64s]  # at each score
 
 
 def outcome_of(
-    patient_id: str,
+    history: History,
     scores: Sequence[Score],
     alerts: Sequence[Alert],
-    episodes: Sequence[Episode],
+    detector: Mapping[int, Prediction],
+    monitored_until_us: int,
     every_days: int,
 ) -> Outcome:
-    """`scores` is in order of time and not empty. `episodes` stand as they were last known."""
-    first, last = scores[0].time, scores[-1].time
+    """`scores` is in order of time and not empty. `detector` holds its predictions by time, if it ran too."""
+    alerts = [alert for alert in alerts if not alert.raised_by]
+    rows = _rows(scores, alerts, detector, every_days)
+    times_us = rows["time_us"]
+    rows["monitored"][: np.searchsorted(times_us, monitored_until_us) + 1] = True
 
-    def is_judged_well(time: datetime) -> bool:
-        is_unwell = any(episode.start <= time <= (episode.end or last) for episode in episodes)
-        return not is_unwell and time <= last - timedelta(days=MAX_LEAD_DAYS)
-
-    # A fresh score for late data adds no day.
-    scored = {score.time.date(): score.time for score in scores if score.onset_risk is not None}.values()
-    onsets = [episode for episode in episodes if first < episode.start <= last]
-    leads = [[a.lead_time_days or 0 for a in alerts if a.episode_id == onset.episode_id] for onset in onsets]
+    kinds = Profile | Episode | Assessment | Medication
+    chart = Chart(history.patient_id, (known for known in history.records if isinstance(known.event, kinds)))
+    states_on_record = _states_on_record(chart, history, times_us)
+    chart.advance(MAX_TIME_US)
+    ratings = chart.all_of(Assessment)
+    # Nobody can say that a patient stayed well after the last that was heard of them.
+    heard_us = max([monitored_until_us, *(known.known_at_us for known in history.records)])
+    until_us = min(heard_us, int(times_us[-1]))
+    monitored = scores[: np.count_nonzero(rows["monitored"])]
     return Outcome(
-        patient_id=patient_id,
-        statuses=Counter(score.status for score in scores),
+        profile=chart.profile,
+        scores=rows,
+        scorers={score.scorer for score in scores if score.onset_risk is not None},
         alerts=Counter(alert.kind for alert in alerts),
-        scored_days=every_days * len(scored),
-        well_days=every_days * sum(map(is_judged_well, scored)),
-        onsets=len(onsets),
-        lead_times_days=[max(days) for days in leads if days],
-        false_alerts=sum(
-            a.kind == "onset" and a.episode_id is None and is_judged_well(a.time) for a in alerts
-        ),
+        reopened=sum(alert.round - 1 for alert in alerts if alert.kind == "onset"),
+        shortfalls=Counter(r for score in monitored if score.onset_risk is None for r in score.reasons[:1]),
+        input_days=_input_days(history),
+        ratings=Counter(map(rated_state, ratings)),
+        groups=_groups(chart, monitored[0], monitored[-1]),
+        courses={
+            "episodes": course_of_episodes(chart.all_of(Episode), ratings, until_us),
+            "ratings": course_of_ratings(ratings, until_us),
+        },
+        states_on_record=states_on_record,
     )
 
 
-def cohort_metrics(outcomes: Sequence[Outcome], judged: Sequence[Outcome] | None) -> dict[str, Any]:
-    """`judged` are the patients whose alerts may be held against their episodes; None without labels."""
-    statuses = sum((outcome.statuses for outcome in outcomes), Counter[str]())
-    alerts = sum((outcome.alerts for outcome in outcomes), Counter[str]())
-    scored_years = sum(outcome.scored_days for outcome in outcomes) / YEAR_DAYS
+def _rows(
+    scores: Sequence[Score], alerts: Sequence[Alert], detector: Mapping[int, Prediction], every_days: int
+) -> Rows:
+    alert_times = {alert.time for alert in alerts if alert.kind == "onset"}
+    rows = np.zeros(len(scores), SCORE_FIELDS)
+    for row, score in zip(rows, scores, strict=True):
+        row["time_us"], row["status"] = to_us(score.time), STATUSES.index(score.status)
+        row["risk"], row["threshold"] = score.onset_risk, score.alert_threshold
+        row["manic"], row["paused"] = score.polarity == "manic", score.paused
+        row["alerted"] = score.time in alert_times
+        row["episode_on_record"] = STATES.index(score.episode_polarity or "euthymic")
+        row["states"] = [(score.state_probabilities or {}).get(state, np.nan) for state in STATES]
+        row["entropy_nats"] = score.entropy_nats
+        other = detector.get(to_us(score.time))
+        row["detector_risk"] = other.onset_risk if other else score.onset_risk
+        row["detector_manic"] = other.polarity == "manic" if other else row["manic"]
+    rows["span_days"] = np.minimum(np.diff(rows["time_us"], append=MAX_TIME_US) / DAY_US, every_days)
+    return rows
+
+
+def _states_on_record(chart: Chart, history: History, times_us: Int64s) -> dict[LabelSource, Int64s]:
+    """What a clinician who opened the chart at each time would take the patient's state to be."""
+    by_episodes, by_ratings = np.zeros(len(times_us), np.int64), np.full(len(times_us), UNKNOWN)
+    news_us = [k.known_at_us for k in history.records if isinstance(k.event, Episode | Assessment)]
+    for first in np.unique(np.searchsorted(times_us, news_us)):
+        if first < len(times_us):
+            chart.advance(int(times_us[first]))
+            ratings = sorted(chart.all_of(Assessment), key=lambda rating: rating.time)
+            course = course_of_episodes(chart.all_of(Episode), ratings, MAX_TIME_US)
+            by_episodes[first:] = course.state_at(times_us[first:])
+            by_ratings[first:] = next((s for s in map(rated_state, reversed(ratings)) if s >= 0), UNKNOWN)
+    return {"episodes": by_episodes, "ratings": by_ratings}
+
+
+def _input_days(history: History) -> dict[str, int]:
+    records = [known.event for known in history.records]
+    worn_us = history.epochs.start_us[history.epochs["worn"] > 0] + EPOCH_US // 2
     return {
-        "patients": len(outcomes),
-        "scores": {status: statuses[status] for status in ("scored", "review", "insufficient_data")},
-        "alerts": {kind: alerts[kind] for kind in ("onset", "review", "technical")},
-        "scored_patient_years": scored_years,
-        "onset_alerts_per_patient_year": _ratio(alerts["onset"], scored_years),
-        "onsets": None if judged is None else _onset_metrics(judged),
+        "wristband": len(np.unique(worn_us // DAY_US)),
+        "self_reports": len({record.time.date() for record in records if isinstance(record, SelfReport)}),
+        "daily_summaries": len({record.date for record in records if isinstance(record, DailySummary)}),
     }
 
 
-def _onset_metrics(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    onsets = sum(outcome.onsets for outcome in outcomes)
-    leads_days = [days for outcome in outcomes for days in outcome.lead_times_days]
-    false_alerts = sum(outcome.false_alerts for outcome in outcomes)
-    well_years = sum(outcome.well_days for outcome in outcomes) / YEAR_DAYS
-    return {
-        "patients": len(outcomes),
-        "count": onsets,
-        "caught": len(leads_days),
-        "sensitivity": _ratio(len(leads_days), onsets),
-        "median_lead_time_days": median(leads_days) if leads_days else None,
-        "false_alerts": false_alerts,
-        "false_alerts_per_patient_year": _ratio(false_alerts, well_years),
+def _groups(chart: Chart, first: Score, last: Score) -> dict[str, set[str]]:
+    profile, age = chart.profile, None
+    if profile.birth_year:
+        years = first.time.year - profile.birth_year
+        age = next((band for past, band in _AGE_BANDS.items() if years < past), "60 and over")
+    drugs = {
+        (taken.drug_class or taken.drug).lower()
+        for taken in chart.all_of(Medication)
+        if taken.time <= last.time and (taken.end is None or taken.end >= first.time)
     }
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
+    single = {"site": profile.site, "subtype": profile.subtype, "sex": profile.sex, "age": age}
+    return {name: {group or NOT_RECORDED} for name, group in single.items()} | {
+        "medication": drugs or {NOT_RECORDED}
+    }

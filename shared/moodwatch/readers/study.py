@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
-from zoneinfo import ZoneInfo, available_timezones
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -21,15 +21,17 @@ from moodwatch.readers.study_epochs import check_epochs_file, read_epochs
 from moodwatch.readers.study_tables import (
     LAYOUTS,
     PATIENTS_FILE,
+    PROFILES_FILE,
     Rows,
     merge_repeats,
     open_table,
     read_columns,
     read_rows,
+    table_columns,
     to_fields,
     to_records,
 )
-from moodwatch.readers.tables import Table, did_you_mean
+from moodwatch.readers.tables import Table, did_you_mean, read_table
 from moodwatch.times import zone_named
 
 _PARTS = (PATIENTS_FILE, *LAYOUTS, ADMISSIONS_FILE, DIAGNOSES_FILE, "recordings", "epochs")
@@ -50,7 +52,7 @@ class Study:
     """A study whose tables have all been checked. Epochs and recordings stay on disk until asked for."""
 
     path: Path
-    notices: list[str]  # what the user should be told, such as a column that was ignored
+    notices: list[str]  # for the user, such as a column that was ignored; reading recordings adds to them
     _patients: dict[str, _Patient]
     admissions: Admissions | None = None
 
@@ -72,9 +74,9 @@ class Study:
         Notes are de-identified.
         """
         patient = self._patients[patient_id]
-        records: list[Known[Record]] = [Known(patient.profile, 0)]
+        records: list[Known[Record]] = [] if PROFILES_FILE in patient.rows else [Known(patient.profile, 0)]
         for name, rows in patient.rows.items():
-            if not models or LAYOUTS[name].model in models:
+            if not models or LAYOUTS[name].model in (Profile, *models):
                 records += to_records(patient_id, rows, LAYOUTS[name])
         if self.admissions and (not models or Admission in models):
             records += self.admissions.records(patient_id)
@@ -163,11 +165,9 @@ class _Roster:
         self._closed = False
 
     def read(self, path: Path, notices: list[str]) -> None:
-        table = open_table(path, Profile)
+        table = read_table(path, ["patient_id"], table_columns(Profile)[1:])
         notices += table.notices
         rows = read_columns(table, Profile, table.cells.columns.tolist(), _UTC)
-        if "timezone" in rows:
-            rows["timezone"] = table.parsed("timezone", _zone_key)
         for fields in to_fields(merge_repeats(path, rows, ["patient_id"], table.cells.index.to_numpy())):
             if "timezone" in fields:
                 self._with_own_zone.add(fields["patient_id"])
@@ -181,7 +181,7 @@ class _Roster:
         if not patient_id:
             raise ValueError("is missing")
         if self._closed:
-            alike = [known for known in self.profiles if _loosely(known) == _loosely(patient_id)]
+            alike = [known for known in self.profiles if loosely(known) == loosely(patient_id)]
             raise ValueError(
                 f"is not in {PATIENTS_FILE}" + (f"; did you mean {alike[0]!r}?" if alike else "")
             )
@@ -202,20 +202,6 @@ class _Roster:
     def _add(self, fields: Mapping[str, object]) -> None:
         profile = Profile.model_validate({"timezone": self._default_zone.key, **fields})
         self.profiles[profile.patient_id] = profile
-
-
-def _zone_key(cell: str) -> str | None:
-    if not cell:
-        return None
-    key = _zone_keys().get(cell.lower().replace(" ", "_"))
-    if key is None:
-        raise ValueError("is not an IANA time zone such as 'Europe/Oslo'")
-    return key
-
-
-@cache
-def _zone_keys() -> dict[str, str]:
-    return {key.lower(): key for key in available_timezones()}
 
 
 def _find_parts(folder: Path, notices: list[str]) -> dict[str, Path]:
@@ -245,6 +231,8 @@ def _per_patient(folder: Path | None, suffix: str, roster: _Roster, notices: lis
             notices.append(f"{entry}: ignored, as it is not of the form {expected}")
             continue
         patient_id = entry.stem if suffix else entry.name
+        if patient_id not in roster.profiles and unquote(patient_id) in roster.profiles:
+            patient_id = unquote(patient_id)  # a file's name cannot hold every character of an id
         try:
             roster.admit(patient_id)
         except ValueError as error:
@@ -267,7 +255,7 @@ def _entries(folder: Path) -> list[Path]:
         raise InputError(folder, f"cannot be read: {error.strerror}") from None
 
 
-def _loosely(patient_id: str) -> str:
+def loosely(patient_id: str) -> str:
     """What is left of an id after retyping, or after a spreadsheet took it for a number."""
     return patient_id.lower().removesuffix(".0").lstrip("0")
 
@@ -275,7 +263,7 @@ def _loosely(patient_id: str) -> str:
 def _lookalike_notices(patient_ids: Iterable[str]) -> list[str]:
     groups = defaultdict(list)
     for patient_id in sorted(patient_ids):
-        groups[_loosely(patient_id)].append(repr(patient_id))
+        groups[loosely(patient_id)].append(repr(patient_id))
     return [
         f"{' and '.join(group)} are read as different patients" for group in groups.values() if len(group) > 1
     ]

@@ -8,17 +8,20 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from moodwatch.arrays import Int64s
-from moodwatch.errors import InputError
+from moodwatch.errors import InputError, describe_invalid
 from moodwatch.events import (
+    Action,
     Assessment,
     DailySummary,
+    Enrollment,
     Episode,
     Known,
     Medication,
@@ -26,16 +29,22 @@ from moodwatch.events import (
     Profile,
     Record,
     SelfReport,
+    ZoneChange,
 )
 from moodwatch.events.records import study_columns
 from moodwatch.readers.tables import Table, read_table
 from moodwatch.readers.wall_clock import Zones, wall_to_utc_us
 from moodwatch.times import DAY_US
 
-_FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
+FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0"), False
 )
 _NOUNS = {"depression": "depressive", "hypomania": "hypomanic", "mania": "manic", "euthymia": "euthymic"}
+
+_TIMING_SCHEMAS: dict[str, dict[str, Any]] = {
+    "known_at": {"format": "date-time"},
+    "as_received": {"type": "boolean"},
+}
 
 Rows = dict[str, NDArray[Any]]  # columns of equal length; NaN, NaT and None are missing
 
@@ -47,7 +56,8 @@ class Layout:
     hindsight: tuple[str, ...] = ()  # the columns that are known only from the row's `end`
 
 
-PATIENTS_FILE = "patients.csv"
+PATIENTS_FILE, PROFILES_FILE = "patients.csv", "profiles.csv"
+AS_RECEIVED = "as_received"  # marks a row that a running system held, whole, from exactly its `known_at`
 LAYOUTS = {
     "ema.csv": Layout(SelfReport, ("time",)),
     "daily.csv": Layout(DailySummary, ("date",)),
@@ -57,14 +67,27 @@ LAYOUTS = {
     ),
     "medications.csv": Layout(Medication, ("time", "drug"), ("end",)),
     "notes.csv": Layout(Note, ("time", "text")),
+    PROFILES_FILE: Layout(Profile, ("known_at",)),
+    "enrollments.csv": Layout(Enrollment, ("time",)),
+    "zone_changes.csv": Layout(ZoneChange, ("time",)),
+    "actions.csv": Layout(Action, ("time", "act", "alert_id", "score_time")),
 }
+
+
+def table_columns(model: type[Record]) -> list[str]:
+    return [*study_columns(model), *(["episode_id"] if model is Episode else [])]
 
 
 def open_table(path: Path, model: type[Record]) -> Table:
     """The cells of a table of `model`, which has the columns that the model needs."""
     schemas, required = _columns(model)
     optional = [name for name in schemas if name not in required]
-    table = read_table(path, required, optional if model is Profile else [*optional, "known_at"])
+    timing = (
+        ["known_at", AS_RECEIVED] if any(own.model is model for own in LAYOUTS.values()) else ["known_at"]
+    )
+    if model is Profile:
+        required = [*required, "timezone", "known_at"]
+    table = read_table(path, required, [name for name in (*optional, *timing) if name not in required])
     if model in (SelfReport, DailySummary, Assessment) and not any(name in table for name in optional):
         raise InputError(path, f"has none of the columns {', '.join(optional)}")
     return table
@@ -74,7 +97,7 @@ def read_columns(table: Table, model: type[Record], names: Sequence[str], zones:
     schemas, required = _columns(model)
     rows = {}
     for name in names:
-        rows[name] = _read_column(table, name, schemas.get(name, {"format": "date-time"}), zones)
+        rows[name] = _read_column(table, name, (schemas | _TIMING_SCHEMAS)[name], zones)
         if name in required:
             table.refuse(pd.isna(rows[name]), name, "is missing")
     return rows
@@ -86,18 +109,29 @@ def read_rows(table: Table, layout: Layout, zone_of: Mapping[str, ZoneInfo]) -> 
     zones = zones_by_row(patient, patient_ids, zone_of)
     rows = read_columns(table, layout.model, table.cells.columns.drop("patient_id").tolist(), zones)
 
+    _check_whole_rows(table, layout.model, rows)
+    as_received = rows.get(AS_RECEIVED, np.zeros(len(table))).astype(bool)
+
     own_time = earliest = rows[layout.key[0]]
     if layout.model is DailySummary:
         midnight_us = own_time.view(np.int64)
         earliest, own_time = (_times(wall_to_utc_us(midnight_us + shift, zones)) for shift in (0, DAY_US))
     if "end" in rows:
-        table.refuse(rows["end"] < own_time, "end", f"comes before the row's {layout.key[0]}")
+        was_checked = as_received & (layout.model is not Episode)
+        table.refuse(
+            (rows["end"] < own_time) & ~was_checked, "end", f"comes before the row's {layout.key[0]}"
+        )
     stated = rows.get("known_at", own_time)
     # Nothing is known before it happens, nor before the profile, which is known at 0.
-    known_at = np.where(np.isnat(stated), own_time, np.maximum(stated, earliest))
+    known_at = np.where(
+        np.isnat(stated), own_time, np.where(as_received, stated, np.maximum(stated, earliest))
+    )
     rows["known_at"] = np.maximum(known_at, np.datetime64(0, "us"))
 
-    key = ("patient_id", *layout.key, "known_at")
+    if "episode_id" in rows:
+        rows["episode_id"] = np.where(pd.isna(rows["episode_id"]), _id_of_start(own_time), rows["episode_id"])
+
+    key = ("patient_id", *_key(layout, rows), "known_at")
     rows = merge_repeats(table.path, {"patient_id": patient, **rows}, key, table.cells.index.to_numpy())
     bounds = np.searchsorted(rows.pop("patient_id"), np.arange(len(patient_ids) + 1))
     return {
@@ -159,9 +193,9 @@ def to_records(patient_id: str, rows: Rows, layout: Layout) -> Iterator[Known[Re
     for index, fields in enumerate(every_row):
         known_at_us = fields.pop("known_at")
         fields["patient_id"] = patient_id
-        if layout.model is Episode:
-            fields["episode_id"] = fields["start"].replace(".000000", "")
-        if not layout.hindsight:
+        if layout.model is Episode and "episode_id" not in rows:
+            fields["episode_id"] = _id_of_start(rows["start"][index : index + 1])[0]
+        if fields.pop(AS_RECEIVED, False) or not layout.hindsight:
             yield Known(layout.model.model_validate(fields), known_at_us)
             continue
 
@@ -171,9 +205,34 @@ def to_records(patient_id: str, rows: Rows, layout: Layout) -> Iterator[Known[Re
             yield Known(layout.model.model_validate(foresight), known_at_us)
         # A row that was corrected before its end came must not come back to replace its correction.
         following = every_row[index + 1] if index + 1 < len(every_row) else {}
-        corrected = all(following.get(name) == fields[name] for name in layout.key)
+        corrected = all(following.get(name) == fields[name] for name in _key(layout, rows))
         if end_us is not None and not (corrected and following["known_at"] <= end_us):
             yield Known(layout.model.model_validate(fields), max(end_us, known_at_us))
+
+
+def _key(layout: Layout, rows: Rows) -> list[str]:
+    """With an id of its own, an episode stays the same one when its start is corrected."""
+    return ["episode_id"] if "episode_id" in rows else [name for name in layout.key if name in rows]
+
+
+def _id_of_start(start: NDArray[np.datetime64]) -> NDArray[np.object_]:
+    return np.array(
+        [text.replace(".000000", "") for text in np.datetime_as_string(start, "us", "UTC").tolist()], object
+    )
+
+
+def _check_whole_rows(table: Table, model: type[Record], rows: Rows) -> None:
+    """What no single column's type can say."""
+    if model is Profile:
+        for name in ("timezone", "known_at"):
+            table.refuse(pd.isna(rows[name]), name, "is missing")
+    elif model is Action:
+        own = {name: values for name, values in rows.items() if name not in _TIMING_SCHEMAS}
+        for number, fields in zip(table.cells.index, to_fields(own), strict=True):
+            try:
+                Action.model_validate({"patient_id": "any", **fields})
+            except ValidationError as error:
+                raise InputError(table.path, f"row {number}: {describe_invalid(error.errors())}") from None
 
 
 @cache
@@ -183,12 +242,14 @@ def _columns(model: type[Record]) -> tuple[dict[str, dict[str, Any]], list[str]]
     schemas = {
         name: field.get("anyOf", [field])[0]
         for name, field in schema["properties"].items()
-        if name in study_columns(model)
+        if name in table_columns(model)
     }
-    return schemas, [name for name in schema["required"] if name in schemas]
+    return schemas, [name for name in schema["required"] if name in study_columns(model)]
 
 
 def _read_column(table: Table, name: str, schema: Mapping[str, Any], zones: Zones) -> NDArray[Any]:
+    if name == "timezone":
+        return table.parsed(name, _zone_key)
     match schema:
         case {"format": "date-time"}:
             return _times(table.times_us(name, zones))
@@ -198,7 +259,7 @@ def _read_column(table: Table, name: str, schema: Mapping[str, Any], zones: Zone
             nouns = {noun: word for noun, word in _NOUNS.items() if word in words}
             return table.choices(name, {word: word for word in words} | nouns)
         case {"type": "boolean"}:
-            return table.choices(name, _FLAGS)
+            return table.choices(name, FLAGS)
         case {"type": "number" | "integer" as kind}:
             high = schema.get("maximum", schema.get("exclusiveMaximum", np.inf) - 1)
             numbers = table.numbers(name, schema.get("minimum", -np.inf), high)
@@ -214,6 +275,20 @@ def _read_column(table: Table, name: str, schema: Mapping[str, Any], zones: Zone
         broken = (~cells.str.contains(pattern) & (cells != "")).to_numpy(bool)
         table.refuse(broken, name, "holds a line break or another control character")
     return table.parsed(name, lambda cell: cell.replace("\r\n", "\n") or None)
+
+
+def _zone_key(cell: str) -> str | None:
+    if not cell:
+        return None
+    key = _zone_keys().get(cell.lower().replace(" ", "_"))
+    if key is None:
+        raise ValueError("is not an IANA time zone such as 'Europe/Oslo'")
+    return key
+
+
+@cache
+def _zone_keys() -> dict[str, str]:
+    return {key.lower(): key for key in available_timezones()}
 
 
 def _times(time_us: Int64s) -> NDArray[np.datetime64]:

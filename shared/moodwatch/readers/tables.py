@@ -195,7 +195,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             raise InputError(path, f"row {int(found[1]) + 1}: a quote is opened and never closed") from None
         raise InputError(path, f"is not valid CSV: {str(error).strip()}") from None
 
-    cells = pd.DataFrame({position: text.str.strip() for position, text in cells.items()})
+    cells = pd.DataFrame({position: _as_meant(text) for position, text in cells.items()})
     cells.index += rows_above + 1
     filled = cells != ""
     # Files that were pasted together repeat their header.
@@ -253,6 +253,16 @@ def find_header(path: Path, required: Sequence[str]) -> tuple[str, int, list[str
         raise InputError(path, "is empty")
     lacking = min(near_misses, key=len)
     raise InputError(path, f"has no column named {' or '.join(lacking)}; it needs {', '.join(required)}")
+
+
+def _as_meant(cells: Cells) -> Cells:
+    """Without spaces around, or the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    cells = cells.str.strip()
+    return (
+        cells.str.replace(r"^'('*[-=+@\t\r])", r"\1", regex=True)
+        if cells.str.startswith("'").any()
+        else cells
+    )
 
 
 def _too_many_cells(path: Path, row: int, separator: str) -> InputError:

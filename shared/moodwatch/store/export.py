@@ -1,68 +1,155 @@
-"""All that the store holds about one patient, as a study folder with the rest beside it."""
+"""What the store holds about some patients, as a study folder that replays to the same scores and alerts."""
 
 import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
-from urllib.parse import quote
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table, select, union
 
 from moodwatch.epochs import FEATURES
 from moodwatch.errors import InputError
-from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, csv_table, result_row
-from moodwatch.events import Chunk, Profile
-from moodwatch.events.records import study_columns
+from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, WriteRows, csv_table, result_row
+from moodwatch.events import Admission, Chunk, Known, Profile, Record
 from moodwatch.events.wire import encode
-from moodwatch.readers.study_tables import LAYOUTS, PATIENTS_FILE
+from moodwatch.features.chart import Chart
+from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS, diagnosis_rows
+from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
+from moodwatch.readers.study_tables import AS_RECEIVED, LAYOUTS, PATIENTS_FILE, table_columns
+from moodwatch.store.bundles import export_switches
 from moodwatch.store.chunks import stream_chunks
 from moodwatch.store.epochs import read_epochs
-from moodwatch.store.records import read_chart, read_records
+from moodwatch.store.records import read_records
 from moodwatch.store.rejected import list_rejections, read_payload
 from moodwatch.store.results import read_alerts, read_scores
-from moodwatch.times import MAX_TIME_US, from_us
+from moodwatch.store.schema import metadata, pipeline
+from moodwatch.times import EPOCH_US, MAX_TIME_US, from_us
 
 _UTC_TIME = pa.timestamp("us", "UTC")
+_FILE_OF = {layout.model: name for name, layout in LAYOUTS.items()}
+_CARE_TABLES = ("suppressions", "onsets", "deliveries")
+# A patient's export has the first six in a form of their own. The rest are the stages' bookkeeping.
+_NOT_COPIED = (
+    *("chunks", "epochs", "records", "scores", "alerts", "rejected"),
+    *("first_inputs", "due_epochs", "due_estimates", "wakeups", "stage_states", "outbox", "pagings"),
+)
+
+
+def stored_patients(db: Connection) -> list[str]:
+    tables = pipeline.records, pipeline.first_inputs
+    return sorted(db.scalars(union(*(select(table.c.patient_id) for table in tables))))
+
+
+def export_system(db: Connection, patient_ids: Iterable[str], out: Path) -> None:
+    with _new_folder(out) as folder:
+        _write_study(db, patient_ids, folder, [metadata.tables[name] for name in _CARE_TABLES])
+        export_switches(db, folder)
 
 
 def export_patient(db: Connection, patient_id: str, out: Path) -> None:
+    """With everything else that is held about them. Bundles stay out, since they name other patients."""
+    tables = [t for t in metadata.tables.values() if "patient_id" in t.columns and t.name not in _NOT_COPIED]
+    with _new_folder(out) as folder:
+        _write_study(db, [patient_id], folder, tables)
+        rest = folder / "store"
+        with (rest / "records.jsonl").open("w", encoding="utf-8") as lines:
+            for known in read_records(db, patient_id, MAX_TIME_US):
+                fields = {"known_at_us": known.known_at_us, **known.event.model_dump(mode="json")}
+                print(json.dumps(fields), file=lines)
+        with (rest / "chunks.msgpack").open("wb") as messages:
+            messages.writelines(
+                encode(Chunk.pack(patient_id, c.signals)) for c in stream_chunks(db, patient_id)
+            )
+        for rejection in list(list_rejections(db, patient_id)):
+            payload = read_payload(db, rejection.rejection_id) or b""
+            (rest / f"rejected-{rejection.rejection_id}").write_bytes(payload)
+
+
+@contextmanager
+def _new_folder(out: Path) -> Iterator[Path]:
+    """It gets its name only once it is whole, since half a study would read as a smaller one."""
     if out.exists():
         raise InputError(out, "exists already; name a new folder")
-    out.mkdir(mode=0o700, parents=True)
-    records = read_records(db, patient_id, MAX_TIME_US)
-    with csv_table(out / PATIENTS_FILE, study_columns(Profile)) as write:
-        write([vars(read_chart(db, patient_id).profile)])
-    for name, layout in LAYOUTS.items():
-        if own := [known for known in records if isinstance(known.event, layout.model)]:
-            with csv_table(out / name, [*study_columns(layout.model), "known_at"]) as write:
-                write({**vars(known.event), "known_at": from_us(known.known_at_us)} for known in own)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".moodwatch-", dir=out.parent) as scratch:
+        (folder := Path(scratch, "study")).mkdir(mode=0o700)
+        yield folder
+        folder.rename(out)
 
+
+def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: Sequence[Table]) -> None:
+    (out / "store").mkdir()
+    with ExitStack() as files:
+
+        @cache
+        def table(name: str, *columns: str) -> WriteRows:
+            return files.enter_context(csv_table(out / name, columns))
+
+        for patient_id in patient_ids:
+            records = read_records(db, patient_id, MAX_TIME_US)
+            profiles = [known for known in records if isinstance(known.event, Profile)]
+            table(PATIENTS_FILE, *table_columns(Profile))([vars(_chart(patient_id, profiles).profile)])
+            stays = []
+            for known in _without_ties(records):
+                kind, row = type(known.event), {**vars(known.event), "known_at": from_us(known.known_at_us)}
+                if isinstance(known.event, Admission):
+                    table(ADMISSIONS_FILE, *table_columns(kind), "known_at")([row])
+                    stays.append(Known(known.event, known.known_at_us))
+                elif not _is_blank(known.event):
+                    table(_FILE_OF[kind], *table_columns(kind), "known_at", AS_RECEIVED)(
+                        [row | {AS_RECEIVED: True}]
+                    )
+            if stays:
+                table(DIAGNOSES_FILE, *DIAGNOSIS_COLUMNS)(diagnosis_rows(stays))
+            _write_epochs(db, patient_id, out / "epochs")
+            table("store/scores.csv", *SCORE_COLUMNS)(map(result_row, read_scores(db, patient_id)))
+            table("store/alerts.csv", *ALERT_COLUMNS)(map(result_row, read_alerts(db, patient_id)))
+            for own in copied:
+                query = select(own).filter_by(patient_id=patient_id).order_by(*own.primary_key)
+                table(f"store/{own.name}.csv", *own.columns.keys())(map(dict, db.execute(query).mappings()))
+
+
+def _chart(patient_id: str, records: Iterable[Known[Record]]) -> Chart:
+    chart = Chart(patient_id, records)
+    chart.advance(MAX_TIME_US)
+    return chart
+
+
+def _without_ties(records: Iterable[Known[Record]]) -> Iterator[Known[Record]]:
+    """Of versions that came at the same moment, the one that scoring used. A study would refuse the pair."""
+    versions = defaultdict(list)
+    for known in records:
+        record = known.event
+        versions[record.type, record.key, getattr(record, "time", None), known.known_at_us].append(known)
+    for first, *others in versions.values():
+        if others:
+            [used] = _chart(first.event.patient_id, [first, *others]).all_of(type(first.event))
+            first = Known(used, first.known_at_us)
+        yield first
+
+
+def _is_blank(record: Record) -> bool:
+    """A table cannot tell text that is only spaces from a missing cell."""
+    return any(getattr(record, field, "").isspace() for field in ("text", "drug"))
+
+
+def _write_epochs(db: Connection, patient_id: str, folder: Path) -> None:
     versions, known_at_us = read_epochs(db, patient_id)
-    if len(versions):
-        times = {
-            "start": pa.array(versions.start_us, _UTC_TIME),
-            "known_at": pa.array(known_at_us, _UTC_TIME),
-        }
-        (out / "epochs").mkdir()
-        file_name = quote(patient_id, safe="") if {"/", "\\"} & {*patient_id} else patient_id
-        table = pa.table(times | {name: versions[name] for name in FEATURES})
-        pq.write_table(table, out / "epochs" / f"{file_name}.parquet")
-
-    rest = out / "store"
-    rest.mkdir()
-    with csv_table(rest / "scores.csv", SCORE_COLUMNS) as write:
-        write(map(result_row, read_scores(db, patient_id)))
-    with csv_table(rest / "alerts.csv", ALERT_COLUMNS) as write:
-        write(map(result_row, read_alerts(db, patient_id)))
-    with (rest / "records.jsonl").open("w", encoding="utf-8") as lines:
-        for known in records:
-            print(
-                json.dumps({"known_at_us": known.known_at_us, **known.event.model_dump(mode="json")}),
-                file=lines,
-            )
-    with (rest / "chunks.msgpack").open("wb") as messages:
-        messages.writelines(encode(Chunk.pack(patient_id, c.signals)) for c in stream_chunks(db, patient_id))
-    for rejection in list(list_rejections(db, patient_id)):
-        (rest / f"rejected-{rejection.rejection_id}").write_bytes(
-            read_payload(db, rejection.rejection_id) or b""
-        )
+    if not len(versions):
+        return
+    # A fast clock can bring versions before their epoch has ended, and only the last of those is ever used.
+    start_us = versions.start_us
+    kept = np.append((start_us[1:] != start_us[:-1]) | (known_at_us[1:] > start_us[1:] + EPOCH_US), True)
+    times = {"start": pa.array(start_us, _UTC_TIME), "known_at": pa.array(known_at_us, _UTC_TIME)}
+    name = re.sub(r'^[._~]|[/\\%:*?"<>|]', lambda unsafe: f"%{ord(unsafe[0]):02X}", patient_id.strip())
+    folder.mkdir(exist_ok=True)
+    # Two ids may share a file name, as where letter case is ignored. One must not replace the other.
+    with (folder / f"{name}.parquet").open("xb") as file:
+        pq.write_table(pa.table(times | {name: versions[name] for name in FEATURES}).filter(kept), file)
