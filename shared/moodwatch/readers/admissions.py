@@ -18,7 +18,7 @@ from moodwatch.events.admissions import MAX_DIAGNOSES
 from moodwatch.icd import SYSTEM_NAMES, dotted
 from moodwatch.readers import spellings
 from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS, DatedDiagnosis, as_known
-from moodwatch.readers.study_tables import Rows, merge_repeats, read_columns, to_fields, zones_by_row
+from moodwatch.readers.study_tables import FLAGS, Rows, merge_repeats, read_columns, to_fields, zones_by_row
 from moodwatch.readers.tables import Table, read_table
 from moodwatch.readers.wall_clock import NO_TIME_US
 from moodwatch.times import MAX_TIME_US
@@ -87,6 +87,36 @@ def read_admissions(
     return Admissions(table.path, rows, _read_diagnoses(diagnoses_path, latest, zone_of, notices))
 
 
+def read_codes(table: Table) -> Rows:
+    """The columns `system` and `code`, in their usual forms."""
+    systems = table.choices("system", _SYSTEMS)
+    table.refuse(pd.isna(systems), "system", "is missing")
+    codes = np.empty(len(table), object)
+    for system in SYSTEM_NAMES:
+        own = systems == system
+        codes[own] = replace(table, cells=table.cells[own]).parsed("code", partial(dotted, system=system))
+    return {"system": systems, "code": codes}
+
+
+def read_labels(path: Path, column: str) -> "pd.Series[str]":
+    """Any column of admissions.csv by admission, in lower case. Every spelling of a flag is true or false."""
+    table = read_table(path, ("admission_id", column), ("known_at",))
+
+    def label(cell: str) -> str | None:
+        return None if cell.lower() in spellings.MISSING else cell.lower().removesuffix(".0")
+
+    labels = table.parsed(column, label)
+    if {*labels} <= {*FLAGS, None}:
+        labels = np.array([word and str(FLAGS[word]).lower() for word in labels], object)
+    rows = {"admission_id": table.cells["admission_id"].to_numpy(object), column: labels}
+    rows["known_at"] = (
+        table.times_us("known_at", ZoneInfo("UTC")) if "known_at" in table else np.zeros(len(table))
+    )
+    rows = merge_repeats(path, rows, ("admission_id", "known_at"), table.cells.index.to_numpy())
+    latest = _taken(rows, _is_last(rows["admission_id"]))
+    return pd.Series(latest[column], latest["admission_id"], str)
+
+
 def _read_diagnoses(
     path: Path, admissions: Rows, zone_of: Mapping[str, ZoneInfo], notices: list[str]
 ) -> Rows:
@@ -101,12 +131,6 @@ def _read_diagnoses(
     stay, admission_ids = table.cells["admission_id"].factorize()
     stay = pd.Index(admissions["admission_id"]).get_indexer(admission_ids)[stay]
     table.refuse(stay < 0, "admission_id", f"is not in {ADMISSIONS_FILE}")
-    systems = table.choices("system", _SYSTEMS)
-    table.refuse(pd.isna(systems), "system", "is missing")
-    codes = np.empty(len(table), object)
-    for system in SYSTEM_NAMES:
-        own = systems == system
-        codes[own] = replace(table, cells=table.cells[own]).parsed("code", partial(dotted, system=system))
 
     def stated_us(column: str, default_us: Int64s | int) -> Int64s:
         if column not in table:
@@ -120,8 +144,7 @@ def _read_diagnoses(
     found = pd.DataFrame(
         {
             "stay": stay,
-            "system": pd.Series(systems, dtype=object),
-            "code": pd.Series(codes, dtype=object),
+            **{name: pd.Series(cells, dtype=object) for name, cells in read_codes(table).items()},
             "known_at_us": np.maximum(stated_us("known_at", discharged_us), admitted_us).clip(0),
             "withdrawn_at_us": stated_us("withdrawn_at", MAX_TIME_US),
         }

@@ -1,0 +1,228 @@
+"""`moodwatch comorbidity`"""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from moodwatch.errors import require_extra
+from moodwatch.models.comorbidity.settings import GIRVAN_NEWMAN_MAX_CODES, Selection, Thresholds
+from moodwatch_services.cli import terminal
+from moodwatch_services.cli.options import StudyFolder, Timezone
+
+if TYPE_CHECKING:
+    from moodwatch.readers.study import Study
+
+app = typer.Typer(help="The network of diagnoses, and PsychoGraph-Net.", no_args_is_help=True)
+
+MinAdmissions = Annotated[int, typer.Option(min=1, help="How many admissions make a code a node.")]
+MinPairs = Annotated[int, typer.Option(min=1, help="How many shared admissions a link needs.")]
+MinCodes = Annotated[
+    int, typer.Option(min=0, help="Take only admissions with this many codes. The paper has 5.")
+]
+PaperCohort = Annotated[
+    bool, typer.Option("--paper-cohort", help="Take only rated adults with five codes who stayed over a day.")
+]
+Fdr = Annotated[
+    float | None, typer.Option(min=0, max=1, help="Keep only links significant at this false discovery rate.")
+]
+Groups = Annotated[
+    Path | None, typer.Option(metavar="CSV", help="Columns code, system and group: each group is one node.")
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**63, help="Sets whatever is drawn at random.")]
+
+
+@app.command()
+def network(
+    study: StudyFolder,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the tables and the page go.")],
+    min_admissions: MinAdmissions = Thresholds.min_admissions,
+    min_pairs: MinPairs = Thresholds.min_pairs,
+    min_codes: MinCodes = 0,
+    paper_cohort: PaperCohort = False,
+    fdr: Fdr = None,
+    groups: Groups = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CSV", help="Known groups to compare with, as for --groups.", show_default="chapters"
+        ),
+    ] = None,
+    girvan_newman_limit: Annotated[
+        int, typer.Option(min=0, help="Leave Girvan-Newman out above this many linked codes.")
+    ] = GIRVAN_NEWMAN_MAX_CODES,
+    seed: Seed = 0,
+    timezone: Timezone = None,
+) -> None:
+    """Find which diagnoses go together. It needs no labels."""
+    from moodwatch.evaluation.pages import number
+    from moodwatch.models.comorbidity.cohort import read_cohort
+    from moodwatch.models.comorbidity.network import PAGE_FILE, find_network, write_network
+
+    selection, known = Selection(min_codes, paper_cohort, _read_groups(groups)), _read_groups(reference)
+    cohort = read_cohort(_open_admissions(study, timezone), selection)
+    out.mkdir(parents=True, exist_ok=True)
+    with terminal.progress_bars() as bars:
+        bars.add_task("Finding communities", total=None)
+        found = find_network(
+            cohort, Thresholds(min_admissions, min_pairs, fdr), known, girvan_newman_limit, seed
+        )
+        write_network(found, out)
+    terminal.out.print(
+        f"Admissions: {len(cohort):,}. Codes: {len(found.graph):,}. Links: {len(found.graph.edges):,}."
+    )
+    if comparison := found.comparison:
+        terminal.print_table(
+            ["Method", "Communities", "Modularity", "NMI", "Stability over seeds", "over resamples"],
+            (
+                (
+                    name,
+                    d.communities,
+                    *(
+                        number(figure, 3)
+                        for figure in (d.modularity, d.reference_nmi, d.seed_stability, d.resample_stability)
+                    ),
+                )
+                for name, d in comparison.divisions.items()
+            ),
+        )
+        terminal.out.print(
+            f"NMI is against {comparison.reference}. Rewired at random, the links give a modularity of"
+            f" {comparison.rewired_modularity:.3f}. {comparison.remark or ''}".rstrip()
+        )
+    _warn(found.sparseness)
+    terminal.out.print(f"Wrote {out}. Open {out / PAGE_FILE}.")
+
+
+@app.command()
+def train(
+    study: StudyFolder,
+    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write, with its report.")],
+    target: Annotated[
+        Literal["state", "onset"] | None,
+        typer.Option(help="The mood state, or an onset within 7 days of discharge.", show_default="state"),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Learn this column of admissions.csv instead.")
+    ] = None,
+    preset: Annotated[
+        Literal["paper", "compact"], typer.Option(help="compact is smaller and faster.")
+    ] = "paper",
+    report: Annotated[
+        bool, typer.Option(help="Train the baselines and ablations too, for the report.")
+    ] = True,
+    review_share: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of validation admissions to send for review.")
+    ] = 0.15,
+    paper_threshold: Annotated[
+        bool, typer.Option("--paper-threshold", help="Send for review above a sigma of 0.15, unfitted.")
+    ] = False,
+    edge_weights: Annotated[
+        bool, typer.Option("--edge-weights", help="Let attention see the links' weights, unlike the paper.")
+    ] = False,
+    trials: Annotated[
+        int, typer.Option(min=0, help="Search this many settings first, by five-fold cross-validation.")
+    ] = 0,
+    min_admissions: MinAdmissions = Thresholds.min_admissions,
+    min_pairs: MinPairs = Thresholds.min_pairs,
+    min_codes: MinCodes = 0,
+    paper_cohort: PaperCohort = False,
+    fdr: Fdr = None,
+    groups: Groups = None,
+    seed: Seed = 0,
+    timezone: Timezone = None,
+) -> None:
+    """Train and calibrate PsychoGraph-Net, and compare it with the baselines."""
+    if target and label:
+        raise typer.BadParameter("give --target or --label, not both")
+    require_extra("models", "torch")
+
+    from moodwatch.models.comorbidity import targets
+    from moodwatch.models.comorbidity.cohort import read_cohort
+
+    patients = _open_admissions(study, timezone, with_follow_up=target == "onset", label=label)
+    cohort = read_cohort(patients, Selection(min_codes, paper_cohort, _read_groups(groups)))
+    if label:
+        labels = targets.label_target(cohort, patients, label)
+    else:
+        labels = targets.onset_target(cohort, patients) if target == "onset" else targets.state_target(cohort)
+
+    from moodwatch.models.bundle_files import REPORT_FILE
+    from moodwatch.models.comorbidity import train as training
+    from moodwatch.models.comorbidity.card import model_card
+    from moodwatch.models.comorbidity.presets import PRESETS
+
+    settings = replace(
+        PRESETS[preset],
+        architecture=replace(PRESETS[preset].architecture, attends_to_weights=edge_weights),
+        review_share=None if paper_threshold else review_share,
+    )
+    plan = training.Plan(settings, Thresholds(min_admissions, min_pairs, fdr), seed, trials, report)
+    with terminal.progress_bars() as bars:
+        task_of = cache(partial(bars.add_task, total=1))
+        manifest, sparseness = training.train(
+            cohort, labels, out, plan, lambda stage, share: bars.advance(task_of(stage), share)
+        )
+    _warn(sparseness)
+    terminal.out.print(
+        f"{model_card(manifest)}\nWrote {out}." + (f" Open {out / REPORT_FILE}." if report else "")
+    )
+
+
+@app.command()
+def predict(
+    study: StudyFolder,
+    model: Annotated[Path, typer.Option(metavar="BUNDLE", help="A bundle from `comorbidity train`.")],
+    out: Annotated[
+        Path, typer.Option(metavar="CSV", help="The table to write, or a folder for predictions.csv.")
+    ],
+    timezone: Timezone = None,
+) -> None:
+    """Score every admission of a study."""
+    require_extra("models", "torch")
+
+    from moodwatch.models.comorbidity.cohort import read_cohort
+    from moodwatch.models.comorbidity.predictions import write_predictions
+    from moodwatch.models.comorbidity.predictor import Predictor
+
+    predictor = Predictor(model)
+    cohort = read_cohort(
+        _open_admissions(study, timezone), Selection(groups=predictor.manifest.selection.groups)
+    )
+    file = out if out.suffix and not out.is_dir() else out / "predictions.csv"
+    counts: Counter[str] = write_predictions(predictor, cohort, file)
+    if predictor.manifest.provenance.simulated:
+        _warn("the model learned from simulated patients, and says nothing about real ones")
+    terminal.out.print(
+        f"Wrote {file}. Scored: {counts['scored']:,}. For review: {counts['review']:,}."
+        f" Abstained, with no known code: {counts['abstained']:,}."
+    )
+
+
+def _open_admissions(
+    folder: Path, timezone: str | None, *, with_follow_up: bool = False, label: str | None = None
+) -> "Study":
+    from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
+    from moodwatch.readers.study import read_study
+    from moodwatch.readers.study_tables import PATIENTS_FILE
+
+    follow_up = ("assessments.csv", "episodes.csv") if with_follow_up else ()
+    study = read_study(folder, timezone, only=(PATIENTS_FILE, ADMISSIONS_FILE, DIAGNOSES_FILE, *follow_up))
+    for notice in study.notices:
+        if f"column {label!r} is ignored".lower() not in notice.lower():
+            terminal.err.print(notice)
+    return study
+
+
+def _read_groups(path: Path | None) -> dict[str, str]:
+    from moodwatch.models.comorbidity.codes import read_groups
+
+    return read_groups(path) if path else {}
+
+
+def _warn(warning: str | None) -> None:
+    if warning:
+        terminal.err.print(f"Warning: {warning}.", style="yellow")

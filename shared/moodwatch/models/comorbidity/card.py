@@ -1,0 +1,36 @@
+"""The model card that travels with a bundle."""
+
+from moodwatch.evaluation.bootstrap import Estimate
+from moodwatch.evaluation.pages import number
+from moodwatch.models.comorbidity.manifest import ComorbidityManifest
+from moodwatch.models.comorbidity.presets import PASSES
+
+
+def model_card(manifest: ComorbidityManifest) -> str:
+    origin, counts = manifest.provenance, manifest.counts
+    cases = {split: sum(by_class) for split, by_class in counts.cases.items()}
+    lines = [
+        f"# PsychoGraph-Net, {manifest.preset.name} preset",
+        "",
+        f"From an admission's codes alone, it estimates: {manifest.target} ({', '.join(manifest.classes)}).",
+        "It is research software, and has had no clinical validation.",
+        "",
+        f"- Data: `{origin.study}`, of {'simulated' if origin.simulated else 'real'} patients:"
+        f" {cases['training']:,} admissions for training, {cases['validation']:,} for validation and"
+        f" {cases['test']:,} for testing, split by patient. Without a label: {counts.unlabelled:,}.",
+        f"- Graph: {len(manifest.nodes):,} codes and {len(manifest.links.source):,} links, from training"
+        f" patients. It abstained on {counts.test_abstained:,} more test admissions, which had none of them.",
+        f"- It asks for review where the SD over {PASSES} passes is above {manifest.review_sigma:.3f}.",
+    ]
+    if origin.simulated:
+        lines.append("- It learned the simulator's assumptions. Its figures say nothing about real patients.")
+    lines += ["", "| Held-out patients | AUROC (95% interval) | Log loss | ECE |", "|---|---|---|---|"]
+    lines += [
+        f"| {name} | {_with_interval(s.auroc)} | {number(s.log_loss.value, 3)} | {number(s.ece.value, 3)} |"
+        for name, s in manifest.held_out.items()
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _with_interval(figure: Estimate) -> str:
+    return f"{number(figure.value, 3)} ({number(figure.low, 3)} to {number(figure.high, 3)})"

@@ -1,0 +1,126 @@
+"""A study's admissions as a table, beside a matrix of which admission holds which code."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from moodwatch.arrays import Bools, Int64s
+from moodwatch.errors import InputError
+from moodwatch.events.admissions import HRV_SUMMARIES
+from moodwatch.models.comorbidity.codes import Code, is_mood_code, node_of
+from moodwatch.models.comorbidity.settings import PAPER_MIN_CODES, Selection
+from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
+from moodwatch.readers.study import Study
+from moodwatch.times import MAX_TIME_US
+
+_TIMES = ("admitted", "discharged", "consulted")
+_NUMBERS = ("ymrs", "hamd", "mmse", *HRV_SUMMARIES)
+_IS_FEMALE = {"female": 1, "f": 1, "woman": 1, "male": 0, "m": 0, "man": 0}
+_ADULT_YEARS = 18
+
+
+@dataclass(frozen=True)
+class Cohort:
+    path: Path
+    table: pd.DataFrame  # an admission a row, in order of patient; `patient` numbers them
+    codes: list[Code]  # sorted
+    diagnoses: pd.DataFrame  # `row` of the table, `column` in `codes`, `is_mood` and `is_early`
+    selection: Selection
+    left_out: int  # admissions that the selection did not take
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def holds(self) -> sparse.csr_array:
+        """(admissions, codes), of zeros and ones."""
+        places = self.diagnoses["row"].to_numpy(np.int32), self.diagnoses["column"].to_numpy(np.int32)
+        counts = sparse.csr_array((np.ones(len(self.diagnoses)), places), (len(self), len(self.codes)))
+        return counts.sign()
+
+    @property
+    def patient(self) -> Int64s:
+        return self.table["patient"].to_numpy(np.int64)
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.table["simulated"].any())
+
+    def with_diagnoses(self, kept: "pd.Series[bool]") -> "Cohort":
+        return replace(self, diagnoses=self.diagnoses[kept])
+
+
+def read_cohort(study: Study, selection: Selection) -> Cohort:
+    if study.admissions is None or "code" not in study.admissions.diagnoses:
+        lacking = DIAGNOSES_FILE if study.admissions else ADMISSIONS_FILE
+        raise InputError(study.path, f"has no {lacking}")
+    table = _with_patients(pd.DataFrame(study.admissions.latest()), study)
+    found = pd.DataFrame(study.admissions.diagnoses)
+    found = found[found["withdrawn_at_us"] == MAX_TIME_US]
+    row = pd.Index(table["admission_id"]).get_indexer(pd.Index(found["admission_id"]))
+    which, distinct = (
+        pd.MultiIndex.from_frame(found[["system", "code"]]).factorize() if len(found) else (row, [])
+    )
+
+    categories = pd.factorize(np.array([":".join(node_of(*pair, {})) for pair in distinct], object))[0]
+    per_admission = pd.DataFrame({"row": row, "category": categories[which]}).drop_duplicates()["row"]
+    taken = _is_taken(table, np.bincount(per_admission, minlength=len(table)), selection)
+
+    nodes = [node_of(system, code, selection.groups) for system, code in distinct]
+    columns = {code: column for column, code in enumerate(sorted(set(nodes)))}
+    # A missing time is the least of integers, so nothing is early in an undated admission.
+    rated_us = table["rated"].to_numpy("datetime64[us]").view(np.int64)
+    diagnoses = pd.DataFrame(
+        {
+            "row": (taken.cumsum() - 1)[row],
+            "column": np.array([columns[node] for node in nodes], np.int64)[which],
+            "is_mood": np.array([is_mood_code(*pair) for pair in distinct], bool)[which],
+            "is_early": found["known_at_us"].to_numpy() <= rated_us[row],
+        }
+    )[taken[row]]
+    table = table[taken].reset_index(drop=True)
+    return Cohort(study.path, table, list(columns), diagnoses, selection, int((~taken).sum()))
+
+
+def _with_patients(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    absent = {
+        **dict.fromkeys(_TIMES, np.datetime64("NaT", "us")),
+        **dict.fromkeys(_NUMBERS, np.nan),
+        "state": None,
+    }
+    table = table.assign(**{name: blank for name, blank in absent.items() if name not in table})
+    table["patient"], patient_ids = table["patient_id"].factorize()
+    profiles = [study.profile(patient_id) for patient_id in patient_ids.tolist()]
+    traits = [
+        (p.birth_year, _IS_FEMALE.get((p.sex or "").lower()), p.deprivation, p.isolated) for p in profiles
+    ]
+    birth_year, *rest = np.array(traits, np.float64).reshape(-1, 4)[table["patient"]].T
+    table["female"], table["deprivation"], table["isolated"] = rest
+
+    table["simulated"] = np.array([profile.simulated for profile in profiles], bool)[table["patient"]]
+    table["local"] = table["admitted"]
+    zones = np.array([profile.timezone for profile in profiles], object)[table["patient"]]
+    for zone, admitted in table["admitted"].groupby(zones):
+        local = admitted.dt.tz_localize("UTC").dt.tz_convert(str(zone))
+        table.loc[admitted.index, "local"] = local.dt.tz_localize(None)
+    table["age"] = table["local"].dt.year - birth_year
+    table["stay_days"] = (table["discharged"] - table["admitted"]) / pd.Timedelta(days=1)
+    table["rated"] = table["consulted"].fillna(table["admitted"])
+    return table
+
+
+def _is_taken(table: pd.DataFrame, categories: Int64s, selection: Selection) -> Bools:
+    taken = categories >= selection.min_codes
+    if selection.paper_cohort:
+        was_seen = table[["consulted", "ymrs", "hamd", "state"]].notna().any(axis=1)
+        is_barred = (table["age"] < _ADULT_YEARS) | (table["stay_days"] <= 1)
+        taken &= (categories >= PAPER_MIN_CODES) & (was_seen & ~is_barred).to_numpy()
+    return taken

@@ -1,0 +1,97 @@
+"""What the model is to tell of an admission: its mood state, an onset soon after, or the user's own label."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from moodwatch.arrays import Int64s
+from moodwatch.errors import InputError
+from moodwatch.evaluation.ratings import state_from_ratings
+from moodwatch.events import Admission, Assessment, Episode, MoodState
+from moodwatch.features.chart import Chart
+from moodwatch.models.comorbidity.cohort import Cohort
+from moodwatch.readers.admissions import read_labels
+from moodwatch.readers.study import Study
+from moodwatch.times import DAY_US, MAX_TIME_US, to_us
+
+Kind = Literal["state", "onset", "label"]
+UNLABELLED = -1
+MAX_CLASSES = 20
+_HORIZON_US = 7 * DAY_US
+_FOLLOW_UP_US = 21 * DAY_US  # a later rating says too little about the week after discharge
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Kind
+    name: str
+    classes: list[str]  # of two, the second is the event
+    labels: Int64s  # for each admission, its place in `classes` or UNLABELLED
+
+    def rarest_of_patients(self, cohort: Cohort) -> "pd.Series[int]":
+        """For each patient, how rare their rarest class is: 0 for none, and 1 for the commonest."""
+        counts = np.bincount(self.labels[self.labels != UNLABELLED])
+        rarity = np.append(np.argsort(np.argsort(-counts, kind="stable")) + 1, 0)
+        return pd.Series(rarity[self.labels]).groupby(cohort.patient).max()
+
+
+def state_target(cohort: Cohort) -> Target:
+    return _target("state", "mood state", _states(cohort), list(get_args(MoodState)))
+
+
+def onset_target(cohort: Cohort, study: Study) -> Target:
+    """Only for a patient who was euthymic, and was seen again. Silence does not count as staying well."""
+    outcomes: list[str | None] = [None] * len(cohort)
+    is_at_risk = (pd.Series(_states(cohort)) == "euthymic") & cohort.table["discharged"].notna()
+    discharges_us = cohort.table["discharged"].to_numpy("datetime64[us]").view(np.int64)
+    for patient_id, stays in cohort.table[is_at_risk].groupby("patient_id"):
+        chart = Chart(str(patient_id), study.records(str(patient_id)))
+        chart.advance(MAX_TIME_US)
+        for row in stays.index:
+            outcomes[row] = _onset_after(int(discharges_us[row]), chart)
+    return _target("onset", "onset within 7 days of discharge", outcomes, ["false", "true"])
+
+
+def label_target(cohort: Cohort, study: Study, column: str) -> Target:
+    assert study.admissions
+    labels = read_labels(study.admissions.path, column).reindex(cohort.table["admission_id"])
+    counts = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    if len(counts) > MAX_CLASSES:
+        cause = f"{column} has {len(counts):,} different values, and a label may have {MAX_CLASSES}"
+        raise InputError(study.admissions.path, cause)
+    classes = ["false", "true"] if set(counts.index) == {"false", "true"} else counts.index.tolist()
+    return _target("label", column, labels.tolist(), classes)
+
+
+def _target(kind: Kind, name: str, labels: list[str | None], classes: list[str]) -> Target:
+    found = set(labels)
+    present = [label for label in classes if label in found]
+    return Target(kind, name, present, pd.Categorical(labels, present).codes.astype(np.int64))
+
+
+def _states(cohort: Cohort) -> list[str | None]:
+    ratings = cohort.table[["state", "ymrs", "hamd"]].itertuples(index=False, name=None)
+    return [state if pd.notna(state) else state_from_ratings(ymrs, hamd) for state, ymrs, hamd in ratings]
+
+
+def _onset_after(discharged_us: int, chart: Chart) -> str | None:
+    ill_us: list[int] = []
+    well_us: list[int] = []
+    for episode in chart.all_of(Episode):
+        if to_us(episode.start) <= discharged_us and (not episode.end or discharged_us < to_us(episode.end)):
+            return None
+        ill_us.append(to_us(episode.start))
+    rated: list[Assessment | Admission] = [*chart.all_of(Assessment), *chart.all_of(Admission)]
+    for rating in rated:
+        time = rating.time if isinstance(rating, Assessment) else rating.consulted or rating.admitted
+        if time and (state := rating.state or state_from_ratings(rating.ymrs, rating.hamd)):
+            (well_us if state == "euthymic" else ill_us).append(to_us(time))
+    if any(0 < time_us - discharged_us <= _HORIZON_US for time_us in ill_us):
+        return "true"
+    # Whoever is ill at the first look after the week may have fallen ill within it. A dated onset tells.
+    onsets_us = [to_us(episode.start) for episode in chart.all_of(Episode)]
+    first_us = min((t for t in (*ill_us, *well_us) if t >= discharged_us + _HORIZON_US), default=MAX_TIME_US)
+    is_vouched_for = first_us - discharged_us <= _FOLLOW_UP_US and first_us in (*well_us, *onsets_us)
+    return "false" if is_vouched_for else None

@@ -1,0 +1,74 @@
+"""The paper's Bayesian search, by cross-validation within the training patients."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import optuna
+
+from moodwatch.arrays import Int64s
+from moodwatch.models.comorbidity.cohort import Cohort
+from moodwatch.models.comorbidity.features import FOLDS
+from moodwatch.models.comorbidity.fitting import train_network
+from moodwatch.models.comorbidity.presets import Preset
+from moodwatch.models.comorbidity.problem import pose
+from moodwatch.models.comorbidity.settings import Thresholds
+from moodwatch.models.comorbidity.targets import Target
+
+
+def search(
+    cohort: Cohort,
+    target: Target,
+    rows: Int64s,
+    thresholds: Thresholds,
+    preset: Preset,
+    trials: int,
+    seed: int,
+    on_progress: Callable[[float], None],
+) -> Preset:
+    """The first trial is `preset` itself. Each fold has a graph and features of its own."""
+    # Patients are dealt out in order of their rarest class, which stratifies the folds.
+    order = (
+        target.rarest_of_patients(cohort)
+        .loc[np.unique(cohort.patient[rows])]
+        .sort_values(kind="stable")
+        .index
+    )
+    fold = order.get_indexer(cohort.table["patient"].iloc[rows]) % FOLDS
+    problems = [
+        pose(
+            cohort,
+            target,
+            {"training": rows[fold != held], "validation": rows[fold == held]},
+            thresholds,
+            seed,
+        )
+        for held in range(FOLDS)
+    ]
+
+    def varied(dropout: float, learning_rate: float, weight_decay: float) -> Preset:
+        schedule = replace(preset.schedule, learning_rate=learning_rate, weight_decay=weight_decay)
+        return replace(preset, architecture=replace(preset.architecture, dropout=dropout), schedule=schedule)
+
+    def mean_loss(trial: optuna.Trial) -> float:
+        tried = varied(
+            trial.suggest_float("dropout", 0.1, 0.5),
+            trial.suggest_float("learning_rate", 1e-4, 1e-2, log=True),
+            trial.suggest_float("weight_decay", 1e-6, 1e-2, log=True),
+        )
+        runs = [
+            train_network(p, tried, seed, lambda share: on_progress(share / FOLDS / trials)) for p in problems
+        ]
+        return float(np.mean([min(losses) for _, losses in runs]))
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed % 2**32))
+    study.enqueue_trial(
+        {
+            "dropout": preset.architecture.dropout,
+            "learning_rate": preset.schedule.learning_rate,
+            "weight_decay": preset.schedule.weight_decay,
+        }
+    )
+    study.optimize(mean_loss, trials)
+    return varied(**study.best_params)
