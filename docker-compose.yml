@@ -7,6 +7,7 @@ x-settings: &settings
   PGPASSWORD: ${MOODWATCH_DATABASE_PASSWORD:?choose a database password}
   MOODWATCH_METRICS_HOST: 0.0.0.0
   MOODWATCH_METRICS_PORT: "9464"
+  MOODWATCH_CONSOLE_URL: ${MOODWATCH_CONSOLE_URL:-https://127.0.0.1:8443}
 
 x-role: &role
   image: moodwatch:local
@@ -31,6 +32,8 @@ x-scorer: &scorer
   environment:
     <<: *settings
     MOODWATCH_MODEL: ${MOODWATCH_MODEL:-}
+    MOODWATCH_RECURRENCE_MODEL: ${MOODWATCH_RECURRENCE_MODEL:-}
+    MOODWATCH_COMORBIDITY_MODEL: ${MOODWATCH_COMORBIDITY_MODEL:-}
   volumes: ["./deploy/bundles:/bundles:ro", "cache:/home/moodwatch/.cache"]
   networks: [private, outside] # a bundle's text encoder is downloaded once
 
@@ -88,7 +91,7 @@ services:
 
   gateway:
     <<: *role
-    command: [serve, gateway, --host, 0.0.0.0]
+    command: [serve, gateway, console, --host, 0.0.0.0]
     environment:
       <<: *settings
       MOODWATCH_TLS_CERT_FILE: /run/secrets/tls_certificate
@@ -109,6 +112,14 @@ services:
   alerter:
     <<: *role
     command: [serve, alerter]
+
+  pager:
+    <<: *role
+    command: [serve, pager]
+    environment:
+      <<: *settings
+      MOODWATCH_HEARTBEAT_URL: ${MOODWATCH_HEARTBEAT_URL:-}
+    networks: [private, outside]
 
   scorer: *scorer
 

@@ -5,7 +5,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY shared shared
 COPY streams streams
 COPY services services
-RUN pip install --no-cache-dir --constraint constraints.txt '.[deployed,models]'
+RUN pip install --no-cache-dir --constraint constraints.txt '.[chat,deployed,models]'
 USER 10001
 WORKDIR /home/moodwatch
 # Workers scale by process, and the installed package is not theirs to write to.

@@ -21,9 +21,27 @@ groups:
 
       - alert: MoodwatchAlertsUndelivered
         expr: max(moodwatch_undelivered_alerts) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations: {summary: Alerts have not reached their topic or a route. See `moodwatch route list`.}
+
+      - alert: MoodwatchRouteDown
+        expr: max by (route) (moodwatch_route_down) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "The route {{ $labels.route }} keeps failing, or has refused a page."}
+
+      - alert: MoodwatchPagerStopped
+        expr: max(moodwatch_pager_wait_seconds) > 120
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: No pager has looked at an alert that is due.}
+
+      - alert: MoodwatchAlertsUnrouted
+        expr: max(moodwatch_unrouted_alerts) > 0
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: Alerts have not reached their topic.}
+        annotations: {summary: An onset alert has no route to anybody. Add a fallback route.}
 
       - alert: MoodwatchEpochsSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(moodwatch_epoch_latency_seconds_bucket[15m]))) > 60

@@ -1,6 +1,6 @@
 """What Prometheus may know. No label names a patient."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client import Counter, Histogram, Metric
 from prometheus_client.core import GaugeMetricFamily
@@ -9,8 +9,11 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
 from moodwatch.events import Alert, EpochBlock, Rejection, Score
+from moodwatch.store.database import reading
+from moodwatch.store.deliveries import ChannelHealth, channel_health
 from moodwatch.store.health import read_health
 from moodwatch.store.outbox import Output
+from moodwatch.store.pagings import unrouted_alerts
 from moodwatch.times import SECOND_US, wall_clock_us
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.topics import INPUT_TOPICS
@@ -50,8 +53,8 @@ class StoreCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            with self._store.begin() as db:
-                health = read_health(db)
+            with reading(self._store) as db:
+                health, channels, unrouted = read_health(db), channel_health(db), unrouted_alerts(db)
         except DBAPIError:
             health = None
         yield GaugeMetricFamily("moodwatch_store_up", "Whether the store answers.", int(health is not None))
@@ -69,10 +72,24 @@ class StoreCollector(Collector):
         for topic in (*INPUT_TOPICS, "scores") if self._store.name == "postgresql" else ():
             lag.add_metric([topic], age_s(health.through_us.get(topic, 0)))
         yield lag
+        by_route: dict[tuple[str, str], Callable[[ChannelHealth], float]] = {
+            ("route_down", "Whether a route keeps failing, or has refused a page."): lambda c: c.is_down,
+            ("route_wait_seconds", "How long a route's oldest page has waited."): lambda c: age_s(
+                c.oldest_waiting_us
+            ),
+        }
+        for (name, meaning), value_of in by_route.items():
+            family = GaugeMetricFamily(f"moodwatch_{name}", meaning, labels=["route", "channel"])
+            for channel in channels:
+                family.add_metric([channel.route, channel.channel], float(value_of(channel)))
+            yield family
+        undelivered = health.unsent_outputs.get("scores", 0) + sum(c.waiting + c.refused for c in channels)
         for name, meaning, value in (
             ("rejected_records", "Records that wait for an operator.", health.rejected_records),
-            ("undelivered_alerts", "Alerts not yet on their topic.", health.unsent_outputs.get("scores", 0)),
+            ("undelivered_alerts", "Messages that have not reached their topic or route.", undelivered),
+            ("unrouted_alerts", "Open onset alerts with no route to anybody.", unrouted),
             ("epoch_wait_seconds", "How overdue the oldest epoch is.", age_s(health.oldest_due_epoch_us)),
             ("score_wait_seconds", "How overdue the oldest score is.", age_s(health.oldest_due_score_us)),
+            ("pager_wait_seconds", "How overdue the pager's work is.", age_s(health.oldest_due_paging_us)),
         ):
             yield GaugeMetricFamily(f"moodwatch_{name}", meaning, value)

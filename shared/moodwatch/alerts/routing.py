@@ -1,9 +1,9 @@
 """Who is told of an alert, and when the next in line is. Pure, like the policy."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
 
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 
 from moodwatch.alerts.teams import Team
 from moodwatch.events import Alert, AlertKind
@@ -23,7 +23,7 @@ _FOLLOW_UPS: dict[Channel, tuple[PageEvent, ...]] = {
 
 
 class Route(Model):
-    name: Name
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]  # goes into URLs and metrics
     channel: Channel
     audience: Audience
     recipient: Name | None = None  # the team or the member
@@ -33,6 +33,10 @@ class Route(Model):
     answer_secret: SecretStr | None = None  # signs what PagerDuty sends back
     identifier_system: str | None = None  # whose numbers the patient ids are, for FHIR
     internal: bool = False  # may be on the site's own network
+
+    @property
+    def secret_text(self) -> str:
+        return self.secret.get_secret_value() if self.secret else ""
 
     @property
     def reaches_people(self) -> bool:
@@ -48,7 +52,7 @@ class Page(NamedTuple):
 class Plan(NamedTuple):
     pages: list[Page]
     next_rung_us: int  # nobody further is paged before then
-    has_rungs_left: bool
+    look_again_us: int | None
     unrouted: bool
 
 
@@ -65,7 +69,7 @@ def plan_pages(
     routes = [route for route in routes if alert.kind in route.kinds] if alert.pages else []
     told = [route for route in routes if not route.reaches_people and alert.status != "resolved"]
     rungs: list[list[Route]] = []
-    unrouted = False
+    unrouted, opens_us = False, now_us
     if alert.pages and alert.awaits_answer:
         people = [route for route in routes if route.reaches_people]
         everyone, fallback = _of(people, "all"), _of(people, "fallback")
@@ -78,14 +82,14 @@ def plan_pages(
             if any(Page(route.name, alert.round, "trigger") not in queued for route in rung)
         ]
         if team and own and (opens_us := team.after_working_us(now_us)) > now_us:
-            next_rung_us = max(next_rung_us, opens_us)
             told += fallback if alert.is_urgent else []
         elif rungs and next_rung_us <= now_us:
             told += rungs.pop(0)
             if team and own:
                 next_rung_us = team.after_working_us(now_us, team.escalate_after_min * MINUTE_US)
     wanted += [Page(route.name, alert.round, "trigger") for route in told]
-    return Plan([page for page in wanted if page not in queued], next_rung_us, bool(rungs), unrouted)
+    look_again_us = max(next_rung_us, opens_us) if rungs else None
+    return Plan([page for page in wanted if page not in queued], next_rung_us, look_again_us, unrouted)
 
 
 def _of(routes: Sequence[Route], audience: Audience, recipient: str | None = None) -> list[Route]:

@@ -1,9 +1,11 @@
 """Opening and migrating the store."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from alembic import command
@@ -19,6 +21,7 @@ SQLITE_FILE = "moodwatch.sqlite"
 _MIGRATION_LOCK = 0x6D6F6F64
 # Parameters are health data, and errors reach logs.
 _ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True}
+_TURNSTILES: defaultdict[str, Lock] = defaultdict(Lock)
 
 
 def open_embedded(folder: Path) -> Engine:
@@ -67,11 +70,17 @@ def _sqlite(file: str, *pragmas: str, **options: Any) -> Engine:
     url = make_url("sqlite://").set(database=file)
     engine = create_engine(url, creator=connect, **options, **_ENGINE_OPTIONS)
 
+    turnstile = _TURNSTILES[file]
+
     @event.listens_for(engine, "begin")
     def take_write_lock(connection: Connection) -> None:
-        # A time read inside a transaction is then in order with every other writer's.
-        reads_only = connection.get_execution_options().get("reads_only")
-        connection.exec_driver_sql("BEGIN" if reads_only else "BEGIN IMMEDIATE")
+        if connection.get_execution_options().get("reads_only"):
+            connection.exec_driver_sql("BEGIN")
+            return
+        # A time read inside a transaction is then in order with every other writer's. SQLite lets a busy
+        # writer starve one that waits, so that one holds the turnstile until it has had its turn.
+        with turnstile:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     return engine
 

@@ -1,20 +1,17 @@
 """The pager's durable outbox, which is also the record of who was told what, and when."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Connection, FromClause, case, func, select
 
 from moodwatch.alerts.routing import Channel, PageEvent
-from moodwatch.store.pagings import unrouted_alerts
 from moodwatch.store.routes import list_routes
 from moodwatch.store.schema.care import deliveries, pagings, pseudonyms
 from moodwatch.store.writes import insert_rows
 
-__all__ = ["unrouted_alerts"]
-
-_FAILURES_TO_BE_DOWN = 3
+FAILURES_TO_BE_DOWN = 3
 
 
 class Delivery(NamedTuple):
@@ -30,6 +27,10 @@ class Delivery(NamedTuple):
     due_us: int  # of the next attempt; while one is under way, when it counts as lost
     sent_us: int | None = None
     error: str | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str, int, PageEvent]:
+        return self[:5]
 
 
 class Addressed(NamedTuple):
@@ -52,7 +53,7 @@ class ChannelHealth:
 
     @property
     def is_down(self) -> bool:
-        return self.failures >= _FAILURES_TO_BE_DOWN or self.refused > 0
+        return self.failures >= FAILURES_TO_BE_DOWN or self.refused > 0
 
 
 def queue_deliveries(db: Connection, batch: Sequence[Delivery]) -> None:
@@ -68,10 +69,9 @@ def read_deliveries(db: Connection, *patient_ids: str) -> list[Delivery]:
     return [Delivery(*row) for row in db.execute(query.order_by(deliveries.c.queued_us, _turn(deliveries)))]
 
 
-def pending_among(db: Connection, routes: Collection[str], patient_ids: Collection[str]) -> list[Delivery]:
-    query = select(deliveries).where(deliveries.c.patient_id.in_(patient_ids))
-    found = (Delivery(*row) for row in db.execute(query))
-    return [delivery for delivery in found if delivery.state == "pending" and delivery.route in routes]
+def routes_with_due_deliveries(db: Connection, now_us: int) -> set[str]:
+    query = select(deliveries.c.route).where(deliveries.c.state == "pending", deliveries.c.due_us <= now_us)
+    return set(db.scalars(query.distinct()))
 
 
 def due_deliveries(db: Connection, route: str, now_us: int, limit: int) -> list[Addressed]:

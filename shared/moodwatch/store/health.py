@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
+from moodwatch.store.pagings import earliest_paging_us
 from moodwatch.store.schema.pipeline import alerts, due_epochs, outbox, progress, rejected, wakeups
 
 
@@ -14,6 +15,7 @@ class Health:
     unsent_outputs: dict[str, int]  # by the topic whose stage gave them
     oldest_due_epoch_us: int | None
     oldest_due_score_us: int | None
+    oldest_due_paging_us: int | None
 
 
 def read_health(db: Connection) -> Health:
@@ -25,6 +27,7 @@ def read_health(db: Connection) -> Health:
         unsent_outputs={row[0]: row[1] for row in db.execute(unsent)},
         oldest_due_epoch_us=db.scalar(select(func.min(due_epochs.c.due_us))),
         oldest_due_score_us=oldest_due_score_us(db),
+        oldest_due_paging_us=earliest_paging_us(db),
     )
 
 

@@ -10,6 +10,7 @@ from moodwatch.events import Alert
 from moodwatch.store.schema.care import pagings
 from moodwatch.store.schema.pipeline import alerts
 from moodwatch.store.writes import insert_rows
+from moodwatch.times import wall_clock_us
 
 _OF_ALERT = (pagings.c.patient_id == alerts.c.patient_id) & (pagings.c.alert_id == alerts.c.alert_id)
 
@@ -19,7 +20,7 @@ class Paging(NamedTuple):
     alert_id: str
     # Stands for the alert outside. Its own id is a hash, which would confirm a guess at the patient's.
     reference: str
-    due_us: int | None = 0
+    due_us: int | None
     round: int = 1
     next_rung_us: int = 0
     unrouted: bool = False
@@ -28,7 +29,7 @@ class Paging(NamedTuple):
 def tell_pager(db: Connection, changed: Iterable[Alert]) -> None:
     """Of alerts from history it hears only to end a snooze, or to close pages of an earlier round."""
     rows = [
-        Paging(alert.patient_id, alert.alert_id, secrets.token_hex(12))
+        Paging(alert.patient_id, alert.alert_id, secrets.token_hex(12), wall_clock_us())
         for alert in changed
         if alert.pages or alert.status == "snoozed" or alert.round > 1
     ]
@@ -38,14 +39,15 @@ def tell_pager(db: Connection, changed: Iterable[Alert]) -> None:
 def plan_again(db: Connection, patient_ids: Collection[str] | None = None) -> None:
     """After a change of teams or routes, which may give open alerts somebody new to go to."""
     is_open = select(alerts.c.need).where(_OF_ALERT, alerts.c.need.is_not(None)).exists()
-    change = update(pagings).where(is_open).values(due_us=0)
+    change = update(pagings).where(is_open).values(due_us=wall_clock_us())
     if patient_ids is not None:  # their new team hears at once
         change = change.where(pagings.c.patient_id.in_(patient_ids)).values(next_rung_us=0)
     db.execute(change)
 
 
-def has_due_pagings(db: Connection, now_us: int) -> bool:
-    return db.scalar(select(pagings.c.due_us).where(pagings.c.due_us <= now_us).limit(1)) is not None
+def earliest_paging_us(db: Connection) -> int | None:
+    due_us: int | None = db.scalar(select(func.min(pagings.c.due_us)))
+    return due_us
 
 
 def lock_due_pagings(db: Connection, now_us: int, limit: int) -> list[Paging]:

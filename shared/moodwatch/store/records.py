@@ -36,6 +36,10 @@ def read_records(
     return [Known(_RECORD.validate_json(body), known_at_us) for body, known_at_us in db.execute(query)]
 
 
+def has_records(db: Connection, patient_id: str) -> bool:
+    return db.scalar(select(records.c.type).filter_by(patient_id=patient_id).limit(1)) is not None
+
+
 def read_chart(db: Connection, patient_id: str) -> Chart:
     """The patient's records as they stand now."""
     chart = Chart(patient_id, read_records(db, patient_id, MAX_TIME_US))

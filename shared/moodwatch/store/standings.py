@@ -1,6 +1,6 @@
 """Each patient's latest score, and for how long they have been scored while well."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
@@ -23,11 +23,15 @@ class Standing(NamedTuple):
     well_us: int
 
 
+def read_standings(db: Connection, patient_ids: Collection[str]) -> dict[str, Standing]:
+    rows = db.execute(select(standings).where(standings.c.patient_id.in_(patient_ids)))
+    return {row.patient_id: Standing(*row) for row in rows}
+
+
 def update_standings(db: Connection, batch: Sequence[Score]) -> None:
     if not batch:
         return
-    query = select(standings).where(standings.c.patient_id.in_({score.patient_id for score in batch}))
-    latest = {row.patient_id: Standing(*row) for row in db.execute(query)}
+    latest = read_standings(db, {score.patient_id for score in batch})
     for score in sorted(batch, key=lambda score: score.time):
         before, time_us, well_us = latest.get(score.patient_id), to_us(score.time), 0
         if before:

@@ -19,12 +19,13 @@ def open_alerts(
     kind: AlertKind | None = None,
     search: str = "",
     limit: int = 200,
+    offset: int = 0,
 ) -> list[Alert]:
     """Unanswered before acknowledged before snoozed; then by kind and urgency; then the oldest first."""
     query = select(ALERT_JSON).where(_is_open_for(teams), _matches(alerts.c.patient_id, search))
     query = query if kind is None else query.where(alerts.c.kind == kind)
     query = query.order_by(alerts.c.need, alerts.c.time_us, alerts.c.patient_id).limit(limit)
-    return [Alert.model_validate_json(body) for body in db.scalars(query)]
+    return [Alert.model_validate_json(body) for body in db.scalars(query.offset(offset))]
 
 
 def count_open(db: Connection, teams: Collection[str] | None) -> dict[AlertKind, int]:
@@ -33,7 +34,7 @@ def count_open(db: Connection, teams: Collection[str] | None) -> dict[AlertKind,
 
 
 def standings(
-    db: Connection, teams: Collection[str] | None, search: str = "", limit: int = 200
+    db: Connection, teams: Collection[str] | None, search: str = "", limit: int = 200, offset: int = 0
 ) -> list[Standing]:
     """The highest risk first."""
     columns = care.standings.c
@@ -41,7 +42,7 @@ def standings(
         within_teams(columns.patient_id, teams), _matches(columns.patient_id, search)
     )
     query = query.order_by(columns.onset_risk.desc().nulls_last(), columns.patient_id).limit(limit)
-    return [Standing(*row) for row in db.execute(query)]
+    return [Standing(*row) for row in db.execute(query.offset(offset))]
 
 
 def _is_open_for(teams: Collection[str] | None) -> ColumnElement[bool]:

@@ -1,0 +1,115 @@
+"""`moodwatch team ...`"""
+
+from typing import Annotated
+
+import typer
+
+from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch_services.cli import terminal
+from moodwatch_services.cli.gateway import PatientIds
+from moodwatch_services.cli.options import DataFolder, transaction
+
+app = typer.Typer(help="Manage care teams: who is paged, in what order, and when.", no_args_is_help=True)
+TeamName = Annotated[str, typer.Argument(metavar="TEAM")]
+
+
+@app.command()
+def add(
+    name: TeamName,
+    members: Annotated[
+        list[str] | None, typer.Option("--member", help="Repeat it, in the order in which they are paged.")
+    ] = None,
+    hours: Annotated[
+        str | None, typer.Option(help="Such as 'mon-fri 08:00-17:00'.", show_default="always")
+    ] = None,
+    timezone: Annotated[str | None, typer.Option(help="The IANA zone of those hours.")] = None,
+    escalate_after_min: Annotated[
+        int | None, typer.Option(help="Working minutes until the next in line is paged.", show_default="60")
+    ] = None,
+    data: DataFolder = None,
+) -> None:
+    """Make a team. For one that exists, change what is given and keep the rest."""
+    from pydantic import ValidationError
+
+    from moodwatch.alerts.teams import Hours, Team
+    from moodwatch.store.teams import list_teams, save_team
+
+    given = {"members": members or None, "timezone": timezone, "escalate_after_min": escalate_after_min}
+    changes: dict[str, object] = {field: value for field, value in given.items() if value is not None}
+    if hours is not None:
+        changes["hours"] = None if hours.strip().lower() == "always" else Hours.parse(hours)
+    with transaction(data) as db:
+        earlier = next((team for team in list_teams(db) if team.name == name), None)
+        if changes.get("hours") and timezone is None and not (earlier and earlier.hours):
+            raise MoodwatchError("working hours need --timezone, such as Europe/Oslo")
+        try:
+            team = Team.model_validate({**(dict(earlier) if earlier else {"name": name}), **changes})
+        except ValidationError as error:
+            raise MoodwatchError(describe_invalid(error.errors())) from None
+        save_team(db, team)
+    terminal.out.print(f"{'Changed' if earlier else 'Made'} the team {name}.")
+
+
+@app.command()
+def assign(name: TeamName, patient_ids: PatientIds, data: DataFolder = None) -> None:
+    """Make these patients the team's, and no other's."""
+    from moodwatch.events.base import is_name
+    from moodwatch.store.erasure import refuse_erased
+    from moodwatch.store.records import has_records
+    from moodwatch.store.teams import assign_team
+
+    if not all(map(is_name, patient_ids)):
+        raise MoodwatchError("a patient's id has 1 to 128 characters, and no control character")
+    with transaction(data) as db:
+        refuse_erased(db, patient_ids)
+        assign_team(db, name, patient_ids)
+        unknown = [patient_id for patient_id in patient_ids if not has_records(db, patient_id)]
+    terminal.out.print(f"{name} now looks after {', '.join(patient_ids)}.")
+    if unknown:
+        terminal.err.print(f"Not enrolled so far, so check the spelling: {', '.join(unknown)}.")
+
+
+@app.command()
+def unassign(patient_ids: PatientIds, data: DataFolder = None) -> None:
+    """Leave these patients without a team."""
+    from moodwatch.store.teams import assign_team
+
+    with transaction(data) as db:
+        assign_team(db, None, patient_ids)
+    terminal.out.print(f"Alerts for {', '.join(patient_ids)} now take the fallback route.")
+
+
+@app.command()
+def remove(name: TeamName, data: DataFolder = None) -> None:
+    """Remove a team that has no patients and no routes."""
+    from moodwatch.store.routes import list_routes
+    from moodwatch.store.teams import remove_team
+
+    with transaction(data) as db:
+        for route, _ in list_routes(db):
+            if (route.audience, route.recipient) == ("team", name):
+                raise MoodwatchError(f"{name!r} still has the route {route.name!r}; remove that first")
+        remove_team(db, name)
+    terminal.out.print(f"Removed the team {name}.")
+
+
+@app.command("list")
+def list_(data: DataFolder = None) -> None:
+    """List the teams. A member without a route is passed over when an alert escalates."""
+    from moodwatch.store.routes import list_routes
+    from moodwatch.store.teams import count_patients, list_teams
+
+    with transaction(data) as db:
+        teams, patients = list_teams(db), count_patients(db)
+        reachable = {route.recipient for route, _ in list_routes(db) if route.audience == "member"}
+    rows = [
+        (
+            team.name,
+            patients.get(team.name, 0),
+            f"{team.hours} {team.timezone}" if team.hours else "always",
+            f"{team.escalate_after_min} min",
+            ", ".join(member if member in reachable else f"{member} (no route)" for member in team.members),
+        )
+        for team in teams
+    ]
+    terminal.print_table(("team", "patients", "hours", "escalates after", "members"), rows)

@@ -1,0 +1,1 @@
+"""Takes alerts to people and to the health record. See docs/paging.md."""

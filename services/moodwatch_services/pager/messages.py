@@ -1,0 +1,35 @@
+"""What a sender is given, and what it may say of its attempt."""
+
+import re
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from moodwatch.alerts.routing import PageEvent
+from moodwatch.events import Alert
+
+PAGE_ID = re.compile(r"\bmw-(?P<reference>[0-9a-f]{24})-(?P<round>[0-9]{1,6})\b")
+
+
+class Message(NamedTuple):
+    page_id: str  # the same for every attempt and follow-up of one round
+    event: PageEvent
+    time: datetime
+    pseudonym: str
+    link: str
+    alert: Alert | None = None  # for the site's own health record alone
+
+    @property
+    def summary(self) -> str:
+        return f"moodwatch: please look at {self.pseudonym}"
+
+
+class Reply(NamedTuple):
+    """`failed` may pass, `refused` is about this message, and `gone` is about the destination."""
+
+    outcome: Literal["sent", "failed", "refused", "gone"]
+    error: str | None = None  # in our own words, since a server's or a library's may quote a secret
+    retry_after_s: float = 0
+
+
+def page_id(reference: str, paging_round: int) -> str:
+    return f"mw-{reference}-{paging_round}"

@@ -1,0 +1,72 @@
+"""Sends a route's messages once each, and says how each attempt went."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from moodwatch.alerts.routing import Channel, Route
+from moodwatch.errors import MoodwatchError
+from moodwatch_services.pager.chat import ChatSender
+from moodwatch_services.pager.fhir import fhir_request
+from moodwatch_services.pager.http import Line, Request
+from moodwatch_services.pager.messages import Message, Reply
+from moodwatch_services.pager.pagerduty import pagerduty_request
+from moodwatch_services.pager.retries import LIMITS
+from moodwatch_services.pager.webhook import webhook_request
+
+_REQUESTS: dict[Channel, Callable[[Route, Message], Request]] = {
+    "pagerduty": pagerduty_request,
+    "webhook": webhook_request,
+    "fhir": fhir_request,
+}
+
+
+class _Sender(Protocol):
+    async def send(self, message: Message) -> Reply: ...
+
+    async def close(self) -> None: ...
+
+
+class _HttpSender:
+    def __init__(self, route: Route, timeout_s: float) -> None:
+        self._route = route
+        self._line = Line(route.address.get_secret_value(), route.internal, timeout_s)
+
+    async def send(self, message: Message) -> Reply:
+        return await self._line.send(_REQUESTS[self._route.channel](self._route, message))
+
+    async def close(self) -> None:
+        await self._line.close()
+
+
+async def send_all(
+    route: Route, messages: Sequence[Message], replies: dict[int, Reply], timeout_s: float
+) -> None:
+    """Fills `replies` by position. Nothing more is begun after a failure, or after `timeout_s`."""
+    last_start_s = time.monotonic() + timeout_s
+
+    async def work_off(waiting: Iterator[tuple[int, Message]]) -> None:
+        nonlocal last_start_s
+        sender: _Sender | None = None
+        try:
+            for position, message in waiting:
+                if time.monotonic() > last_start_s:
+                    return
+                try:
+                    sender = sender or (_HttpSender if route.channel in _REQUESTS else ChatSender)(
+                        route, timeout_s
+                    )
+                    reply = await sender.send(message)
+                except Exception as error:  # one route's trouble must not stop the others
+                    is_ours = isinstance(error, MoodwatchError)
+                    reply = Reply("failed", str(error) if is_ours else type(error).__name__)
+                replies[position] = reply
+                if reply.outcome in ("failed", "gone"):
+                    last_start_s = 0
+        finally:
+            if sender:
+                await sender.close()
+
+    shared = enumerate(messages)
+    await asyncio.gather(*(work_off(shared) for _ in range(LIMITS[route.channel].connections)))

@@ -1,0 +1,105 @@
+"""The pager role. Each route's messages go out in a task of their own, so a dead one delays no other."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from sqlalchemy import Engine
+
+from moodwatch.errors import MoodwatchError
+from moodwatch.times import wall_clock_us
+from moodwatch_services.pager.heartbeat import beat, open_monitor, stalled_role
+from moodwatch_services.pager.outbox import Batch, claim, settle
+from moodwatch_services.pager.senders import send_all
+from moodwatch_services.pager.settings import PagerSettings
+
+log = logging.getLogger(__name__)
+ResultT = TypeVar("ResultT")
+
+_POLL_S = 0.1
+_PARTING_S = 5
+
+
+async def run_pager(settings: PagerSettings, store: Engine) -> None:
+    """Runs until cancelled."""
+    if settings.rules.mode != "live":
+        raise MoodwatchError("a virtual clock pages nobody, so it has no pager")
+    pager = _Pager(settings, store)
+    try:
+        while True:
+            await pager.turn()
+    finally:
+        await pager.stop()
+
+
+class _Pager:
+    def __init__(self, settings: PagerSettings, store: Engine) -> None:
+        self._settings = settings
+        self._store = store
+        self._monitor = open_monitor(settings)
+        self._next_beat_s = 0.0
+        self._beating: asyncio.Task[None] | None = None
+        self._sending: dict[asyncio.Task[None], Batch] = {}
+        self._store_thread = ThreadPoolExecutor(1)  # not the shared pool, which slow look-ups can fill
+
+    async def turn(self) -> None:
+        # New pages leave before the old ones are written up.
+        busy = {batch.route.name for batch in self._sending.values()}
+        for batch in await self._in_store(partial(claim, self._store, self._settings, busy)):
+            sending = send_all(batch.route, batch.messages, batch.replies, self._settings.page_timeout_s)
+            self._sending[asyncio.create_task(sending)] = batch
+        await self._beat_if_due()
+        if not self._sending:
+            await asyncio.sleep(_POLL_S)
+            return
+        done, _ = await asyncio.wait(self._sending, timeout=_POLL_S, return_when=asyncio.FIRST_COMPLETED)
+        if done:
+            await self._in_store(partial(settle, self._store, [self._sending[task] for task in done]))
+        for task in done:
+            batch = self._sending.pop(task)
+            task.result()
+            for error in {reply.error for reply in batch.replies.values() if reply.error}:
+                log.warning("the route %s: %s", batch.route.name, error)
+
+    async def stop(self) -> None:
+        """Hands back what it holds, so that the next pager need not wait for the leases."""
+        tasks = [*self._sending, *([self._beating] if self._beating else [])]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if batches := list(self._sending.values()):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._in_store(partial(settle, self._store, batches)), _PARTING_S)
+        if self._monitor:
+            await self._monitor.close()
+        self._store_thread.shutdown(wait=False)
+
+    async def _beat_if_due(self) -> None:
+        """From the pager's own loop, so that a pager that hangs is as silent as a dead one."""
+        is_beating = self._beating and not self._beating.done()
+        if self._monitor is None or is_beating or time.monotonic() < self._next_beat_s:
+            return
+        self._next_beat_s = time.monotonic() + self._settings.heartbeat_every_s
+        if role := await self._in_store(partial(stalled_role, self._store, self._settings.is_deployed)):
+            log.warning("no heartbeat: the %s is down or far behind", role)
+        else:
+            self._beating = asyncio.create_task(beat(self._monitor))
+
+    async def _in_store(self, work: Callable[[int], ResultT]) -> ResultT:
+        """`work` is given the time at which it starts."""
+
+        def attempt() -> "asyncio.Future[ResultT]":
+            return asyncio.get_running_loop().run_in_executor(
+                self._store_thread, lambda: work(wall_clock_us())
+            )
+
+        if not self._settings.is_deployed:
+            return await attempt()
+        from moodwatch_streams.deployed.retry import patiently
+
+        return await patiently(attempt)
