@@ -10,8 +10,9 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import Input, Tick
+from moodwatch.events import Input, Note, Tick
 from moodwatch.events.wire import Message, encode
+from moodwatch.privacy.events import deidentified
 from moodwatch_streams.settings import KafkaSettings
 from moodwatch_streams.topics import KNOWN_AT_HEADER, Topic, input_topic_of
 
@@ -52,7 +53,10 @@ def broker_error(settings: KafkaSettings, cause: BaseException) -> BrokerError:
 
 
 class Publisher:
-    """Use as `async with Publisher() as publisher`. Sending something twice does no harm."""
+    """Use as `async with Publisher() as publisher`. Notes are de-identified before they are sent.
+
+    Sending something twice does no harm.
+    """
 
     def __init__(self, settings: KafkaSettings | None = None) -> None:
         self._settings = settings or KafkaSettings()
@@ -84,6 +88,8 @@ class Publisher:
         self, topic: Topic, message: Message, *, partition: int | None = None, known_at_us: int | None = None
     ) -> "asyncio.Future[object]":
         """Returns a future for the broker's answer. Only a virtual clock heeds `known_at_us`."""
+        if isinstance(message, Note):
+            message = await asyncio.to_thread(deidentified, message)
         patient_id = None if isinstance(message, Tick) else message.patient_id
         answer: asyncio.Future[object] = await self._producer.send(
             self._settings.kafka_topic_prefix + topic,

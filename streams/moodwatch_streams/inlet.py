@@ -8,7 +8,8 @@ from functools import partial
 from sqlalchemy.exc import DBAPIError
 
 from moodwatch.errors import MoodwatchError, require_extra
-from moodwatch.events import Input
+from moodwatch.events import Input, Note
+from moodwatch.privacy.events import deidentified
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.resources import open_store
 from moodwatch_streams.settings import Settings
@@ -39,6 +40,7 @@ async def open_inlet(settings: Settings) -> AsyncIterator[Inlet]:
     async with Publisher(settings) as publisher:
 
         async def to_kafka(events: Sequence[Input]) -> None:
+            events = await _with_notes_deidentified(events)
             try:
                 await asyncio.wait_for(publisher.publish(events), _BROKER_PATIENCE_S)
             except (KafkaError, TimeoutError):
@@ -48,7 +50,15 @@ async def open_inlet(settings: Settings) -> AsyncIterator[Inlet]:
 
 
 async def _to_store(runner: EmbeddedRunner, events: Sequence[Input]) -> None:
+    events = await _with_notes_deidentified(events)
     try:
         await asyncio.to_thread(runner.submit, events)
     except DBAPIError:
         raise InletDownError("the store cannot be written") from None
+
+
+async def _with_notes_deidentified(events: Sequence[Input]) -> Sequence[Input]:
+    """Done here, long notes neither hold the store's lock nor use up the broker's time."""
+    if not any(isinstance(event, Note) for event in events):
+        return events
+    return await asyncio.to_thread(list, map(deidentified, events))

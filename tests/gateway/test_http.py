@@ -241,3 +241,14 @@ def test_the_gateway_will_not_face_the_network_without_tls(system):
         False,
     )
     assert "cannot listen" in system.run("serve", "gateway", check=False).stderr
+
+
+def test_the_name_in_a_note_is_in_no_file_even_if_the_note_is_rejected(system):
+    note = {"type": "note", "patient_id": "noted", "time": REPORT["time"], "text": "Mrs Okafor takes lithium"}
+    clinic = client_of(system, "notes", "noted", clinical=True)
+    receipt = clinic.post("clinical-events", json=[note, note | {"time": "yesterday"}]).json()
+
+    assert (receipt["accepted"], len(receipt["rejected"])) == (1, 1)
+    files = b"".join(path.read_bytes() for path in system.folder.rglob("*") if path.is_file())
+    assert files.count(b"[NAME] takes lithium") >= 2
+    assert b"Okafor" not in files

@@ -51,7 +51,8 @@ class Slots:
 
 
 async def limited_body(request: Request, limit_bytes: int) -> AsyncIterator[bytes]:
-    too_large = HTTPException(413, f"the body may hold at most {limit_bytes >> 20} MiB")
+    size = f"{limit_bytes >> 20} MiB" if limit_bytes >> 20 else f"{limit_bytes >> 10} KiB"
+    too_large = HTTPException(413, f"the body may hold at most {size}")
     if request.headers.get("content-encoding", "identity") != "identity":
         raise HTTPException(415, "send the body without a Content-Encoding")
     if int(request.headers.get("content-length", 0)) > limit_bytes:

@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from moodwatch.events import Input, Known
 from moodwatch.events.wire import UnreadableMessageError, encode, patient_named_in, to_message
+from moodwatch.privacy.events import deidentified_payload
 from moodwatch.store.gateways import Gateway, find_gateway, serves_all
 from moodwatch.times import wall_clock_us
 from moodwatch_services.gateway.limits import RETRY_AFTER
@@ -74,10 +75,12 @@ class Reception:
                 refused.append((index, payload, error))
 
         def keep_refused(db: Connection) -> None:
-            for _, payload, error in refused:
+            for payload, (_, _, error) in zip(payloads, refused, strict=True):
                 set_aside(db, payload, door.topic, error.patient_id, now_us, str(error))
 
         if refused:
+            # Before the transaction, so that a long note does not hold the store's lock.
+            payloads = await asyncio.to_thread(list, (deidentified_payload(raw) for _, raw, _ in refused))
             await self.in_store(keep_refused)
             REJECTIONS.inc(len(refused))
         try:

@@ -1,0 +1,1 @@
+"""Best-effort de-identification of clinical notes. See docs/notes.md."""

@@ -1,0 +1,79 @@
+"""De-identifies the `text` column of a CSV file, one row at a time."""
+
+import codecs
+import csv
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from moodwatch.errors import InputError
+from moodwatch.evaluation.tables import spreadsheet_cell
+from moodwatch.privacy.redaction import redact
+from moodwatch.readers.tables import find_header, match_columns
+
+MAX_CELL_CHARACTERS = 2_000_000
+
+
+class Redacted(NamedTuple):
+    notes: int
+    changed: int
+    other_columns: list[str]
+
+
+def redact_table(path: Path, out: Path, on_note: Callable[[], None] = lambda: None) -> Redacted:
+    """`out` appears only once it is whole, with the separator and byte-order mark of `path`."""
+    if out.is_dir():
+        raise InputError(out, "is a folder; name the file to write")
+    if out.exists() and path.exists() and out.samefile(path):
+        raise InputError(out, "is the file being read, and redacting cannot be undone; name another")
+    draft = out.with_name(f".{out.name}.part")
+    try:
+        redacted = _write(path, draft, on_note)
+        draft.replace(out)
+    except UnicodeDecodeError:
+        raise InputError(path, "is not UTF-8 text; save it as 'CSV UTF-8'") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return redacted
+
+
+def _write(path: Path, out: Path, on_note: Callable[[], None]) -> Redacted:
+    separator, rows_above, header = find_header(path, ["text"])
+    (column,) = match_columns(path, dict(enumerate(header)), ["text"])[0]
+    with path.open("rb") as file:
+        encoding = "utf-8-sig" if file.read(3) == codecs.BOM_UTF8 else "utf-8"
+    notes = changed = 0
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with out.open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        for number, row in _rows(path, separator):
+            if number <= rows_above:
+                row = [redact(cell) for cell in row]  # a title may name the patient
+            elif any(cell.strip() for cell in row[len(header) :]):
+                fix = f"put quotes around any cell that holds {separator!r}"
+                raise InputError(path, f"row {number}: has more cells than the header; {fix}")
+            elif number > rows_above + 1 and column < len(row) and row[column]:
+                text = redact(row[column])
+                notes, changed = notes + 1, changed + (text != row[column])
+                row[column] = text if text.startswith("'") else str(spreadsheet_cell(text))
+                on_note()
+            writer.writerow(row)
+    return Redacted(notes, changed, [label for at, label in enumerate(header) if label and at != column])
+
+
+def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Strict about quotes, because a stray one would carry notes into a column that is copied as it is."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    number = 0
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        try:
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+            for number, row in enumerate(reader, 1):
+                yield number, row
+        except csv.Error as error:
+            cause = (
+                f"a cell has more than {MAX_CELL_CHARACTERS:,} characters"
+                if "field limit" in str(error)
+                else 'a quoted cell does not end at its closing quote; write a quote within it as ""'
+            )
+            raise InputError(path, f"row {number + 1}: {cause}") from None
