@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -26,3 +28,25 @@ def test_an_encoder_is_looked_for_only_when_there_is_a_note(tmp_path):
     embedder = NoteEmbedder(str(tmp_path))
     with pytest.raises(MoodwatchError, match="cannot be loaded"):
         embedder.embed("low")
+
+
+def test_another_process_finds_a_note_embedded_and_the_cache_alone_tells_nothing(make_encoder, tmp_path):
+    encoder, cache = make_encoder(0), tmp_path / "cache"
+    first = NoteEmbedder(encoder, cache_file=cache)
+    embedding = first.embed("mood is low")
+    assert not np.allclose(NoteEmbedder(make_encoder(1), cache_file=cache).embed("mood is low"), embedding)
+
+    shutil.rmtree(encoder)
+    assert np.array_equal(NoteEmbedder(encoder, first.fingerprint, cache).embed("mood is low"), embedding)
+    assert b"mood" not in cache.read_bytes()
+    assert embedding[:2].tobytes() not in cache.read_bytes()
+
+
+def test_a_damaged_cache_is_done_without(make_encoder, tmp_path):
+    (tmp_path / "cache").write_text("not a database " * 100)
+    assert NoteEmbedder(make_encoder(0), cache_file=tmp_path / "cache").embed("low").shape == (16,)
+
+
+def test_a_note_stored_with_a_name_is_embedded_without_it(make_encoder):
+    embed = NoteEmbedder(make_encoder(0)).embed
+    assert np.array_equal(embed("Dr. Ann Lee is low"), embed("[NAME] is low"))

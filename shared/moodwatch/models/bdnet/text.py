@@ -1,13 +1,18 @@
-"""Embeds notes with a frozen, stock text encoder."""
+"""Embeds notes with a frozen text encoder: a stock one, or a site's BD-BERT."""
 
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 
 from moodwatch.arrays import Float32s
 from moodwatch.errors import MoodwatchError
+from moodwatch.models.bdbert.provenance import recipe_of as recipe_of
+from moodwatch.models.bdnet.embedding_cache import EmbeddingCache, default_cache_file
+from moodwatch.privacy.redaction import redact
 
 CHUNK_TOKENS = 256
 OVERLAP_TOKENS = 32
@@ -18,55 +23,97 @@ _FINGERPRINT_SIZE = 8
 _FINGERPRINT_TOLERANCE = 0.01
 
 
-class NoteEmbedder:
-    """Loads the encoder on first use. With a `fingerprint`, it refuses an encoder that has changed."""
+def load_pretrained(auto_class: str, encoder: str, **options: Any) -> Any:
+    """`auto_class` names one of transformers', such as AutoModel."""
+    import transformers
 
-    def __init__(self, encoder: str, fingerprint: list[float] | None = None) -> None:
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    try:
+        return getattr(transformers, auto_class).from_pretrained(encoder, **options)
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).partition("\n")[0]
+        raise MoodwatchError(f"the text encoder {encoder} cannot be loaded: {cause}") from None
+
+
+def split_into_chunks(tokenizer: Any, text: str, overlap_tokens: int = OVERLAP_TOKENS, **options: Any) -> Any:
+    return tokenizer(
+        text,
+        max_length=min(CHUNK_TOKENS, tokenizer.model_max_length),
+        stride=overlap_tokens,
+        truncation=True,
+        return_overflowing_tokens=True,
+        **options,
+    )
+
+
+def sum_over_tokens(model: Any, tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """A row for each chunk."""
+    states: torch.Tensor = model(input_ids=tokens, attention_mask=mask).last_hidden_state
+    return (states * mask[..., None]).sum(1)
+
+
+def to_embedding(total: torch.Tensor) -> torch.Tensor:
+    """A note's sum over all its tokens, scaled to unit mean square."""
+    return total / total.square().mean(-1, keepdim=True).sqrt()
+
+
+class NoteEmbedder:
+    """Loads the encoder on first use. With a `fingerprint`, it refuses an encoder that has changed.
+
+    `embed` de-identifies a note first, and keeps the result in memory and in `cache_file`.
+    """
+
+    def __init__(
+        self, encoder: str, fingerprint: list[float] | None = None, cache_file: Path | None = None
+    ) -> None:
         self._encoder = encoder
         self._expected = fingerprint
-        self.embed = lru_cache(_REMEMBERED_NOTES)(self._embed_checked)
+        self._cache_file = cache_file or default_cache_file()
+        self.embed = lru_cache(_REMEMBERED_NOTES)(self._embed_once)
 
     @cached_property
     def fingerprint(self) -> list[float]:
         return [round(float(value), 4) for value in self._embed(_PROBE)[:_FINGERPRINT_SIZE]]
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        from transformers import AutoModel, AutoTokenizer, logging
+    @property
+    def size(self) -> int:
+        return int(self._model.config.hidden_size)
 
-        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        try:
-            return AutoTokenizer.from_pretrained(self._encoder), AutoModel.from_pretrained(
-                self._encoder
-            ).float()
-        except (OSError, ValueError) as error:
-            cause = str(error).partition("\n")[0]
-            raise MoodwatchError(f"the text encoder {self._encoder} cannot be loaded: {cause}") from None
-
-    def _embed_checked(self, text: str) -> Float32s:
+    def check(self) -> None:
+        """Raises now if the encoder that the fingerprint came from is missing or has changed."""
         if self._expected and not np.allclose(self.fingerprint, self._expected, atol=_FINGERPRINT_TOLERANCE):
             raise MoodwatchError(
                 f"the text encoder {self._encoder} is not the one the model was trained with"
             )
-        return self._embed(text)
 
-    @torch.inference_mode()
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return load_pretrained("AutoTokenizer", self._encoder)
+
+    @cached_property
+    def _model(self) -> Any:
+        with torch.random.fork_rng([]):  # layers that the file lacks are drawn at random, and never used
+            return load_pretrained("AutoModel", self._encoder).float()
+
+    @cached_property
+    def _cache(self) -> EmbeddingCache:
+        # A known fingerprint finds what training left, without loading the encoder.
+        identity = self._encoder, self._expected or self.fingerprint, CHUNK_TOKENS, OVERLAP_TOKENS
+        return EmbeddingCache(self._cache_file, repr(identity))
+
+    def _embed_once(self, text: str) -> Float32s:
+        text = redact(text)
+        if (embedding := self._cache.get(text)) is None:
+            self.check()
+            self._cache.put(text, embedding := self._embed(text))
+        return embedding
+
     def _embed(self, text: str) -> Float32s:
-        """The mean over all tokens, scaled to unit mean square. One note at a time, so no other sways it."""
-        tokenizer, model = self._loaded
-        chunks = tokenizer(
-            text,
-            max_length=min(CHUNK_TOKENS, tokenizer.model_max_length),
-            stride=OVERLAP_TOKENS,
-            truncation=True,
-            padding=True,
-            return_overflowing_tokens=True,
-            return_tensors="pt",
-        )
+        """One note at a time, so that no other sways it."""
+        model = self._model
+        chunks = split_into_chunks(self._tokenizer, text, padding=True, return_tensors="pt")
         parts = (chunks[name].split(_CHUNKS_AT_ONCE) for name in ("input_ids", "attention_mask"))
-        sums = [
-            (model(input_ids=tokens, attention_mask=mask).last_hidden_state * mask[..., None]).sum((0, 1))
-            for tokens, mask in zip(*parts, strict=True)
-        ]
-        total = torch.stack(sums).sum(0)
-        return np.asarray(total / total.square().mean().sqrt(), np.float32)
+        with torch.inference_mode():
+            sums = [sum_over_tokens(model, tokens, mask) for tokens, mask in zip(*parts, strict=True)]
+            return np.asarray(to_embedding(torch.cat(sums).sum(0)), np.float32)

@@ -1,0 +1,1 @@
+"""BD-BERT: the recipe that adapts a text encoder to a site's notes. See docs/notes.md."""

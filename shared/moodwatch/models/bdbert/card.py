@@ -1,0 +1,46 @@
+"""The model card of a BD-BERT."""
+
+from moodwatch.models.bdbert.provenance import RECIPE_FILE, EncoderRecipe, Losses, Task
+
+_TASK_NAMES: dict[Task, str] = {
+    "mood_state": "Mood state (cross-entropy)",
+    "next_severity": "Next episode's severity (squared error, in variances)",
+    "adherence": "Adherence (cross-entropy)",
+}
+
+
+def encoder_card(recipe: EncoderRecipe) -> str:
+    who = "simulated patients" if recipe.simulated else "patients"
+    rows = [_row("Masked language (nats a word)", recipe.masked_language)]
+    rows += [_row(_TASK_NAMES[task], losses) for task, losses in recipe.tasks.items()]
+    remarks = [
+        "Masked language compares the base with the end of pre-training, on the same hidden words.",
+        *(["The base had no masked-language head, so one was fitted first."] if recipe.head_was_new else []),
+        *(["A task's loss before is that of always predicting the usual label."] if recipe.tasks else []),
+        *(f"The task {task} was left out: {reason}." for task, reason in recipe.tasks_left_out.items()),
+    ]
+    limits = [
+        f"Train BD-Net with `--seed {recipe.seed}`, which holds out the same patients.",
+        *(["It learned from simulated notes, so it says nothing of real ones."] if recipe.simulated else []),
+        "It is not the paper's encoder, and has no clinical validation.",
+        f"Keep it as safe as the notes: weights can memorize text, and `{RECIPE_FILE}` lists patient ids.",
+    ]
+    return "\n".join(
+        [
+            f"# BD-BERT ({recipe.preset})\n",
+            f"`{recipe.base}`, adapted to {recipe.notes:,} de-identified notes from `{recipe.study}`."
+            f" It has seen {len(recipe.patients):,} {who}, and has {recipe.added_words:,} new words.\n",
+            "## Losses on held-out patients\n",
+            "| | Before | After | Examples |\n|---|---|---|---|",
+            *rows,
+            "",
+            *(f"- {remark}" for remark in remarks),
+            "\n## Limits\n",
+            *(f"- {limit}" for limit in limits),
+            "",
+        ]
+    )
+
+
+def _row(name: str, losses: Losses) -> str:
+    return f"| {name} | {losses.before:.3f} | {losses.after:.3f} | {losses.examples:,} |"

@@ -1,0 +1,74 @@
+"""What a patient's other records say about each note, judged with hindsight."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import get_args
+
+from moodwatch.events import Assessment, Episode, Known, Medication, MoodState, Note, Record
+from moodwatch.features.chart import Chart
+from moodwatch.models.bdbert.provenance import Task
+from moodwatch.times import MAX_TIME_US
+
+STATES: tuple[MoodState, ...] = get_args(MoodState)
+_SAME_VISIT = timedelta(days=3)
+_NEXT_EPISODE_WITHIN = timedelta(days=365)
+_MAX_YMRS, _MAX_HAMD_17 = 60, 52
+
+
+@dataclass(frozen=True)
+class LabelledNote:
+    text: str
+    labels: dict[Task, float]  # a class is its index
+
+
+def label_notes(patient_id: str, records: Sequence[Known[Record]], has_episodes: bool) -> list[LabelledNote]:
+    """Time outside any episode is euthymic only in a study that `has_episodes` on record."""
+    chart = Chart(
+        patient_id, (k for k in records if isinstance(k.event, Assessment | Episode | Medication | Note))
+    )
+    chart.advance(MAX_TIME_US)
+    episodes = sorted(chart.all_of(Episode), key=lambda episode: episode.start)
+    assessments = [assessment for assessment in chart.all_of(Assessment) if assessment.state]
+    medications = sorted(chart.all_of(Medication), key=lambda medication: medication.time)
+    notes = []
+    for note in chart.all_of(Note):
+        state = _assessed_state(note.time, assessments) or (
+            _episode_state(note.time, episodes) if has_episodes else None
+        )
+        labels: dict[Task, float | None] = {
+            "mood_state": STATES.index(state) if state else None,
+            "next_severity": _next_severity(note.time, episodes),
+            "adherence": _adherence(note.time, medications),
+        }
+        known = {task: float(label) for task, label in labels.items() if label is not None}
+        notes.append(LabelledNote(note.text, known))
+    return notes
+
+
+def _assessed_state(time: datetime, assessments: Sequence[Assessment]) -> MoodState | None:
+    nearest = min(assessments, key=lambda assessment: abs(assessment.time - time), default=None)
+    return nearest.state if nearest and abs(nearest.time - time) <= _SAME_VISIT else None
+
+
+def _episode_state(time: datetime, episodes: Sequence[Episode]) -> MoodState:
+    latest = next((episode for episode in reversed(episodes) if episode.start <= time), None)
+    return latest.polarity if latest and (latest.end is None or time < latest.end) else "euthymic"
+
+
+def _next_severity(time: datetime, episodes: Sequence[Episode]) -> float | None:
+    """The higher of the next episode's two ratings, as a share of its scale."""
+    episode = next((episode for episode in episodes if episode.start > time), None)
+    if episode is None or episode.start - time > _NEXT_EPISODE_WITHIN:
+        return None
+    ratings = (episode.ymrs, _MAX_YMRS), (episode.hamd, _MAX_HAMD_17)
+    return max((rating / top for rating, top in ratings if rating is not None), default=None)
+
+
+def _adherence(time: datetime, medications: Sequence[Medication]) -> bool | None:
+    """Whether every current drug that has a verdict is being taken."""
+    latest = {medication.drug: medication for medication in medications if medication.time <= time}
+    verdicts = [
+        m.adherent for m in latest.values() if m.adherent is not None and (m.end is None or time < m.end)
+    ]
+    return all(verdicts) if verdicts else None
