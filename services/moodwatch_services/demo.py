@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqlalchemy import Engine
+
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
 from moodwatch.epochs import Epochs
 from moodwatch.errors import MoodwatchError
@@ -13,13 +15,13 @@ from moodwatch.features.builder import WeekBuilder
 from moodwatch.features.history import History
 from moodwatch.models.scorer import Scorer
 from moodwatch.simulation.cohort import SimulatedPatient, simulate_patient
-from moodwatch.store.database import open_embedded
 from moodwatch.store.outbox import Output
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, MINUTE_US, floor_to, to_us
 from moodwatch_streams.chunking import cut_chunks
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.replay import run_history
 from moodwatch_streams.rules import Rules
+from moodwatch_streams.switching import follow_setting
 
 BUNDLE = Path(__file__).with_name("demo_bundle")
 _SEED = 2718  # not the bundle's, so it has seen none of these patients
@@ -28,7 +30,8 @@ _CANDIDATES = range(604, 3000)  # the first suits the bundle as shipped; a rebui
 _SHORTEST_HISTORY_US = 35 * DAY_US
 _LONGEST_STREAM_US = 7 * DAY_US
 _UPLOAD_US = 20 * MINUTE_US  # how often the simulated phones send their one-minute chunks
-_RULES = Rules("import")  # a fast clock pages nobody
+IMPORT = Rules("import")
+LIVE = Rules("live")  # pages nobody all the same: the demo has no route and runs no pager
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,14 @@ class Story:
     end_us: int
 
 
+def simulate(index: int) -> SimulatedPatient:
+    return simulate_patient(_SEED, index, _WEEKS)
+
+
 def choose_story(model: Scorer) -> Story:
     well, chosen = None, None
     for index in _CANDIDATES:
-        patient = simulate_patient(_SEED, index, _WEEKS)
+        patient = simulate(index)
         if not any(
             to_us(episode.end or episode.start) > patient.calendar.start_us for episode in patient.episodes
         ):
@@ -55,14 +62,14 @@ def choose_story(model: Scorer) -> Story:
     raise MoodwatchError("this model foresees none of the simulated onsets clearly enough to show one")
 
 
-def tell(story: Story, model: Scorer, folder: Path) -> Iterator[tuple[int, list[Output]]]:
+def tell(story: Story, model: Scorer, store: Engine) -> Iterator[tuple[int, list[Output]]]:
     """Imports the earlier weeks as epochs, streams the rest, and yields the clock with what came of it."""
-    store = open_embedded(folder)
+    follow_setting(store, model, BUNDLE)
     for patient in story.patients:
         with store.begin() as db:
-            run_history(db, _history(patient, story.start_us), story.start_us, model, _RULES)
+            run_history(db, history_until(patient, story.start_us), story.start_us, model, IMPORT)
     now_us = story.start_us
-    runner = EmbeddedRunner(store, _RULES, lambda: now_us)
+    runner = EmbeddedRunner(store, LIVE, lambda: now_us)
     uploads_us = range(story.start_us + _UPLOAD_US, story.end_us + _UPLOAD_US, _UPLOAD_US)
     with ThreadPoolExecutor(1) as phones:
         coming = phones.submit(_upload, story.patients, uploads_us[0])
@@ -70,7 +77,6 @@ def tell(story: Story, model: Scorer, folder: Path) -> Iterator[tuple[int, list[
             events, coming = coming.result(), phones.submit(_upload, story.patients, now_us + _UPLOAD_US)
             runner.submit(events)
             yield now_us, runner.advance(model)
-    store.dispose()
 
 
 def _upload(patients: Sequence[SimulatedPatient], now_us: int) -> list[Input]:
@@ -83,7 +89,7 @@ def _upload(patients: Sequence[SimulatedPatient], now_us: int) -> list[Input]:
     return [known.event for known in events]
 
 
-def _history(patient: SimulatedPatient, until_us: int) -> History:
+def history_until(patient: SimulatedPatient, until_us: int) -> History:
     known_at_us = patient.epochs.start_us + EPOCH_US
     kept = known_at_us <= until_us
     records = [known for known in patient.records if known.known_at_us <= until_us]
@@ -99,9 +105,9 @@ def _span_of_clear_warning(patient: SimulatedPatient, model: Scorer) -> tuple[in
         onset_us, end_us = to_us(known.event.start), known.known_at_us + HOUR_US
         if onset_us < patient.calendar.start_us + _SHORTEST_HISTORY_US or end_us - onset_us > 3 * DAY_US:
             continue
-        builder = WeekBuilder(_history(patient, onset_us))
+        builder = WeekBuilder(history_until(patient, onset_us))
         noons_us = [
-            _RULES.schedule.first_from_us(onset_us - days * DAY_US, patient.profile.zone)
+            LIVE.schedule.first_from_us(onset_us - days * DAY_US, patient.profile.zone)
             for days in range(MAX_LEAD_DAYS, 1, -1)
         ]
         weeks = [builder.week_at(noon_us) for noon_us in noons_us]

@@ -3,52 +3,51 @@
 import asyncio
 import logging
 import signal
-import socket
-from collections.abc import Collection
-from contextlib import AsyncExitStack, nullcontext, suppress
+from collections.abc import Callable, Collection, Coroutine
+from contextlib import AsyncExitStack
 from functools import partial
-from ipaddress import ip_address
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-import uvicorn
+from fastapi import FastAPI
 from prometheus_client import REGISTRY, start_http_server
-from pydantic import Field, FilePath, model_validator
+from pydantic import Field, model_validator
 from sqlalchemy import Engine
+from starlette.types import ASGIApp
 
-from moodwatch.errors import MoodwatchError, require_extra
+from moodwatch.errors import require_extra
 from moodwatch.models.scorer import Scorer
 from moodwatch_services.gateway.app import create_app
 from moodwatch_services.gateway.reception import Reception
+from moodwatch_services.listening import HttpSettings, Port, by_path, serve_http
+from moodwatch_services.pager.answers import answers_router
+from moodwatch_services.pager.service import run_pager
+from moodwatch_services.pager.settings import PagerSettings
 from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.inlet import open_inlet
+from moodwatch_streams.estimating import run_estimators
+from moodwatch_streams.inlet import Inlet, open_inlet
 from moodwatch_streams.metrics import StoreCollector
 from moodwatch_streams.resources import open_model, open_store
 from moodwatch_streams.settings import Settings, load_settings
+from moodwatch_streams.switching import follow_setting
 from moodwatch_streams.topics import TICK_S, TOPICS_OF_ROLE
 
 log = logging.getLogger(__name__)
-Port = Annotated[int, Field(ge=1, le=65535)]
+Job = Callable[[], Coroutine[Any, Any, None]]
 
 
-class ServerSettings(Settings):
-    host: str = "127.0.0.1"
-    port: Port = 8000
-    tls_cert_file: FilePath | None = None
-    tls_key_file: FilePath | None = None
-    behind_tls_proxy: bool = False
+class ServerSettings(PagerSettings, HttpSettings):
     requests_per_s: Annotated[float, Field(gt=0)] = 500
     metrics_host: str = "127.0.0.1"
     metrics_port: Port | None = None
 
     @model_validator(mode="after")
-    def _key_has_a_certificate(self) -> Self:
-        if self.tls_key_file and not self.tls_cert_file:
-            raise ValueError("MOODWATCH_TLS_KEY_FILE needs MOODWATCH_TLS_CERT_FILE")
+    def _links_lead_here(self) -> Self:
+        self.console_url = self.console_url.rstrip("/") or self.own_url
         return self
 
 
 def default_roles(settings: Settings) -> list[str]:
-    return [*TOPICS_OF_ROLE, *(["gateway"] if settings.clock == "wall" else [])]
+    return [*TOPICS_OF_ROLE, *(["gateway", "console", "pager"] if settings.clock == "wall" else [])]
 
 
 async def run_roles(settings: ServerSettings, roles: Collection[str]) -> None:
@@ -63,33 +62,38 @@ async def run_roles(settings: ServerSettings, roles: Collection[str]) -> None:
         start_http_server(settings.metrics_port, settings.metrics_host)
 
     async with AsyncExitStack() as stack:
-        jobs = []
-        if {"gateway", "radar"} & {*roles}:
+        jobs: list[Job] = []
+        if needs_model:
+            follow_setting(store, model, settings.model)
+            jobs.append(partial(run_estimators, settings, store))
+        if {"gateway", "console", "radar"} & {*roles}:
             inlet = await stack.enter_async_context(open_inlet(settings))
-            if "gateway" in roles:
-                jobs.append(partial(_serve_http, settings, Reception(store, inlet, settings.rules)))
+            if {"gateway", "console"} & {*roles}:
+                jobs.append(partial(serve_http, settings, _http_app(settings, roles, store, inlet)))
             if "radar" in roles:
                 require_extra("deployed", "aiokafka")
                 from moodwatch_services.radar.bridge import run_bridge
                 from moodwatch_services.radar.settings import RadarSettings
 
                 jobs.append(partial(run_bridge, load_settings(RadarSettings), store, inlet))
+        if "pager" in roles:
+            jobs.append(partial(run_pager, settings, store))
         if worker_roles and settings.is_deployed:
             from moodwatch_streams.deployed.worker import run_workers
 
             jobs.append(partial(run_workers, settings, store, model, worker_roles))
         elif worker_roles:
-            jobs.append(partial(_run_embedded, settings, store, model))
+            jobs.append(partial(run_embedded, EmbeddedRunner(store, settings.rules), model))
         log.info("running %s, %s", ", ".join(roles), "deployed" if settings.is_deployed else "embedded")
-        await _until_stopped([asyncio.create_task(job()) for job in jobs])
+        await run_until_stopped(*jobs)
 
 
-async def _until_stopped(tasks: list["asyncio.Task[None]"]) -> None:
+async def run_until_stopped(*jobs: Job) -> None:
     told_to_stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
-    stopping = asyncio.create_task(told_to_stop.wait())
-    ended, running = await asyncio.wait([stopping, *tasks], return_when=asyncio.FIRST_COMPLETED)
+    tasks = [asyncio.create_task(job()) for job in (told_to_stop.wait, *jobs)]
+    ended, running = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in running:
         task.cancel()
     await asyncio.gather(*running, return_exceptions=True)
@@ -97,55 +101,28 @@ async def _until_stopped(tasks: list["asyncio.Task[None]"]) -> None:
         task.result()
 
 
-async def _run_embedded(settings: Settings, store: Engine, model: Scorer) -> None:
-    runner = EmbeddedRunner(store, settings.rules)
+async def run_embedded(runner: EmbeddedRunner, model: Scorer) -> None:
     while True:
         await asyncio.to_thread(runner.advance, model)
         await asyncio.sleep(TICK_S)
 
 
-async def _serve_http(settings: ServerSettings, reception: Reception) -> None:
-    config = uvicorn.Config(
-        create_app(reception, settings.requests_per_s),
-        ssl_certfile=settings.tls_cert_file,
-        ssl_keyfile=settings.tls_key_file,
-        access_log=False,  # a query may name a patient
-        log_config=None,
-        lifespan="off",
-        server_header=False,
-        ws="none",
-        timeout_graceful_shutdown=5,
-    )
-    try:
-        config.load()
-    except OSError as error:
-        raise MoodwatchError(f"{settings.tls_cert_file}: not a certificate with its key ({error})") from None
-    server = uvicorn.Server(config)
-    server.capture_signals = nullcontext  # type: ignore[method-assign, assignment]
-    with _listen(settings) as listener:
-        log.info(
-            "the gateway listens on %s://%s:%d",
-            "https" if config.ssl else "http",
-            settings.host,
-            settings.port,
+def _http_app(settings: ServerSettings, roles: Collection[str], store: Engine, inlet: Inlet) -> ASGIApp:
+    apps: dict[str, ASGIApp] = {}
+    if "gateway" in roles:
+        gateway = create_app(Reception(store, inlet, settings.rules), settings.requests_per_s)
+        answers = apps["/v1/pagerduty/"] = FastAPI(openapi_url=None)
+        answers.include_router(answers_router(store))
+        apps |= dict.fromkeys(("/v1/", "/healthz", "/openapi.json"), gateway)
+    if "console" in roles:
+        from moodwatch_services.console.access_store import open_access_store
+        from moodwatch_services.console.app import create_console
+        from moodwatch_services.console.site import Site
+
+        # Connections of its own, so that writers who wait for the store cannot use them all up.
+        own = open_store(settings)
+        site = Site(
+            own, open_access_store(settings, own), inlet, settings.is_https, settings.behind_tls_proxy
         )
-        serving = asyncio.create_task(server.serve([listener]))
-        with suppress(asyncio.CancelledError):
-            await asyncio.shield(serving)
-        server.should_exit = True  # requests under way may finish
-        await serving
-
-
-def _listen(settings: ServerSettings) -> socket.socket:
-    try:
-        family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
-        if not (ip_address(address[0]).is_loopback or settings.tls_cert_file or settings.behind_tls_proxy):
-            raise MoodwatchError(
-                f"{settings.host} can be reached from outside, where tokens and health data need TLS:"
-                " set MOODWATCH_TLS_CERT_FILE and MOODWATCH_TLS_KEY_FILE, or MOODWATCH_BEHIND_TLS_PROXY"
-            )
-        listener = socket.create_server(address, family=family, backlog=2048)
-    except OSError as error:
-        raise MoodwatchError(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+        apps["/"] = create_console(site)
+    return by_path(apps)

@@ -4,7 +4,7 @@ import sys
 
 
 def test_the_demo_prints_an_onset_alert_and_then_its_lead_time(moodwatch_cli):
-    done = moodwatch_cli("demo")
+    done = moodwatch_cli("demo", "--no-serve")
     assert done.returncode == 0, done.stderr
     assert re.search(r"simulated.*ONSET ALERT.*\n    - .*lead time of \d+\.\d days", done.stdout, re.DOTALL)
 

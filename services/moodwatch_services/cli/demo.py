@@ -1,50 +1,89 @@
 """`moodwatch demo`"""
 
+import os
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from threading import Thread
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 
 if TYPE_CHECKING:
+    from socket import socket
     from zoneinfo import ZoneInfo
 
+    from sqlalchemy import Engine
+
     from moodwatch.events import Alert, Score
+    from moodwatch.models.scorer import Scorer
+    from moodwatch_services.demo import Story
 
 
-def demo() -> None:
-    """Stream two simulated patients through every stage, up to an alert and its lead time."""
-    from moodwatch.events import Alert, EpochBlock, Score
-    from moodwatch.times import DAY_US
-    from moodwatch_services.demo import BUNDLE, choose_story, tell
+def demo(
+    serve: Annotated[bool, typer.Option(help="Serve the console afterwards, until Ctrl-C.")] = True,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The console's port.", show_default="any that is free")
+    ] = 0,
+) -> None:
+    """Stream simulated patients through every stage, up to an alert, and then show the console."""
+    from moodwatch.store.database import open_embedded
+    from moodwatch_services.demo import BUNDLE, choose_story
     from moodwatch_streams.resources import open_model
 
-    terminal.out.print(
-        "All of this is simulated. The model has not been validated on patients.", style="yellow"
-    )
-    with terminal.progress_bars() as bars:
-        bars.add_task("Loading BD-Net and simulating patients", total=None)
-        model = open_model(BUNDLE)
-        story = choose_story(model)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(port)) if serve else None  # first, in case the port is taken
+        terminal.out.print(
+            "All of this is simulated. The model has not been validated on patients.", style="yellow"
+        )
+        with terminal.progress_bars() as bars:
+            bars.add_task("Loading BD-Net and simulating patients", total=None)
+            model = open_model(BUNDLE)
+            story = choose_story(model)
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="moodwatch-demo-")))
+        store = open_embedded(folder)
+        stack.callback(store.dispose)
+        _stream(story, model, store)
+        if listener:
+            _show_console(story, model, store, folder, listener)
+
+
+def _listen(port: int) -> "socket":
+    from moodwatch_services.listening import HttpSettings, listen
+
+    return listen(HttpSettings.model_construct(port=port))
+
+
+def _stream(story: "Story", model: "Scorer", store: "Engine") -> None:
+    from moodwatch.events import Alert, EpochBlock, Score
+    from moodwatch.times import DAY_US
+    from moodwatch_services.demo import BUNDLE, tell
+
     zones = {patient.profile.patient_id: patient.profile.zone for patient in story.patients}
     terminal.out.print(
         f"Streaming {(story.end_us - story.start_us) / DAY_US:.1f} days of samples at 32/4/64/4 Hz, with"
         f" self-reports and notes, for {' and '.join(zones)}.\nTheir earlier weeks are loaded as epochs."
         f" An alert needs an onset risk of {model.info.alert_threshold:.1%}.\n"
     )
-    epochs, lead_time_days = 0, None
-    with TemporaryDirectory() as folder, terminal.progress_bars(terminal.out) as bars:
+    epochs, lead_time_days, told = 0, None, set()
+    with terminal.progress_bars(terminal.out) as bars:
         bar = bars.add_task("Streaming", total=story.end_us - story.start_us)
-        for now_us, outputs in tell(story, model, Path(folder)):
+        for now_us, outputs in tell(story, model, store):
             bars.update(bar, completed=now_us - story.start_us)
             for output in outputs:
                 if isinstance(output, EpochBlock):
                     epochs += len(output.unpack()[0])
                 elif isinstance(output, Score):
                     _print_score(output, zones[output.patient_id])
-                elif isinstance(output, Alert):
-                    _print_alert(output, zones[output.patient_id])
+                elif isinstance(output, Alert) and (news := (output.alert_id, output.onset)) not in told:
+                    # An alert comes again whenever it changes. Only its lead time is news.
+                    told.add(news)
+                    if output.status != "resolved" or output.lead_time_days:
+                        _print_alert(output, zones[output.patient_id])
                     lead_time_days = lead_time_days or output.lead_time_days
     if lead_time_days is None:
         raise MoodwatchError("the stream ended without an alert before the onset")
@@ -52,6 +91,30 @@ def demo() -> None:
         f"\nCleaned {epochs:,} epochs. This onset was picked because the model foresees it; most it does not."
         f"\nThe model card has the figures: {BUNDLE / 'README.md'}"
     )
+
+
+def _show_console(story: "Story", model: "Scorer", store: "Engine", folder: Path, listener: "socket") -> None:
+    from moodwatch_services.demo_console import DemoConsole
+
+    with terminal.progress_bars() as bars:
+        bars.add_task("Adding patients who have alerts to act on", total=None)
+        console = DemoConsole(story, model, store, folder)
+
+    def print_link() -> None:
+        terminal.out.print(
+            f"\nThis link signs you in to the console once:\n{console.link(listener)}", style="bold"
+        )
+        terminal.out.print("Press Enter for another link, or Ctrl-C to stop. Nothing is kept.")
+
+    def print_links_on_request() -> None:
+        # Unbuffered, since a thread that holds the buffer's lock would hold up the exit.
+        while os.read(sys.stdin.fileno(), 1024):
+            print_link()
+
+    print_link()
+    if sys.stdin.isatty():
+        Thread(target=print_links_on_request, daemon=True).start()
+    console.serve(listener)
 
 
 def _print_score(score: "Score", zone: "ZoneInfo") -> None:

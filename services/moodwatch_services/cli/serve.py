@@ -11,10 +11,12 @@ from moodwatch_services.cli.options import Bundle, DataFolder, settings_with
 
 class Role(StrEnum):
     gateway = "gateway"
+    console = "console"
     cleaner = "cleaner"
     recorder = "recorder"
     scorer = "scorer"
     alerter = "alerter"
+    pager = "pager"
     radar = "radar"
 
 
@@ -39,7 +41,9 @@ def serve(
     roles: Annotated[
         list[Role] | None, typer.Argument(help="The roles to run.", show_default="all but radar")
     ] = None,
-    port: Annotated[int | None, typer.Option(help="The HTTP gateway's port.", show_default="8000")] = None,
+    port: Annotated[
+        int | None, typer.Option(help="For the gateway and the console.", show_default="8000")
+    ] = None,
     host: Annotated[
         str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
     ] = None,

@@ -7,12 +7,13 @@ from datetime import date, timedelta
 from math import isfinite
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, Text, cast, select
+from sqlalchemy import Connection, Text, cast, func, select
 
 from moodwatch.features.drift import week_means
 from moodwatch.features.measures import MEASURES, SIGNALS
 from moodwatch.features.week import Week
 from moodwatch.store.schema.console import snapshots
+from moodwatch.store.teams import within_teams
 from moodwatch.store.writes import insert_rows
 
 SNAPSHOT_DAYS = 28
@@ -38,8 +39,8 @@ def keep_snapshots(db: Connection, weeks: Iterable[Week]) -> None:
         snapshot = earlier.get(patient_id, Snapshot())
         for week in own[-SNAPSHOT_DAYS:]:
             _add_week(snapshot, week)
-        means = json.dumps(week_means(own[-1]))
-        rows.append((patient_id, own[-1].time_us, means, snapshot.model_dump_json()))
+        means = json.dumps(week_means(week))
+        rows.append((patient_id, week.time_us, week.profile.simulated, means, snapshot.model_dump_json()))
     insert_rows(db, snapshots, rows, "replace")
 
 
@@ -47,6 +48,24 @@ def read_snapshots(db: Connection, patient_ids: Collection[str]) -> dict[str, Sn
     query = select(snapshots.c.patient_id, cast(snapshots.c.body, Text))
     found = db.execute(query.where(snapshots.c.patient_id.in_(list(patient_ids))))
     return {patient_id: Snapshot.model_validate_json(body) for patient_id, body in found}
+
+
+def read_week_means(db: Connection, teams: Collection[str] | None, since_us: int) -> list[dict[str, float]]:
+    """Of each patient's latest week, if it is recent and holds anything."""
+    query = select(snapshots.c.week_means).where(
+        snapshots.c.time_us >= since_us, within_teams(snapshots.c.patient_id, teams)
+    )
+    return [means for means in db.scalars(query) if means]
+
+
+def simulated_among(db: Connection, patient_ids: Collection[str]) -> set[str]:
+    query = select(snapshots.c.patient_id).where(snapshots.c.simulated)
+    return set(db.scalars(query.where(snapshots.c.patient_id.in_(patient_ids))))
+
+
+def count_simulated(db: Connection, teams: Collection[str] | None) -> int:
+    is_counted = snapshots.c.simulated, within_teams(snapshots.c.patient_id, teams)
+    return db.scalar(select(func.count()).where(*is_counted)) or 0
 
 
 def _add_week(snapshot: Snapshot, week: Week) -> None:

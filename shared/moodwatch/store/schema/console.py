@@ -44,6 +44,7 @@ audit_log = Table(
     required("address", Text),
     required("action", Text),
     Column("patient_sha256", Text),
+    Index("audit_log_by_time", "time_us"),
     Index("audit_log_by_patient", "patient_sha256"),
 )
 
@@ -52,6 +53,7 @@ snapshots = Table(
     metadata,
     key("patient_id", Text),
     required("time_us", BigInteger),
+    required("simulated", Boolean),
     required("week_means", JSON),
     required("body", JSON),
 )

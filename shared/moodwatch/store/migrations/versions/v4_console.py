@@ -43,11 +43,13 @@ def upgrade() -> None:
         Column("action", Text, nullable=False),
         Column("patient_sha256", Text),
     )
+    op.create_index("audit_log_by_time", "audit_log", ["time_us"])
     op.create_index("audit_log_by_patient", "audit_log", ["patient_sha256"])
     op.create_table(
         "snapshots",
         Column("patient_id", Text, primary_key=True),
         Column("time_us", BigInteger, nullable=False),
+        Column("simulated", Boolean, nullable=False),
         Column("week_means", JSON, nullable=False),
         Column("body", JSON, nullable=False),
     )

@@ -1,0 +1,100 @@
+"""What a clinician fills in, and the event that it becomes."""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch.events import Action, Direction, Episode, Outcome, Polarity
+from moodwatch.events.actions import LONGEST_SNOOZE
+from moodwatch.events.base import EARLIEST_YEAR, Model, Name, Time
+from moodwatch.features.chart import Chart
+from moodwatch_services.console.wording import day
+
+Act = Literal["acknowledge", "snooze", "resolve", "override", "episode"]
+Day = Annotated[date, Field(gt=date(EARLIEST_YEAR, 1, 1))]
+_HOUR = timedelta(hours=1)
+
+
+class _ActionForm(Model):
+    """Who acts, and when, is not for the sender to say."""
+
+    alert_id: Name | None = None
+    note: str | None = None
+    owner: Name | None = None
+    hours: Annotated[int, Field(ge=1, le=LONGEST_SNOOZE // _HOUR)] | None = None
+    outcome: Outcome | None = None
+    score_time: Time | None = None
+    verdict: Literal["not_at_risk", Direction] | None = None
+
+
+class _EpisodeForm(Model):
+    episode_id: Name | None = None  # of one to end or correct
+    polarity: Polarity
+    start: Day
+    end: Day | None = None
+
+
+def action_from(fields: Mapping[str, Any], act: Act, patient_id: str, by: str, now: datetime) -> Action:
+    try:
+        form = _ActionForm.model_validate(fields)
+        given = form.model_dump(exclude={"hours"}) | {
+            "act": act,
+            "patient_id": patient_id,
+            "by": by,
+            "time": now,
+        }
+        if act == "snooze":
+            given |= {"until": now + (form.hours or 24) * _HOUR, "owner": form.owner or by}
+        if form.verdict not in (None, "not_at_risk"):
+            given |= {"verdict": "at_risk", "polarity": form.verdict}
+        return Action.model_validate(given)
+    except ValidationError as error:
+        raise MoodwatchError(describe_invalid(error.errors())) from None
+
+
+def episode_from(fields: Mapping[str, Any], chart: Chart, now: datetime) -> Episode:
+    """A correction keeps all that the form does not ask for, and the time of a day that is unchanged."""
+    zone, episodes = chart.profile.zone, {episode.episode_id: episode for episode in chart.all_of(Episode)}
+
+    def moment(given: date, before: datetime | None, wall_time: time) -> datetime:
+        if given > now.astimezone(zone).date():
+            raise MoodwatchError("an episode's dates cannot lie in the future")
+        if before and before.astimezone(zone).date() == given:
+            return before
+        return min(datetime.combine(given, wall_time, zone), now).astimezone(UTC)
+
+    try:
+        form = _EpisodeForm.model_validate(fields)
+        earlier = episodes.get(form.episode_id or "")
+        if form.episode_id and not earlier:
+            raise MoodwatchError("there is no such episode")
+        # From the day's start, so that an alert later on the same day is not taken for a warning.
+        start = moment(form.start, earlier.start if earlier else None, time.min)
+        end = form.end and moment(form.end, earlier.end if earlier else None, time(23, 59))
+        kept = earlier.model_dump() if earlier else {"episode_id": _new_id(start, episodes)}
+        given = {
+            "patient_id": chart.profile.patient_id,
+            "polarity": form.polarity,
+            "start": start,
+            "end": end,
+        }
+        episode = Episode.model_validate(kept | given)
+    except ValidationError as error:
+        raise MoodwatchError(describe_invalid(error.errors())) from None
+    for other in episodes.values() if earlier is None else ():
+        # A switch may begin on the day on which the last episode ended.
+        if start < (other.end or now) - timedelta(days=bool(other.end)) and other.start <= (end or now):
+            cause = f"this overlaps the {other.polarity} episode from {day(other.start, zone)}"
+            raise MoodwatchError(f"{cause}; end or correct that one first")
+    return episode
+
+
+def _new_id(start: datetime, taken: Mapping[str, Episode]) -> str:
+    """It follows from the start, as in a study, so that sending the form twice records one episode."""
+    episode_id = f"{start:%Y-%m-%dT%H:%M:%SZ}"
+    while episode_id in taken:  # by an episode whose start has been corrected since
+        episode_id += "+"
+    return episode_id

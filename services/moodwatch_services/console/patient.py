@@ -1,0 +1,102 @@
+"""All that the patient page shows."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Engine
+
+from moodwatch.alerts.state import Suppression
+from moodwatch.events import Action, Alert, DailySummary, Episode, Note, Profile, Score, SelfReport
+from moodwatch.features.chart import Chart
+from moodwatch.privacy.redaction import redact
+from moodwatch.store.database import reading
+from moodwatch.store.deliveries import Delivery, read_deliveries
+from moodwatch.store.onsets import Match, read_onsets
+from moodwatch.store.pseudonyms import pseudonyms_of
+from moodwatch.store.records import read_chart
+from moodwatch.store.results import read_alerts, read_scores, read_suppressions
+from moodwatch.store.snapshots import Snapshot, read_snapshots
+from moodwatch.store.teams import require_team, teams_of
+from moodwatch.times import DAY_US
+from moodwatch_services.console.daily import Series, daily_series
+from moodwatch_services.console.panels import Panel, fill_panels
+from moodwatch_services.console.wristband import Wristband, read_wristband
+
+_LATEST_NOTES = 5
+_NOTE_CHARACTERS = 4000  # de-identifying takes time in proportion
+
+
+@dataclass(frozen=True)
+class ShownNote:
+    time: datetime
+    text: str
+    is_cut_short: bool
+
+
+@dataclass(frozen=True)
+class Patient:
+    """Lists are in order of time."""
+
+    profile: Profile
+    status: str
+    team: str | None
+    team_members: tuple[str, ...]
+    pseudonym: str | None
+    scores: list[Score]
+    overrides: list[Action]
+    alerts: list[Alert]
+    deliveries: list[Delivery]
+    suppressions: list[Suppression]
+    episodes: list[Episode]
+    onsets: dict[str, Match]  # by episode
+    wristband: Wristband | None
+    daily: dict[str, Series]
+    days_covered: dict[str, int]  # of the last seven, for each other source that the patient has ever used
+    notes: list[ShownNote]
+    panels: dict[str, Panel]
+
+
+def read_patient(store: Engine, patient_id: str, now_us: int) -> Patient:
+    with reading(store) as db:
+        chart, team = read_chart(db, patient_id), teams_of(db, [patient_id]).get(patient_id)
+        snapshot = read_snapshots(db, [patient_id]).get(patient_id, Snapshot())
+        patient = Patient(
+            profile=chart.profile,
+            status=chart.status,
+            team=team,
+            team_members=require_team(db, team).members if team else (),
+            pseudonym=pseudonyms_of(db, [patient_id]).get(patient_id),
+            scores=read_scores(db, patient_id),
+            overrides=[action for action in chart.all_of(Action) if action.act == "override"],
+            alerts=read_alerts(db, patient_id),
+            deliveries=read_deliveries(db, patient_id),
+            suppressions=read_suppressions(db, patient_id),
+            episodes=sorted(chart.all_of(Episode), key=lambda episode: episode.start),
+            onsets={match.episode_id: match for match in read_onsets(db, patient_id)},
+            wristband=read_wristband(db, chart, snapshot, now_us),
+            daily=daily_series(chart, snapshot, now_us),
+            days_covered=_days_covered(chart, now_us),
+            notes=[
+                _shown(note)
+                for note in sorted(chart.all_of(Note), key=lambda note: note.time)[-_LATEST_NOTES:]
+            ],
+            panels={},
+        )
+    patient.panels.update(fill_panels(store, chart, now_us))
+    return patient
+
+
+def _shown(note: Note) -> ShownNote:
+    # A store may hold notes from before they were de-identified on arrival. Half a name might slip through.
+    is_long = len(note.text) > _NOTE_CHARACTERS
+    text = note.text[:_NOTE_CHARACTERS].rpartition(" ")[0] if is_long else note.text
+    return ShownNote(note.time, redact(text), is_long)
+
+
+def _days_covered(chart: Chart, now_us: int) -> dict[str, int]:
+    zone, week = chart.profile.zone, chart.week_days(now_us - DAY_US)  # today is still under way
+    sources = {
+        "self_reports": {report.time.astimezone(zone).date() for report in chart.all_of(SelfReport)},
+        "daily_summaries": {summary.date for summary in chart.all_of(DailySummary)},
+    }
+    return {source: len(days.intersection(week)) for source, days in sources.items() if days}

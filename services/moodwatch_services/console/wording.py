@@ -1,0 +1,159 @@
+"""The plain words for what the store holds, and how numbers and times are written."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+from moodwatch.events import Alert
+from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
+from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, to_us
+
+QUEUE_TITLES = {"onset": "Onset alerts", "review": "Requests for review", "technical": "Technical alerts"}
+SIGNAL_TITLES = {
+    "activity": "Movement",
+    "heart_rate_bpm": "Heart rate",
+    "rmssd_ms": "Heart-rate variability",
+    "eda_tonic_us": "Skin conductance",
+    "eda_phasic_us": "Skin responses",
+    "temperature_c": "Skin temperature",
+}
+MEASURE_TITLES = {
+    "sleep_hours": "Sleep, hours",
+    "sleep_onset_h": "Falling asleep",
+    "wake_h": "Waking",
+    "sleep_midpoint_h": "Middle of sleep",
+    "sleep_efficiency": "Sleep efficiency",
+    "nap_hours": "Naps, hours",
+    "activity_mean": "Activity",
+    "activity_phase_h": "Peak of activity",
+    "resting_hr_bpm": "Resting heart rate, bpm",
+    "heart_rate_phase_h": "Peak of heart rate",
+    "summary_sleep_hours": "Sleep by tracker, hours",
+    "summary_steps": "Steps",
+    "summary_resting_hr_bpm": "Resting heart rate by tracker, bpm",
+    "mood": "Mood",
+    "sleep_quality": "Sleep quality",
+    "energy": "Energy",
+    "social": "Social contact",
+    "depressive": "Depressive symptoms",
+    "manic": "Manic symptoms",
+    "irritability": "Irritability",
+}
+# Whatever is not here reads well enough with spaces for its underscores.
+_WORDS = {
+    "run_in": "building a baseline",
+    "not_worn": "wristband not worn",
+    "self_reports": "self-reports",
+    "missed_self_reports": "missed self-reports",
+    "thin_data": "too little data",
+    "late_scores": "scores are late",
+    "unreachable": "patient could not be reached",
+    "passed": "its cause has passed",
+    "stale": "no data for too long to tell",
+    "superseded": "replaced by a newer alert",
+    "worsened": "risk worsened",
+    "switch": "switch towards mania",
+    "returned": "still holds",
+    "in_episode": "during a known episode",
+    "refractory": "too soon after the last alert",
+    "euthymic": "well (euthymic)",
+}
+DONE = {
+    "acknowledge": "Acknowledged. Nobody else will be paged, unless the risk worsens.",
+    "snooze": "Snoozed. It opens again when the time is up, or if the risk worsens.",
+    "resolve": "Resolved.",
+    "override": "Your judgement is recorded.",
+    "episode": "The episode is saved. It can take a few seconds to show here.",
+    "password": "Your password is saved.",
+}
+
+
+def words(code: str) -> str:
+    return _WORDS.get(code, code.replace("_", " "))
+
+
+def labelled(codes: Iterable[str]) -> list[tuple[str, str]]:
+    return [(code, sentence(words(code))) for code in codes]
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def towards(polarity: str | None) -> str:
+    return "mania" if polarity == "manic" else "depression"
+
+
+def alert_title(alert: Alert) -> str:
+    if alert.kind == "onset":
+        return "Switch towards mania" if alert.is_switch else f"Risk of {towards(alert.polarity)}"
+    if alert.kind == "review":
+        return "The model abstained"
+    return sentence(", ".join(map(words, alert.causes or ["thin_data"])))
+
+
+def percent(share: float) -> str:
+    """A chance is never written as none, or as certain, by rounding."""
+    if 0 < share < 0.001 or 0.995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def risk(value: float, scale: str) -> str:
+    return percent(value) if scale == "probability" else f"{value:.2f}"
+
+
+def amount(value: float, measure: str) -> str:
+    if MEASURES[MEASURE_COLUMN[measure]].clock_time:
+        return clock(value)
+    return f"{round(value, 2 if abs(value) < 2 else 1 if abs(value) < 100 else 0):,g}"
+
+
+def clock(hours: float) -> str:
+    minutes = round(60 * hours)
+    return f"{minutes // 60 % 24:02d}:{minutes % 60:02d}"
+
+
+def short_day(when: date) -> str:
+    return f"{when.day} {when:%b}"
+
+
+def day(time: datetime | int, zone: ZoneInfo) -> str:
+    local = _local(time, zone)
+    return f"{short_day(local)} {local.year}"
+
+
+def iso_day(time: datetime | int, zone: ZoneInfo) -> str:
+    return _local(time, zone).date().isoformat()
+
+
+def moment(time: datetime | int, zone: ZoneInfo) -> str:
+    return f"{day(time, zone)}, {_local(time, zone):%H:%M}"
+
+
+def duration(span_us: float) -> str:
+    if span_us < HOUR_US:
+        return f"{span_us // MINUTE_US:.0f} min"
+    return f"{span_us // HOUR_US:.0f} h" if span_us < 2 * DAY_US else f"{span_us // DAY_US:.0f} days"
+
+
+def ago(time: datetime | int, now_us: int) -> str:
+    span_us = now_us - (time if isinstance(time, int) else to_us(time))
+    if abs(span_us) < MINUTE_US:
+        return "just now"
+    return f"{duration(span_us)} ago" if span_us > 0 else f"in {duration(-span_us)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _local(time: datetime | int, zone: ZoneInfo) -> datetime:
+    return (from_us(time) if isinstance(time, int) else time).astimezone(zone)
+
+
+FILTERS = (
+    *(alert_title, counted, labelled, sentence, towards, words),
+    *(amount, percent, risk),
+    *(ago, day, duration, iso_day, moment),
+)
