@@ -192,7 +192,14 @@ def compare(
         counts["onset_alerts"] += sum(alert.kind == "onset" for alert in alerts)
         counts["epochs_differing"] += len(epochs ^ set(expected["epochs"]))
         counts["scores_differing"] += len(scores ^ set(without_paging(expected["scores"])))
-        counts["alerts_missing"] += len(alerts - (on_topic & set(without_paging(found["alerts"]))))
+        # Which score is live depends on the outages, and only a live one reopens an alert that nobody heard.
+        reopened = {
+            alert.alert_id
+            for alert in (*alerts, *found["alerts"])
+            if any(step.cause == "returned" for step in alert.history)
+        } & {alert.alert_id for alert in on_topic}
+        differing = alerts - (on_topic & set(without_paging(found["alerts"])))
+        counts["alerts_missing"] += sum(alert.alert_id not in reopened for alert in differing)
         stored |= {known.event for known in system.read(read_records, patient_id, MAX_TIME_US)}
         stored |= {
             (patient_id, chunk.start_us) for chunk in system.read(read_chunks, patient_id, 0, MAX_TIME_US)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from moodwatch.epochs import Epochs
-from moodwatch.events import Episode, Known, Profile, SelfReport
+from moodwatch.events import Episode, Known, Profile, Score, SelfReport
 from moodwatch.features.history import History
 from moodwatch.recording import Signal
 from moodwatch.store.epochs import read_epochs
@@ -34,6 +34,16 @@ def reports(days, mood=50, patient_id="p1", zero=DAY_ZERO):
             report = SelfReport(patient_id=patient_id, time=at(day, hour, zero), mood=rating, energy=rating)
             made.append(Known(report, to_us(report.time)))
     return made
+
+
+RISING = reports(range(20)) + reports(range(20, 26), mood=90)
+
+
+def score(day, risk, **fields):
+    status = "insufficient_data" if risk is None else "scored"
+    defaults = {"status": status, "polarity": "manic", "reasons": ("why",)}
+    defaults |= {"patient_id": "p1", "scorer": "test", "risk_scale": "ranking", "alert_threshold": 0.5}
+    return Score(time=at(day), onset_risk=risk, **defaults | fields)
 
 
 def episode(start_day, known_day, end_day=None, polarity="manic", patient_id="p1"):

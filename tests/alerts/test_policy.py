@@ -1,14 +1,7 @@
 from moodwatch.alerts.lead_time import credit_onset
 from moodwatch.alerts.policy import PolicyState, apply_score
-from moodwatch.events import OnsetConfirmed, Score
-from tests.timelines import at
-
-
-def score(day, risk, **fields):
-    status = "insufficient_data" if risk is None else "scored"
-    defaults = {"status": status, "polarity": "manic", "reasons": ("why",)}
-    fixed = {"patient_id": "p1", "scorer": "test", "risk_scale": "ranking", "alert_threshold": 0.5}
-    return Score(time=at(day), onset_risk=risk, **fixed, **defaults | fields)
+from moodwatch.events import OnsetConfirmed
+from tests.timelines import at, score
 
 
 def alerts_of(scores):
@@ -46,7 +39,12 @@ def test_an_alert_raised_on_history_pages_under_its_own_id_if_the_risk_returns()
     unheard, heard = alerts_of(
         [score(0, 0.9), score(1, 0.1), score(2, 0.9, live=True), score(3, 0.9, live=True)]
     )
-    assert heard == unheard.model_copy(update={"live": True})
+    assert (heard.alert_id, heard.status, heard.pages, unheard.pages) == (
+        unheard.alert_id,
+        "open",
+        True,
+        False,
+    )
 
 
 def test_in_an_episode_only_a_switch_towards_mania_alerts():
@@ -73,3 +71,10 @@ def test_a_corrected_onset_date_corrects_the_lead_time():
     assert credit_onset([credited], confirmed(6))[0].lead_time_days == 6
     assert credit_onset([credited], confirmed(-1)) == alerts
     assert credit_onset(alerts, confirmed(15)) == []
+
+
+def test_an_alert_passes_to_the_next_onset_when_the_first_is_corrected_away():
+    second = confirmed(9).model_copy(update={"episode_id": "e2"})
+    [credited] = credit_onset(alerts_of([score(0, 0.9)]), second, confirmed(4))
+    [moved] = credit_onset([credited], second, confirmed(-30))
+    assert [(alert.episode_id, alert.lead_time_days) for alert in (credited, moved)] == [("e1", 4), ("e2", 9)]

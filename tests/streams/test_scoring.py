@@ -16,9 +16,7 @@ from moodwatch_streams.replay import history_events, replay_patient
 from moodwatch_streams.rules import Rules, Schedule
 from moodwatch_streams.stages.watchdog import report_long_wait
 from tests.streams.bench import Bench
-from tests.timelines import at, at_us, chunks, episode, history, reports, without_paging
-
-RISING = reports(range(20)) + reports(range(20, 26), mood=90)
+from tests.timelines import RISING, at, at_us, chunks, episode, history, reports, without_paging
 
 
 def replay(patient, until_us, model=None, schedule=None):
@@ -75,7 +73,7 @@ def test_nothing_known_later_changes_a_score_and_nor_does_order(simulated, day, 
     cut_us = int(simulated.epochs.start_us[0]) + day * DAY_US + random.randrange(DAY_US)
     records = [known for known in simulated.records if known.known_at_us <= cut_us]
     hindsight = episode(0, 0, patient_id=simulated.patient_id).event.model_copy(
-        update={"start": records[9].event.time}
+        update={"start": next(known.event.time for known in records if known.event.type == "self_report")}
     )
     records += [Known(hindsight, cut_us + 1), *random.sample(records, 5)]
     random.shuffle(records)
@@ -190,3 +188,5 @@ def test_a_long_wait_for_a_score_is_one_technical_alert(bench):
     [alert] = bench.read(report_long_wait, stalled_us, at_us(0, 10))
     assert (alert.kind, alert.live) == ("technical", True)
     assert bench.read(report_long_wait, stalled_us, at_us(0, 11)) == []
+    [ended] = bench.read(report_long_wait, at_us(0, 11.5), at_us(0, 11.5))
+    assert (ended.alert_id, ended.status) == (alert.alert_id, "resolved")

@@ -1,0 +1,71 @@
+"""A store with routes and alerts, and pagers that run in threads of this process."""
+
+import asyncio
+import threading
+from contextlib import contextmanager, suppress
+
+from moodwatch.alerts.routing import Route
+from moodwatch.events import Action
+from moodwatch.store.deliveries import read_deliveries
+from moodwatch.store.results import read_alerts
+from moodwatch.store.routes import save_route
+from moodwatch.times import from_us, wall_clock_us
+from moodwatch_services.pager.routes import check_route, new_signing_secret
+from moodwatch_services.pager.service import run_pager
+from moodwatch_services.pager.settings import PagerSettings
+from moodwatch_streams.stages.alerting import act, raise_alerts
+from tests.servers.processes import wait_for
+from tests.timelines import score
+
+PATIENT = "MRN-4711"
+CONSOLE = "https://console.example"
+SECRETS = {"pagerduty": "R" * 32, "webhook": new_signing_secret()}
+
+
+class Site:
+    def __init__(self, store):
+        self.store = store
+
+    def run(self, work, *arguments):
+        with self.store.begin() as db:
+            return work(db, *arguments)
+
+    def route(self, name, channel, url, **fields):
+        defaults = {"audience": "all", "secret": SECRETS.get(channel), "internal": True}
+        check_route(route := Route(name=name, channel=channel, address=url, **defaults | fields))
+        self.run(save_route, route)
+        return route
+
+    def score(self, day, risk, patient_ids=(PATIENT,), **fields):
+        batch = [score(day, risk, patient_id=one, **{"live": True} | fields) for one in patient_ids]
+        return self.run(raise_alerts, batch)
+
+    def act(self, what, **fields):
+        named = {"patient_id": PATIENT, "alert_id": self.alert.alert_id, "by": "ana"}
+        return self.run(act, Action(time=from_us(wall_clock_us()), act=what, **named | fields))
+
+    @property
+    def alert(self):
+        return self.run(read_alerts, PATIENT)[-1]
+
+    @property
+    def deliveries(self):
+        return self.run(read_deliveries, PATIENT)
+
+    def wait_for(self, condition):
+        return wait_for(condition, "the pager", timeout_s=60, pause_s=0.05)
+
+    @contextmanager
+    def pager(self, **settings):
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(run_pager(PagerSettings(console_url=CONSOLE, **settings), self.store))
+        thread = threading.Thread(target=loop.run_until_complete, args=[asyncio.wait([task])])
+        thread.start()
+        try:
+            yield
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
+            thread.join()
+            loop.close()
+            with suppress(asyncio.CancelledError):
+                task.result()
