@@ -7,10 +7,23 @@ import sys
 import typer
 
 from moodwatch.errors import MoodwatchError
-from moodwatch_services.cli import account, comorbidity, gateway, model, patient, recurrence, rejected
+from moodwatch_services.cli import (
+    account,
+    comorbidity,
+    gateway,
+    model,
+    omop,
+    patient,
+    recurrence,
+    rejected,
+    route,
+    team,
+    validate,
+)
 from moodwatch_services.cli.bdbert import bdbert
 from moodwatch_services.cli.clean import clean
 from moodwatch_services.cli.demo import demo
+from moodwatch_services.cli.export import export
 from moodwatch_services.cli.publish import publish
 from moodwatch_services.cli.redact import redact
 from moodwatch_services.cli.replay import replay
@@ -35,9 +48,15 @@ app.command()(replay)
 app.command()(init)
 app.command()(serve)
 app.command()(publish)
+app.command()(export)
+app.command()(account.audit)
+app.add_typer(omop.app, name="import")
+app.add_typer(validate.app, name="validate")
 app.add_typer(recurrence.app, name="recurrence")
 app.add_typer(comorbidity.app, name="comorbidity")
 app.add_typer(patient.app, name="patient")
+app.add_typer(team.app, name="team")
+app.add_typer(route.app, name="route")
 app.add_typer(account.app, name="account")
 app.add_typer(gateway.app, name="gateway")
 app.add_typer(model.app, name="model")
