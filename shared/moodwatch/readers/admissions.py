@@ -129,7 +129,7 @@ def _read_diagnoses(
         table = replace(table, cells=table.cells[~blank])
 
     stay, admission_ids = table.cells["admission_id"].factorize()
-    stay = pd.Index(admissions["admission_id"]).get_indexer(admission_ids)[stay]
+    stay = pd.Index(admissions["admission_id"]).get_indexer(pd.Index(admission_ids))[stay]
     table.refuse(stay < 0, "admission_id", f"is not in {ADMISSIONS_FILE}")
 
     def stated_us(column: str, default_us: Int64s | int) -> Int64s:

@@ -60,7 +60,7 @@ def baseline_probabilities(name: str, problem: Problem, holds: sparse.csr_array,
     def logits(model: Any, sets: sparse.csr_array) -> Float64s:
         probabilities = np.zeros((1, sets.shape[0], len(problem.prior)))
         probabilities[0][:, model.classes_] = model.predict_proba(_dense(sets))
-        return np.log(probabilities.clip(_LEAST_PROBABILITY))
+        return np.asarray(np.log(probabilities.clip(_LEAST_PROBABILITY)))
 
     def calibrated(model: Any) -> tuple[float, Any, Scaling]:
         own = logits(model, validation.holds)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy import sparse
 from moodwatch.arrays import Bools, Int64s
 from moodwatch.errors import InputError
 from moodwatch.events.admissions import HRV_SUMMARIES
+from moodwatch.icd import category_of
 from moodwatch.models.comorbidity.codes import Code, is_mood_code, node_of
 from moodwatch.models.comorbidity.settings import PAPER_MIN_CODES, Selection
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
@@ -66,11 +68,12 @@ def read_cohort(study: Study, selection: Selection) -> Cohort:
     found = pd.DataFrame(study.admissions.diagnoses)
     found = found[found["withdrawn_at_us"] == MAX_TIME_US]
     row = pd.Index(table["admission_id"]).get_indexer(pd.Index(found["admission_id"]))
-    which, distinct = (
-        pd.MultiIndex.from_frame(found[["system", "code"]]).factorize() if len(found) else (row, [])
-    )
+    pairs = found[["system", "code"]]
+    which = pairs.groupby(["system", "code"], sort=False).ngroup().to_numpy(np.int64)
+    distinct = list(pairs.drop_duplicates().itertuples(index=False, name=None))
 
-    categories = pd.factorize(np.array([":".join(node_of(*pair, {})) for pair in distinct], object))[0]
+    plain = [f"{system}:{category_of(code)}" for system, code in distinct]
+    categories = np.unique(plain, return_inverse=True)[1]
     per_admission = pd.DataFrame({"row": row, "category": categories[which]}).drop_duplicates()["row"]
     taken = _is_taken(table, np.bincount(per_admission, minlength=len(table)), selection)
 
@@ -90,6 +93,12 @@ def read_cohort(study: Study, selection: Selection) -> Cohort:
     return Cohort(study.path, table, list(columns), diagnoses, selection, int((~taken).sum()))
 
 
+def days_between(first: Any, last: Any) -> "pd.Series[float]":
+    """Of two columns of times, or of a column and one time."""
+    days: pd.Series[float] = (last - first) / pd.Timedelta(days=1)
+    return days
+
+
 def _with_patients(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     absent = {
         **dict.fromkeys(_TIMES, np.datetime64("NaT", "us")),
@@ -98,7 +107,7 @@ def _with_patients(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     }
     table = table.assign(**{name: blank for name, blank in absent.items() if name not in table})
     table["patient"], patient_ids = table["patient_id"].factorize()
-    profiles = [study.profile(patient_id) for patient_id in patient_ids.tolist()]
+    profiles = [study.profile(str(patient_id)) for patient_id in patient_ids.tolist()]
     traits = [
         (p.birth_year, _IS_FEMALE.get((p.sex or "").lower()), p.deprivation, p.isolated) for p in profiles
     ]
@@ -112,7 +121,7 @@ def _with_patients(table: pd.DataFrame, study: Study) -> pd.DataFrame:
         local = admitted.dt.tz_localize("UTC").dt.tz_convert(str(zone))
         table.loc[admitted.index, "local"] = local.dt.tz_localize(None)
     table["age"] = table["local"].dt.year - birth_year
-    table["stay_days"] = (table["discharged"] - table["admitted"]) / pd.Timedelta(days=1)
+    table["stay_days"] = days_between(table["admitted"], table["discharged"])
     table["rated"] = table["consulted"].fillna(table["admitted"])
     return table
 

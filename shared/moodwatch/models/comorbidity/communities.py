@@ -29,7 +29,7 @@ def _on_linked_nodes(method: Method) -> Method:
 
     @wraps(method)
     def on_all_nodes(weights: Float64s, seed: int) -> Int64s:
-        community, is_linked = np.arange(len(weights)) + len(weights), weights.any(axis=1)
+        community, is_linked = np.arange(len(weights)) + len(weights), weights.sum(axis=1) > 0
         if is_linked.any():
             community[is_linked] = method(weights[np.ix_(is_linked, is_linked)], seed)
         _, first, which, sizes = np.unique(

@@ -51,7 +51,9 @@ def compare(
     """`graph` is from the whole cohort, and has a link. Without a `reference`, ICD's chapters stand in."""
     rng, is_linked = np.random.default_rng(seed), graph.is_linked
     codes = [cohort.codes[column] for column in graph.columns]
-    known = np.array([(group_of(*code, reference) if reference else code.chapter) or "" for code in codes])
+    known = np.array(
+        [(group_of(code.system, code.name, reference) if reference else code.chapter) or "" for code in codes]
+    )
     is_judged = is_linked & (known != "")
     resamples = [build_graph(cohort, _resampled_rows(cohort, rng), thresholds) for _ in range(REPEATS)]
     primary = louvain(graph.weights, seed)

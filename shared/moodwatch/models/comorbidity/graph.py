@@ -100,5 +100,5 @@ def _q_values(holds: sparse.csr_array, edges: pd.DataFrame) -> Float64s:
     source, target = edges["source"].to_numpy(), edges["target"].to_numpy()
     together = (holds.T @ holds).toarray()[source, target]
     p_values = np.ones(nodes * (nodes - 1) // 2)
-    p_values[: len(edges)] = hypergeom.sf(together - 1, admissions, counts[source], counts[target]).clip(0, 1)
-    return false_discovery_control(p_values)[: len(edges)]
+    p_values[: len(edges)] = hypergeom.sf(together - 1, admissions, counts[source], counts[target])
+    return false_discovery_control(p_values.clip(0, 1))[: len(edges)]

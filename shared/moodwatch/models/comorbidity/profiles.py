@@ -9,6 +9,7 @@ from scipy import sparse
 
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.events.admissions import HRV_SUMMARIES
+from moodwatch.models.comorbidity.cohort import days_between
 from moodwatch.models.comorbidity.targets import UNLABELLED, Target
 from moodwatch.times import YEAR_DAYS
 
@@ -16,7 +17,6 @@ RATINGS = ("ymrs", "hamd", "mmse")
 SEASONS = ("december_to_february", "march_to_may", "june_to_august", "september_to_november")
 _PRIOR_ADMISSIONS = 20
 _READMISSION_DAYS = 30
-_DAY = pd.Timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Averages:
 
     def sd(self, values: "pd.Series[float]") -> Float64s:
         centered = values - values.mean()
-        return np.sqrt((self.mean(centered**2) - self.mean(centered) ** 2).clip(0))
+        variance: Float64s = self.mean(centered**2) - self.mean(centered) ** 2
+        return np.sqrt(np.maximum(variance, 0))
 
     def correlation(self, one: "pd.Series[float]", other: "pd.Series[float]") -> Float64s:
         one, other = one.where(other.notna()), other.where(one.notna())
@@ -70,13 +71,13 @@ def hrv(of: Averages, table: pd.DataFrame) -> list[Float64s]:
 
 
 def temporal(of: Averages, table: pd.DataFrame) -> list[Float64s]:
-    month, weekday = table["local"].dt.month, table["local"].dt.weekday
+    month, weekday = table["local"].dt.month, table["local"].dt.day_of_week
     stays = table[table["admitted"].notna()].sort_values("admitted").groupby("patient")
-    days_since_last = (table["admitted"] - stays["discharged"].shift(1)) / _DAY
-    days_to_next = (stays["admitted"].shift(-1) - table["discharged"]) / _DAY
-    is_followed = (table["admitted"].max() - table["discharged"]) / _DAY >= _READMISSION_DAYS
+    days_since_last = days_between(stays["discharged"].shift(1), table["admitted"])
+    days_to_next = days_between(table["discharged"], stays["admitted"].shift(-1))
+    is_followed = days_between(table["discharged"], table["admitted"].max()) >= _READMISSION_DAYS
     readmitted = (days_to_next <= _READMISSION_DAYS).where(is_followed)
-    years = (table["admitted"] - table["admitted"].min()) / _DAY / YEAR_DAYS
+    years = days_between(table["admitted"].min(), table["admitted"]) / YEAR_DAYS
     # The slope of the code's share of admissions on time, over that share.
     trend = of.mean(years - years.mean()) / (years.var() or np.nan)
     return [

@@ -1,5 +1,6 @@
 """What the model is to tell of an admission: its mood state, an onset soon after, or the user's own label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -65,10 +66,13 @@ def label_target(cohort: Cohort, study: Study, column: str) -> Target:
     return _target("label", column, labels.tolist(), classes)
 
 
-def _target(kind: Kind, name: str, labels: list[str | None], classes: list[str]) -> Target:
+def _target(kind: Kind, name: str, labels: Sequence[str | None], classes: list[str]) -> Target:
     found = set(labels)
     present = [label for label in classes if label in found]
-    return Target(kind, name, present, pd.Categorical(labels, present).codes.astype(np.int64))
+    places = {label: place for place, label in enumerate(present)}
+    return Target(
+        kind, name, present, np.array([places.get(label or "", UNLABELLED) for label in labels], np.int64)
+    )
 
 
 def _states(cohort: Cohort) -> list[str | None]:

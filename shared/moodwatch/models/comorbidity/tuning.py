@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import optuna
+import pandas as pd
 
 from moodwatch.arrays import Int64s
 from moodwatch.models.comorbidity.cohort import Cohort
@@ -34,7 +35,7 @@ def search(
         .sort_values(kind="stable")
         .index
     )
-    fold = order.get_indexer(cohort.table["patient"].iloc[rows]) % FOLDS
+    fold = order.get_indexer(pd.Index(cohort.patient[rows])) % FOLDS
     problems = [
         pose(
             cohort,

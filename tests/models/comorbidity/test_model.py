@@ -1,0 +1,182 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import moodwatch
+from moodwatch.errors import InputError
+from moodwatch.models.comorbidity.cohort import read_cohort
+from moodwatch.models.comorbidity.features import GROUP_OF_FEATURE
+from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets, pass_logits
+from moodwatch.models.comorbidity.pieces import Pieces
+from moodwatch.models.comorbidity.presets import Architecture
+from moodwatch.models.comorbidity.problem import deal_folds, pose
+from moodwatch.models.comorbidity.scaling import Scaling
+from moodwatch.models.comorbidity.settings import Selection, Thresholds
+from moodwatch.models.comorbidity.targets import label_target, onset_target, state_target
+from moodwatch.models.comorbidity.train import train
+from moodwatch.models.comorbidity.tuning import search
+from tests.models.comorbidity.wards import run, table, write_ward
+
+THRESHOLDS = Thresholds(20, 15)
+
+
+@pytest.fixture(scope="module")
+def rows(admissions):
+    is_held_out = admissions.patient % 4 == 0
+    return {"training": np.flatnonzero(~is_held_out), "validation": np.flatnonzero(is_held_out)}
+
+
+@pytest.fixture(scope="module")
+def problem(admissions, rows):
+    return pose(admissions, state_target(admissions), rows, THRESHOLDS, 0)
+
+
+def opened(folder):
+    study = moodwatch.read_study(folder)
+    return read_cohort(study, Selection()), study
+
+
+def named(target):
+    return [target.classes[label] if label >= 0 else None for label in target.labels]
+
+
+def test_held_out_patients_shape_neither_the_graph_nor_any_feature(admissions, rows, problem):
+    changed, diagnoses = admissions.table.copy(), admissions.diagnoses.copy()
+    numbers = changed.select_dtypes(float).columns
+    changed.loc[rows["validation"], numbers] = 1.0
+    changed.loc[rows["validation"], ["admitted", "local"]] += np.timedelta64(500, "D")
+    diagnoses.loc[diagnoses["row"].isin(rows["validation"]), "column"] = problem.graph.columns[0]
+    other = pose(
+        replace(admissions, table=changed, diagnoses=diagnoses), state_target(admissions), rows, THRESHOLDS, 0
+    )
+    assert other.graph.edges.equals(problem.graph.edges)
+    np.testing.assert_array_equal(other.features, problem.features)
+    assert problem.features.shape[2] == 64
+    assert problem.features[-1].any(axis=0).sum() > 55
+
+
+def test_a_training_admission_never_meets_its_own_ratings(admissions, rows, problem):
+    changed = admissions.table.copy()
+    changed.loc[deal_folds(admissions, 0) == 2, ["ymrs", "hamd"]] = 40.0
+    other = pose(replace(admissions, table=changed), state_target(admissions), rows, THRESHOLDS, 0)
+
+    def likeness(fold):
+        """Over nodes. Standardizing moves all of a feature's values alike."""
+        column = list(GROUP_OF_FEATURE).index("scales")
+        used = np.unique(problem.out_of_fold_holds[np.flatnonzero(problem.fold == fold)].indices)
+        return np.corrcoef([own.features.reshape(-1, 64)[used, column] for own in (problem, other)])[0, 1]
+
+    assert likeness(2) == pytest.approx(1, abs=1e-5)
+    assert likeness(1) < 0.9
+
+
+@pytest.mark.parametrize("changes", [{}, {"attends_to_weights": True}, {"layer": "gcn"}])
+def test_shared_passes_equal_a_plain_loop_over_whole_admissions(problem, changes):
+    holds, weights = problem.cases["training"].holds[[*range(25), 0]], problem.graph.weights
+    model = PsychoGraphNet(Architecture(2, 4, 2, 4, **changes), torch.tensor(problem.features[-1]), 3).eval()
+    sets, pieces = Sets.of(holds, weights), Pieces.of(holds, weights)
+    with torch.no_grad():
+        sums = [
+            model.after_dropout(mask * model.before_dropout(sets), sets) for mask in model.pass_masks()[::20]
+        ]
+    shared = pass_logits(model, pieces, weights)
+    np.testing.assert_allclose(shared[::20], np.array(sums) / holds.sum(axis=1)[:, None], atol=1e-5)
+    assert len(shared) == 100
+    assert shared.std(axis=0).min() > 0
+    assert pieces.members.nnz < holds.nnz
+
+
+@pytest.mark.parametrize("prior", [[0.9, 0.1], [0.8, 0.15, 0.05]])
+def test_calibration_undoes_class_weights(prior):
+    labels = np.repeat(np.arange(len(prior)), np.multiply(prior, 200).astype(int))
+    balanced = np.zeros((2, len(labels), len(prior)))
+    probabilities, _ = Scaling.fit(balanced, labels, np.array(prior)).summarize(balanced)
+    assert probabilities[0] == pytest.approx(prior, abs=0.01)
+
+
+def test_a_stated_state_wins_and_ratings_that_fit_no_rule_stay_unlabelled(tmp_path):
+    ratings = {"ymrs": [3, 3, 25, 3, None], "hamd": [3, 10, 20, 3, 20], "state": ["", "", "", "mania", ""]}
+    cohort, _ = opened(write_ward(tmp_path, ["F31"] * 5, **ratings))
+    assert named(state_target(cohort)) == ["euthymic", None, "mixed", "manic", None]
+
+
+def test_an_onset_label_needs_dated_follow_up(tmp_path):
+    stays = {"admitted": "2024-03-01", "discharged": "2024-03-05", "state": ["euthymic"] * 6 + ["manic"]}
+    write_ward(tmp_path, ["F31"] * 7, list("abcdefg"), **stays)
+    (tmp_path / "episodes.csv").write_text(
+        "patient_id,start,polarity\na,2024-03-12,manic\nb,2024-03-13,manic\n"
+    )
+    (tmp_path / "assessments.csv").write_text(
+        "patient_id,time,state\nc,2024-03-14,euthymic\nd,2024-03-14,manic\ne,2024-09-01,euthymic\ng,2024-03-08,manic\n"
+    )
+    assert named(onset_target(*opened(tmp_path))) == ["true", "false", "false", None, None, None, None]
+
+
+def test_a_label_column_is_read_however_its_flags_are_spelled(tmp_path):
+    cohort, study = opened(write_ward(tmp_path, ["F31"] * 5, Came_Back=["Yes", "1.0", "n", "?", "TRUE"]))
+    assert named(label_target(cohort, study, "came back")) == ["true", "true", "false", None, "true"]
+    with pytest.raises(InputError, match="has no column named died"):
+        label_target(cohort, study, "died")
+
+
+def test_the_report_has_every_comparison_and_shows_that_mood_codes_leak(comorbidity_bundle):
+    found = json.loads((comorbidity_bundle / "metrics.json").read_text())
+    assert {"Logistic regression", "Random forest", "Gradient boosting", "GCN"} < set(found["baselines"])
+    assert all(isinstance(rival, dict) for part in ("ablations", "leaks") for rival in found[part].values())
+    with_codes = found["baselines"]["Logistic regression"]["scores"]["log_loss"]["value"]
+    assert (
+        found["leaks"]["Logistic regression without mood codes"]["scores"]["log_loss"]["value"] > with_codes
+    )
+    assert all(0 < link["uniform"] <= 0.5 for link in found["attention"])
+    assert "These patients are simulated" in (comorbidity_bundle / "report.html").read_text()
+
+
+def test_it_learns_a_users_label_and_abstains_without_a_known_code(tmp_path):
+    sets = ["F32 F41", "I10 E11", "F32 F41 G47", "I10 E11 G47"] * 60
+    study = write_ward(tmp_path / "study", sets, back=[1, 0] * 120)
+    said = run(
+        "train", study, "--label", "back", "--out", tmp_path / "b", "--preset", "compact", "--no-report"
+    )
+    assert "| GAT | 1.000" in said.output
+    assert "ignored" not in said.output
+    write_ward(tmp_path / "new", ["F41.1 F32.2", "F32 F41 K21", "I10 E11", "K21 9:401", ""])
+    run("predict", tmp_path / "new", "--model", tmp_path / "b", "--out", tmp_path / "p.csv")
+    found = table(tmp_path / "p.csv")
+    assert found["p_true"][0] == found["p_true"][1] > 0.9 > 0.1 > found["p_true"][2]
+    assert list(found["status"][3:]) == ["abstained"] * 2
+    assert found["p_true"][3:].isna().all()
+    assert list(found["unknown_codes"]) == [0, 1, 0, 2, 0]
+
+
+def test_the_review_threshold_flags_its_share_of_validation_admissions(
+    hospital, comorbidity_bundle, tmp_path
+):
+    run("predict", hospital.path, "--model", comorbidity_bundle, "--out", tmp_path)
+    found, manifest = (
+        table(tmp_path / "predictions.csv"),
+        json.loads((comorbidity_bundle / "manifest.json").read_text()),
+    )
+    validation = found[found["patient_id"].isin(manifest["provenance"]["validation_patients"])]
+    assert (validation["status"] == "review").mean() == pytest.approx(0.15, abs=0.02)
+    assert set(found["patient_id"][~found["seen_in_training"]]) == set(
+        manifest["provenance"]["test_patients"]
+    )
+
+
+def test_a_study_without_labels_is_told_what_it_needs(tmp_path, tiny_plan):
+    cohort, _ = opened(write_ward(tmp_path, ["F31 F41"] * 5))
+    with pytest.raises(InputError, match="--label names another column"):
+        train(cohort, state_target(cohort), tmp_path / "bundle", tiny_plan)
+
+
+def test_the_search_leaves_a_setting_that_cannot_learn(admissions, rows, tiny_plan):
+    stuck = replace(
+        tiny_plan.preset, schedule=replace(tiny_plan.preset.schedule, epochs=2, learning_rate=1e-4)
+    )
+    found = search(
+        admissions, state_target(admissions), rows["training"], THRESHOLDS, stuck, 2, 0, lambda _: None
+    )
+    assert found.schedule.learning_rate > 1e-3
