@@ -1,0 +1,75 @@
+"""`moodwatch import`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moodwatch.errors import MoodwatchError
+from moodwatch.times import zone_named
+from moodwatch_services.cli import terminal
+
+app = typer.Typer(help="Turn health records into a study.", no_args_is_help=True)
+
+
+@app.command()
+def omop(
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A folder of CSV files, or a postgresql:// URL.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="STUDY", help="A new or empty folder.")],
+    timezone: Annotated[str | None, typer.Option(help="The zone of the CDM's clock times.")] = None,
+    schema: Annotated[str | None, typer.Option(help="In PostgreSQL, if several schemas hold a CDM.")] = None,
+    vocabulary_schema: Annotated[
+        str | None, typer.Option(help="In PostgreSQL, if the concept table is kept apart.")
+    ] = None,
+    all_visits: Annotated[
+        bool, typer.Option("--all-visits", help="Make every visit an admission, and not only hospital stays.")
+    ] = False,
+) -> None:
+    """Read an OMOP CDM 5.3 or 5.4, and say what could not be mapped."""
+    from moodwatch.omop.importing import UNMAPPED_FILE, import_omop, open_source
+
+    try:
+        zone = zone_named(timezone) if timezone else None
+    except ValueError as error:
+        raise MoodwatchError(str(error)) from None
+    with open_source(source, schema, vocabulary_schema) as cdm, terminal.progress_bars() as bars:
+        task = bars.add_task("Reading", total=None)
+        ledger = import_omop(
+            cdm,
+            out,
+            zone,
+            all_visits=all_visits,
+            on_rows=lambda table: bars.update(task, description=f"Reading {table}"),
+        )
+
+    terminal.print_table(
+        ["Table", "Rows", "Imported", "Left out"],
+        (
+            (
+                table,
+                *(f"{count:,}" for count in (rows, rows - ledger.left_out(table), ledger.left_out(table))),
+            )
+            for table, rows in ledger.read.items()
+        ),
+    )
+    lines = [
+        f"{table}: {rows.total():,} {outcome}: {reason}"
+        for (table, outcome, reason), rows in sorted(ledger.remarks.items())
+    ]
+    for label, tables in {
+        "Not in the source": ledger.absent_tables,
+        "Not read": ledger.unread_tables,
+    }.items():
+        lines += [f"{label}: {', '.join(tables)}."] * bool(tables)
+    if zone is None:
+        lines.append("No --timezone was given, so the study has clock times without a zone.")
+    if ledger.written["notes.csv"]:
+        lines.append(
+            "Notes are de-identified as well as rules can. Treat the study as health data all the same."
+        )
+    written = ", ".join(f"{rows:,} {name.removesuffix('.csv')}" for name, rows in ledger.written.items())
+    terminal.out.print(
+        "\n".join(["", *lines, "", f"Wrote {out}: {written}. Details are in {out / UNMAPPED_FILE}."])
+    )

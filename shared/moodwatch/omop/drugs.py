@@ -1,0 +1,56 @@
+"""Drug exposures as medications."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from sqlite3 import Connection
+
+from moodwatch.omop.cdm import NO_DATE, Cdm
+from moodwatch.omop.ledger import Remark
+from moodwatch.omop.vocabulary import Vocabulary, concept_columns
+from moodwatch.readers.wall_clock import NO_TIME_US
+
+_TABLE = "drug_exposure"
+_MAX_NAME_CHARACTERS = 255
+_CLASSES = {
+    "lithium": "lithium",
+    "anticonvulsant": "valpro|divalproex|lamotrigine|carbamazepine|oxcarbazepine",
+    "antipsychotic": "quetiapine|olanzapine|clozapine|asenapine|piprazole|peridone|sidone|cariprazine"
+    "|lumateperone|haloperidol|chlorpromazine|amisulpride",
+    "antidepressant": "fluoxetine|paroxetine|duloxetine|vortioxetine|sertraline|citalopram|fluvoxamine|faxine"
+    "|bupropion|mirtazapine|trazodone|triptyline|ipramine",
+}
+
+
+@lru_cache(maxsize=100_000)
+def drug_class(name: str) -> str | None:
+    return next((kind for kind, pattern in _CLASSES.items() if re.search(pattern, name.lower())), None)
+
+
+def read_medications(cdm: Cdm, vocabulary: Vocabulary, scratch: Connection) -> Iterator[tuple[object, ...]]:
+    """A study has one row for a patient, a time and a drug, so exposures wait in `scratch` to be merged."""
+    scratch.execute("CREATE TABLE drugs (person, start_us, drug, end_us, known_at_us)")
+    standard, *sources = concept_columns(_TABLE)
+    times = ["drug_exposure_start_datetime", "drug_exposure_end_date", "drug_exposure_end_datetime"]
+    for block in cdm.blocks(_TABLE, ["person_id", standard, "drug_exposure_start_date"], [*sources, *times]):
+        names, concepts, values = vocabulary.names(block), block[standard], block[sources[1]]
+        by_id = ("concept " + concepts).mask(concepts.isin(["", "0"]), "")
+        drugs = names.mask(names == "", values.mask(values == "", by_id)).str[:_MAX_NAME_CHARACTERS]
+        block = block.without(drugs == "", "it names no drug")
+        block = block.without(block.times_us("drug_exposure_start")[0] == NO_TIME_US, NO_DATE)
+        rows = block["person_id"].index
+        block.remark(
+            names[rows] == "", "its concept is not in the concept table, so a code names the drug", drugs
+        )
+        starts_us, known_at_us = block.times_us("drug_exposure_start")
+        ends_us = block.ends_us("drug_exposure_end", starts_us)
+        columns = block["person_id"], starts_us, drugs[rows], ends_us, known_at_us
+        scratch.executemany(
+            "INSERT INTO drugs VALUES (?, ?, ?, ?, ?)", zip(*(c.tolist() for c in columns), strict=True)
+        )
+
+    merged = "SELECT person, start_us, drug, max(end_us), known_at_us, count(*) FROM drugs GROUP BY 1, 2, 3"
+    repeat = Remark(_TABLE, "changed", "merged with another of the same drug and start, up to the later end")
+    for person, start_us, drug, end_us, known_us, count in scratch.execute(merged):
+        cdm.ledger.note(repeat, {"": count - 1})
+        yield person, start_us, drug, end_us, drug_class(drug), known_us

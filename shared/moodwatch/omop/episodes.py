@@ -1,0 +1,98 @@
+"""Which codes tell of a mood episode, and how a run of them becomes one episode."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from moodwatch.events import Polarity
+from moodwatch.icd import System
+from moodwatch.times import DAY_US
+
+RECOVERY_US = 56 * DAY_US
+
+Meaning = Literal[Polarity, "remission", "unspecified"]
+# The first that fits the start of the code.
+_CODES: dict[System, dict[str, Meaning]] = {
+    "icd10": {
+        r"F30\.[34]|F31\.7": "remission",
+        r"F3[01]\.0": "hypomanic",
+        r"F30|F31\.[12]": "manic",
+        r"F31\.[345]": "depressive",
+        r"F31\.6": "mixed",
+        r"F31": "unspecified",
+    },
+    "icd9": {
+        r"296\.[01456][56]": "remission",
+        r"296\.[014]": "manic",
+        r"296\.5": "depressive",
+        r"296\.6": "mixed",
+        r"296\.[78]": "unspecified",
+    },
+}
+_BIPOLAR_NAME = re.compile(r"\b(bipolar (\w+ )?(disorder|affective)|(hypo)?mani[ac]\b)")
+_OTHER_NAME = re.compile(r"history|h/o|schizo|induced|organic|suspected|\bno\b")
+_NAMES: dict[str, Meaning] = {
+    "remission": "remission",
+    "mixed": "mixed",
+    "hypomani": "hypomanic",
+    r"\bmani[ac]\b(?!.depress)": "manic",
+    r"(?<!manic.)depress": "depressive",
+    "": "unspecified",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    """A coded condition, or an episode made of several."""
+
+    start_us: int
+    end_us: int
+    known_at_us: int
+    meaning: Meaning
+    hospitalized: bool
+    has_end: bool  # if not, `end_us` is only the end of the day on which it was coded
+
+
+def meaning_of_code(system: System, code: str) -> Meaning | None:
+    return next((meaning for pattern, meaning in _CODES[system].items() if re.match(pattern, code)), None)
+
+
+def meaning_of_name(concept_name: str) -> Meaning | None:
+    """For sites that code in SNOMED."""
+    name = concept_name.lower()
+    if not _BIPOLAR_NAME.search(name) or _OTHER_NAME.search(name):
+        return None
+    return next(meaning for pattern, meaning in _NAMES.items() if re.search(pattern, name))
+
+
+def join_episodes(mentions: Iterable[Span]) -> Iterator[Span]:
+    """One patient's episodes, in order and without overlap."""
+    current = None
+    for span in sorted(mentions, key=lambda span: (span.start_us, span.meaning == "remission", span)):
+        if current and span.meaning == "remission" and span.start_us == current.start_us:
+            continue  # coded for the same visit, it tells of the outcome
+        if current and (polarity := _joint_polarity(current, span)):
+            last = max(current, span, key=lambda own: own.end_us)
+            known_at_us, hospitalized = (
+                min(current.known_at_us, span.known_at_us),
+                current.hospitalized or span.hospitalized,
+            )
+            current = Span(current.start_us, last.end_us, known_at_us, polarity, hospitalized, last.has_end)
+            continue
+        if current:
+            yield replace(current, end_us=min(current.end_us, span.start_us), has_end=True)
+        current = None if span.meaning == "remission" else span
+    if current:
+        yield current
+
+
+def _joint_polarity(episode: Span, span: Span) -> Meaning | None:
+    meanings = {episode.meaning, span.meaning}
+    if span.start_us > episode.end_us + RECOVERY_US:
+        return None
+    if len(meanings) == 1:
+        return span.meaning
+    if meanings == {"hypomanic", "manic"}:
+        return "manic"
+    return "mixed" if span.start_us == episode.start_us else None

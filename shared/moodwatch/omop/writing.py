@@ -1,0 +1,32 @@
+"""Writes the study's tables as their rows come."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from moodwatch.evaluation.tables import csv_table
+from moodwatch.omop.ledger import Ledger
+from moodwatch.readers.wall_clock import NO_TIME_US
+from moodwatch.times import from_us
+
+_TIMES = ("time", "start", "end", "admitted", "discharged", "consulted", "known_at")
+
+
+@dataclass(frozen=True)
+class StudyWriter:
+    folder: Path
+    ledger: Ledger
+    knows_zone: bool  # if not, times stay as the clocks showed them, so that a zone can be given later
+
+    def write(self, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        self.ledger.written[name] = 0
+        with csv_table(self.folder / name, columns) as write:
+            for row in rows:
+                cells = zip(columns, row, strict=True)
+                write([{column: self._time(cell) if column in _TIMES else cell for column, cell in cells}])
+                self.ledger.written[name] += 1
+
+    def _time(self, time_us: object) -> object:
+        if not isinstance(time_us, int) or time_us == NO_TIME_US:
+            return None
+        return from_us(time_us) if self.knows_zone else from_us(time_us).replace(tzinfo=None)
