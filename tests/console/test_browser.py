@@ -111,7 +111,7 @@ def test_on_a_phone_a_score_is_overridden_and_an_episode_recorded(page, clinic):
     expect(page.get_by_label("First day")).to_have_value(first)
     page.get_by_label("Last day").fill("")
     page.get_by_role("button", name="Save the episode").click()
-    expect(page.locator("#episodes li")).to_contain_text("Mixed")
+    expect(page.locator("#episodes .entries summary")).to_contain_text("Mixed")
 
 
 def test_the_worklist_updates_by_itself_keeps_the_focus_and_clears_when_the_session_ends(page, clinic):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
@@ -99,7 +100,7 @@ def round_ticks(low: float, high: float, most: int = 4) -> list[float]:
     """At most about `most` round numbers from `low` to `high`."""
     magnitude = 10.0 ** np.floor(np.log10((high - low) / most))
     step = next(size * magnitude for size in (1, 2, 2.5, 5, 10) if (high - low) / (size * magnitude) <= most)
-    return [float(count * step) for count in range(int(np.ceil(low / step)), int(high / step + 1e-9) + 1)]
+    return [float(count * step) for count in range(ceil(low / step), floor(high / step + 1e-9) + 1)]
 
 
 def _percent(values: ArrayLike, ends: tuple[float, float]) -> Float64s:

@@ -24,8 +24,8 @@ def actogram(nights: Sequence[Night]) -> Canvas:
     canvas = Canvas(f"Activity and sleep by night: {'; '.join(slept)}", (-12, 12), (len(nights), 0))
     canvas.x_ticks((hour, clock(hour)) for hour in range(-12, 13, 6))
     activity = np.nan_to_num([night.activity for night in nights])
-    # The root lets a stir at night show beside a run by day.
-    heights = np.sqrt((activity / max(np.quantile(activity, 0.99), 1)).clip(0, 1))
+    # A high quantile and not the maximum, or one run would flatten every other day.
+    heights = (activity / max(np.quantile(activity, 0.98), 1)).clip(0, 1)
     edges_h = np.repeat(np.arange(activity.shape[1] + 1) / ACTIVITY_STEPS_PER_HOUR - 12, 2)
     for row, night in enumerate(nights):
         floor = row + 0.92
@@ -71,9 +71,9 @@ def daily_plot(name: str, series: Series) -> Canvas:
         low, high, ticks = -6.0, 106.0, [0.0, 50.0, 100.0]
     else:
         extent = np.array([*values[np.isfinite(values)], *(series.usual or [])])
-        margin = max(np.ptp(extent) * 0.1, 0.5)
+        margin = np.ptp(extent) * 0.1 or 0.5
         low, high = extent.min() - margin, extent.max() + margin
-        ticks = round_ticks(low, high)
+        ticks = [tick for tick in round_ticks(low, high) if tick >= 0 or measure.clock_time]
     latest = ", ".join(written(value) if isfinite(value) else "missing" for value in values[-WEEK_DAYS:])
     usually = f"Usually {written(series.usual[1])} to {written(series.usual[3])}." if series.usual else ""
     canvas = Canvas(

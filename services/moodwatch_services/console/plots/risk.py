@@ -11,7 +11,7 @@ from moodwatch.times import DAY_US, local_date, local_time_us, to_us
 from moodwatch_services.console.plots.canvas import Canvas, round_ticks, stretches
 from moodwatch_services.console.wording import alert_title, day, short_day
 
-_MOST_TICKS = 5
+_MOST_TICKS = 6
 _LONGEST_JOIN_US = 8 * DAY_US  # weekly scores are joined up, and those around a discharge are not
 
 
@@ -36,6 +36,10 @@ def risk_plots(
             if alert.kind == "onset" and (alert.raised_by or alert.risk_scale == scale):
                 title = f"{alert_title(alert)}, {day(alert.time, zone)}"
                 canvas.mark("alert", to_us(alert.time), alert.onset_risk or top, title)
+                for step in alert.history:
+                    if step.onset_risk is not None:
+                        title = f"Opened again, {day(step.time, zone)}"
+                        canvas.mark("alert", to_us(step.time), step.onset_risk, title)
     return plots
 
 
@@ -49,7 +53,7 @@ def _scores_plot(scores: Sequence[Score], span_us: tuple[int, int], zone: ZoneIn
     top = min(1.12 * highest, 1) if is_probability else 1
     scale = "probability of an onset within seven days" if is_probability else "ranking, not a probability"
     canvas = Canvas(f"Risk over time, as a {scale}", span_us, (0, top))
-    canvas.y_ticks((y, f"{100 * y:g}%" if is_probability else f"{y:g}") for y in round_ticks(0, top))
+    canvas.y_ticks((y, f"{100 * y:g}%" if is_probability else f"{y:g}") for y in round_ticks(0, top, 5))
     canvas.x_ticks(_date_ticks(span_us, zone))
 
     for first, last in stretches(np.isnan(risks)):
@@ -72,4 +76,4 @@ def _date_ticks(span_us: tuple[int, int], zone: ZoneInfo) -> Iterator[tuple[int,
     by_month = len(firsts) > 3
     ticks: list[date] = firsts if by_month else days[(len(days) - 1) % 7 :: 7] or days
     for tick in ticks[:: -(-len(ticks) // _MOST_TICKS) or 1]:
-        yield local_time_us(tick, zone), f"{tick:%b %Y}" if by_month else short_day(tick)
+        yield local_time_us(tick, zone), f"{tick:%b \N{RIGHT SINGLE QUOTATION MARK}%y}" if by_month else short_day(tick)
