@@ -77,6 +77,13 @@ def test_clinical_meaning_stays(line):
     assert redact(line) == line
 
 
+def test_a_wrapped_line_hides_no_name():
+    assert (
+        redact("Saw Dr.\r\nWood and her son\n  Will.\nPlan: rest")
+        == "Saw [NAME] and her son\n  [NAME].\nPlan: rest"
+    )
+
+
 def test_a_mark_says_what_it_replaced():
     note = "Ann Lee, 94 yo, MRN 88213, seen at Elm Clinic on 2/3/24 (ann@example.org)"
     assert redact(note) == "[NAME], [AGE] yo, MRN [ID], seen at [PLACE] on [DATE] ([CONTACT])"

@@ -6,7 +6,7 @@ import msgpack
 import pytest
 
 import moodwatch
-from moodwatch.events import Note
+from moodwatch.events import Action, Note
 from moodwatch.events.records import MAX_NOTE_CHARACTERS
 from moodwatch.events.wire import decode, encode
 from moodwatch.privacy.events import deidentified, deidentified_payload
@@ -45,6 +45,13 @@ def test_our_client_keeps_the_name_off_the_topic_and_the_recorder_keeps_it_out_o
 def test_training_and_replay_read_a_study_without_the_name(tmp_path):
     (tmp_path / "notes.csv").write_text(f"patient_id,time,text\np1,2025-03-03,{TEXT}\n")
     assert study_history(moodwatch.read_study(tmp_path), "p1").records[-1].event.text == REDACTED
+
+
+def test_a_clinicians_comment_is_treated_as_a_note():
+    action = Action(patient_id="p1", time=at(0), act="acknowledge", by="Ann Lee", alert_id="a1")
+    assert deidentified(action) == action
+    commented = deidentified(action.model_copy(update={"note": TEXT}))
+    assert (commented.by, commented.note) == ("Ann Lee", REDACTED)
 
 
 def test_marks_never_push_a_note_past_its_limit():

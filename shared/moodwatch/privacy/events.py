@@ -1,4 +1,4 @@
-"""De-identifies the notes among events, and among payloads that could not be read as events."""
+"""De-identifies the free text in events, and in payloads that could not be read as events."""
 
 import json
 from contextlib import suppress
@@ -7,17 +7,23 @@ from weakref import WeakSet
 
 import msgpack
 
-from moodwatch.events import Input, Note
+from moodwatch.events import Action, Input, Note
 from moodwatch.events.records import MAX_NOTE_CHARACTERS
+from moodwatch.events.results import Comment
 from moodwatch.events.wire import UnreadableMessageError, unpack
 from moodwatch.privacy.redaction import redact
 from moodwatch.privacy.spans import MARK
 
 EventT = TypeVar("EventT")
 
-_STRUCTURED_FIELDS = {field for model in get_args(Input) for field in model.model_fields} - {"text"}
+_FREE_TEXT: dict[type, tuple[str, int]] = {
+    Note: ("text", MAX_NOTE_CHARACTERS),
+    Action: ("note", get_args(Comment)[1].max_length),
+}
+_TEXT_FIELDS = {field for field, _ in _FREE_TEXT.values()}
+_STRUCTURED_FIELDS = {field for model in get_args(Input) for field in model.model_fields} - _TEXT_FIELDS
 # A note or a payload passes several guards within one process. Only the first has to read it.
-_already_done: WeakSet[Note] = WeakSet()
+_already_done: WeakSet[Note | Action] = WeakSet()
 
 
 class _DonePayload(bytes):
@@ -25,16 +31,19 @@ class _DonePayload(bytes):
 
 
 def deidentified(event: EventT) -> EventT:
-    """Any event but a note is returned as it is."""
-    if not isinstance(event, Note) or event in _already_done:
+    """An event without free text is returned as it is."""
+    if not isinstance(event, Note | Action) or event in _already_done:
         return event
-    text = redact(event.text)
-    while len(text) > MAX_NOTE_CHARACTERS:
-        # A mark can be longer than what it replaced. Shorter ones keep the note whole and within its limit.
+    field, limit = _FREE_TEXT[type(event)]
+    if not (text := getattr(event, field)):
+        return event
+    text = redact(text)
+    while len(text) > limit:
+        # A mark can be longer than what it replaced. Shorter ones keep the text whole and within its limit.
         text = redact(MARK.sub("*", text))
-    note = event.model_copy(update={"text": text})
-    _already_done.add(note)
-    return cast(EventT, note)
+    done = event.model_copy(update={field: text})
+    _already_done.add(done)
+    return cast(EventT, done)
 
 
 def deidentified_payload(payload: bytes) -> bytes:
@@ -59,7 +68,7 @@ def _redact_payload(payload: bytes) -> bytes:
 def _redact_fields(value: object, is_note: bool = False) -> object:
     if isinstance(value, dict):
         return {
-            key: field if key in _STRUCTURED_FIELDS else _redact_fields(field, is_note or key == "text")
+            key: field if key in _STRUCTURED_FIELDS else _redact_fields(field, is_note or key in _TEXT_FIELDS)
             for key, field in value.items()
         }
     if isinstance(value, list):

@@ -31,6 +31,7 @@ _WORD = re.compile(
 )
 _LIST_LINKS = ("and", "or", "plus", "versus", "vs")
 _TWO_SYLLABLES = re.compile(r"[aeiouy][^aeiouy]+[aeiouy]")
+_LINE_END = re.compile(r"\r?\n")
 _SENTENCE_BREAK = re.compile(r"[.!?:\n\r•*\"]|\s-")
 
 
@@ -157,6 +158,8 @@ def split_words(text: str) -> list[Word]:
     last, done = _EDGE, 0
     for match in _WORD.finditer(text):
         gap = text[done : match.start()]
+        if "\n" in gap and _runs_on(last):
+            gap = _LINE_END.sub(" ", gap, count=1)
         gap = re.sub(" +", " ", gap) if "  " in gap else gap
         key, case, kind = _describe(match[1])
         dotted = text.startswith(".", match.end())
@@ -168,6 +171,12 @@ def split_words(text: str) -> list[Word]:
     if words:
         words[0].gap = "\n"
     return words
+
+
+def _runs_on(word: Word) -> bool:
+    """Whether a line that ends in this word was only wrapped."""
+    is_cue = word.key in cues.RELATIONS or word.key in cues.PLACE_PREPOSITIONS
+    return word.key in cues.SHORTENED or (is_cue and word.case == "lower")
 
 
 @lru_cache(65_536)

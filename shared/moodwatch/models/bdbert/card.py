@@ -7,6 +7,7 @@ _TASK_NAMES: dict[Task, str] = {
     "next_severity": "Next episode's severity (squared error, in variances)",
     "adherence": "Adherence (cross-entropy)",
 }
+_NEW_HEAD = "The base had no head for that, so one was fitted first. Part of the fall is that head improving."
 
 
 def encoder_card(recipe: EncoderRecipe) -> str:
@@ -15,7 +16,7 @@ def encoder_card(recipe: EncoderRecipe) -> str:
     rows += [_row(_TASK_NAMES[task], losses) for task, losses in recipe.tasks.items()]
     remarks = [
         "Masked language compares the base with the end of pre-training, on the same hidden words.",
-        *(["The base had no masked-language head, so one was fitted first."] if recipe.head_was_new else []),
+        *([_NEW_HEAD] if recipe.head_was_new else []),
         *(["A task's loss before is that of always predicting the usual label."] if recipe.tasks else []),
         *(f"The task {task} was left out: {reason}." for task, reason in recipe.tasks_left_out.items()),
     ]
@@ -28,7 +29,7 @@ def encoder_card(recipe: EncoderRecipe) -> str:
     return "\n".join(
         [
             f"# BD-BERT ({recipe.preset})\n",
-            f"`{recipe.base}`, adapted to {recipe.notes:,} de-identified notes from `{recipe.study}`."
+            f"`{recipe.base}`, adapted to {recipe.notes:,} distinct notes from `{recipe.study}`."
             f" It has seen {len(recipe.patients):,} {who}, and has {recipe.added_words:,} new words.\n",
             "## Losses on held-out patients\n",
             "| | Before | After | Examples |\n|---|---|---|---|",
