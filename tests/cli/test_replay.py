@@ -58,7 +58,11 @@ def test_digibp_gives_daily_scores_and_alerts(replay, real_data):
     assert (scores["status"] == "scored").mean() > 0.5
     assert 0 < (alerts["kind"] == "onset").sum() < 47
     assert alerts["reasons"].notna().all()
-    assert metrics["onsets"] is None
+    assert (metrics["labels"], metrics["onsets"]["count"], metrics["ratings"]["indeterminate"]) == (
+        "ratings",
+        11,
+        56,
+    )
 
 
 @pytest.mark.parametrize("model", [[], ["--model", BUNDLE]], ids=["detector", "bdnet"])
@@ -71,6 +75,16 @@ def test_real_actigraphy_is_scored(replay, real_data, tmp_path, model):
     assert scores["onset_risk"][:14].notna().any()
     assert scores["onset_risk"].nunique() > 5
     assert metrics["trained_on_simulated"] == scores["trained_on_simulated"].all() == bool(model)
+
+
+def test_a_recording_readers_notice_reaches_the_terminal_and_the_report(moodwatch_cli, tmp_path):
+    session = write_study(tmp_path / "study") / "recordings" / "p1" / "session"
+    session.mkdir(parents=True)
+    (session / "TEMP.csv").write_text(f"{at(3).timestamp()}\n4\n" + "33.1\n33.2\n33.4\n" * 401)
+    (session / "EDA.csv").touch()
+    done = moodwatch_cli("replay", tmp_path / "study", "--out", tmp_path, "--model", "detector")
+    assert done.stderr.count("EDA.csv: holds no samples") == 1
+    assert "EDA.csv: holds no samples" in (tmp_path / "report.html").read_text()
 
 
 def test_one_e4_session_is_insufficient_data(replay, real_data, tmp_path):

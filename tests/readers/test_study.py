@@ -21,6 +21,19 @@ CLEAN = {
     "medications": "patient_id,time,drug,end\n007,2024-04-03,lithium,2024-05-01\n007,2024-04-03,lorazepam,\n",
     "notes": "patient_id,time,text\n007,2024-04-02 11:00,Talks fast\n007,2024-04-02 11:00,=Slept 3 h\n",
 }
+# What a running system adds.
+EXPORTED = {
+    "profiles": "patient_id,timezone,known_at\n007,Europe/Oslo,2024-01-13\n",
+    "enrollments": "patient_id,time,status\n007,2024-03-29,active\n",
+    "zone_changes": "patient_id,time,utc_offset_s\n007,2024-03-29,-18000\n",
+    "actions": "patient_id,time,act,by,alert_id\n007,2024-03-29,acknowledge,kim,a1\n",
+}
+EXPORTED_TYPED = {
+    "profiles": "Patient ID;Time zone;Known at\n007;europe/oslo;13.01.2024\n",
+    "enrollments": "Register\n\nPatient ID;Time;Status\n007;29 March 2024;Active\n",
+    "zone_changes": "patient_id;time;UTC offset (s)\n007;29/03/2024;-18 000\n",
+    "actions": "patient_id;time;act;by;alert_id\n007;29.3.24;Acknowledge;kim;a1\n",
+}
 TYPED = {
     "Patients": "\ufeffPatient ID;Time zone;Birth year;Simulated;Preference\n"
     "007;europe/oslo;1985,0;YES;None\nb;UTC\n",
@@ -31,7 +44,7 @@ TYPED = {
     "episodes": "patient_id,start,end,polarity,ymrs,hospitalized\n007,4/1/2024,4/20/2024,MANIC,21.0,1\n",
     "medications": "patient_id,time,drug,end\n"
     "007,3 Apr 2024,lorazepam\n007, 3 Apr 2024, lithium, 1 May 2024\n",
-    "notes": CLEAN["notes"].replace(",", "\t"),
+    "notes": CLEAN["notes"].replace(",", "\t").replace("=", "'="),
 }
 
 
@@ -88,8 +101,8 @@ def test_each_record_is_known_when_it_could_have_been(folder):
 
 
 def test_a_typed_study_equals_a_clean_one(folder):
-    typed = read_study(folder(**TYPED))
-    assert everything(typed) == everything(read_study(folder(**CLEAN)))
+    typed = read_study(folder(**TYPED, **EXPORTED_TYPED))
+    assert everything(typed) == everything(read_study(folder(**CLEAN, **EXPORTED)))
     assert typed.notices == []
 
 
@@ -139,6 +152,12 @@ def test_an_episodes_outcome_is_known_only_from_its_end(folder, rows, expected):
     assert {found for _, found in timeline(path, "episode_id")} == {"2024-01-01T00:00:00Z"}
 
 
+def test_with_an_id_an_episode_keeps_it_when_its_start_is_corrected(folder):
+    rows = "a,e,2024-01-05,2024-01-20,manic,\na,e,2024-01-03,,manic,2024-01-08\n"
+    path = folder(episodes="patient_id,episode_id,start,end,polarity,known_at\n" + rows)
+    assert timeline(path, "episode_id", "start") == [("01-05", "e", day(5)), ("01-08", "e", day(3))]
+
+
 def test_a_medications_end_is_known_only_from_then(folder):
     path = folder(medications="patient_id,time,drug,end,drug_class\na,2024-01-01,x,2024-01-09,y\n")
     assert timeline(path, "end", "drug_class") == [("01-01", None, "y"), ("01-09", day(9), "y")]
@@ -167,6 +186,11 @@ def test_history_from_before_1970_follows_the_profile(folder):
         ("episodes", "b,2024-03-02,2024-03-01,manic", "row 3: end '2024-03-01' comes before the row's start"),
         ("episodes", "b,2024-03-02,,high", "row 3: polarity 'high' is not one of depressive, hypomanic"),
         ("episodes", "b,2024-03-02,,manic,,maybe", "row 3: hospitalized 'maybe' is not one of true, false"),
+        ("actions", "b,2024-03-02,snooze,kim,a1", "row 3: to snooze, give owner and note and until"),
+        ("enrollments", "b,2024-03-02,gone", "row 3: status 'gone' is not one of active, paused"),
+        ("profiles", "b,UTC,", "row 3: known_at is missing"),
+        ("profiles", "b,,2024-03-02", "row 3: timezone is missing"),
+        ("zone_changes", "b,2024-03-02,90000", "row 3: utc_offset_s '90000' is out of range"),
         ("patients", "c,Oslo", "row 4: timezone 'Oslo' is not an IANA time zone"),
         ("patients", "c,UTC,85", "row 4: birth_year '85' is out of range"),
         ("patients", "c,UTC,1985.5", r"row 4: birth_year '1985\.5' is not a whole number"),
@@ -177,7 +201,7 @@ def test_history_from_before_1970_follows_the_profile(folder):
 )
 def test_a_bad_row_is_refused_with_file_row_and_cause(folder, name, rows, message):
     with pytest.raises(InputError, match=rf"{name}\.csv: {message}"):
-        read_study(folder(**CLEAN | {name: CLEAN[name] + rows}))
+        read_study(folder(**CLEAN | {name: (CLEAN | EXPORTED)[name] + rows}))
 
 
 def test_what_is_not_a_study_is_refused(folder):

@@ -98,7 +98,7 @@ def onset_alerts(days: Days, threshold: float) -> Bools:
 def random_alerts(days: Days, alerts: Bools) -> Float64s:
     """Each row's chance of an alert, if as many fell at random on the scored days that can be judged."""
     judged = (days.well | days.warns) & np.isfinite(days.risk)
-    return judged * (np.count_nonzero(alerts & judged) / max(np.count_nonzero(judged), 1))
+    return np.where(judged, alerts[judged].mean() if judged.any() else 0.0, 0.0)
 
 
 def judge(days: Days, alerts: Bools | Float64s) -> Verdicts:

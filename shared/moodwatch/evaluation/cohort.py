@@ -90,12 +90,20 @@ def _labels(outcome: Outcome, source: LabelSource | None) -> Rows:
     times_us, paused = outcome.scores["time_us"], outcome.scores["paused"]
     labels = np.zeros(len(times_us), _LABEL_FIELDS)
     onsets = np.array([*course.onsets, Onset(NEVER_US, NEVER_US, UNKNOWN)], labels.dtype["onset"])
-    # Nobody is watching a paused patient, so an onset in a pause is not a miss.
-    labels["onset"] = onsets[np.where(paused, -1, np.searchsorted(onsets["latest_us"], times_us, "right"))]
+    following = onsets[np.searchsorted(onsets["latest_us"], times_us, "right")]
+    # An onset during a pause, or between a discharge and a return, is not a miss.
+    last = np.searchsorted(times_us, following["latest_us"]) - 1
+    days_since_last = (following["latest_us"] - times_us[last]) / DAY_US
+    is_watched = ~paused[last] & (days_since_last <= outcome.scores["span_days"][last] + 1)
+    labels["onset"] = np.where(is_watched, following, onsets[-1])
     labels["state_now"], labels["state"] = course.state_at(times_us), course.state_at(times_us + HORIZON_US)
     labels["state_on_record"] = outcome.states_on_record[source] if source else UNKNOWN
-    euthymic = (labels["state_now"] == EUTHYMIC) & ~paused
-    labels["well"] = euthymic & course.is_followed(times_us, times_us + MAX_LEAD_DAYS * DAY_US)
-    labels["at_risk"] = euthymic & course.is_followed(times_us, times_us + HORIZON_US)
-    labels["at_risk"] &= ~course.is_unwell(times_us - WEEK_US, times_us)
+
+    def can_be_judged(ahead_us: int) -> Bools:
+        is_seen = course.is_followed(times_us, times_us + ahead_us)
+        is_seen &= is_watched | (following["latest_us"] > times_us + ahead_us)
+        return np.asarray(is_seen & (labels["state_now"] == EUTHYMIC) & ~paused)
+
+    labels["well"] = can_be_judged(MAX_LEAD_DAYS * DAY_US)
+    labels["at_risk"] = can_be_judged(HORIZON_US) & ~course.is_unwell(times_us - WEEK_US, times_us)
     return labels

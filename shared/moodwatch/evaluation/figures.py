@@ -87,7 +87,7 @@ def line_plot(
         axes.grid(color="#e6eaef", linewidth=0.6)
         names = [*curves, *(guides or ())]
         if len(names) > 1:
-            columns = 2 if max(map(len, names)) < 26 else 1
+            columns = min(max(55 // (max(map(len, names)) + 5), 1), 3)
             axes.figure.legend(axes.lines, names, loc="outside lower center", ncols=columns)
             _make_taller(axes, 0.2 * -(-len(names) // columns))
         return as_svg(axes, f"{y_label} against {x_label}: {', '.join(names)}")

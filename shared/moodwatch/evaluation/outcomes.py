@@ -84,7 +84,7 @@ def outcome_of(
     # Nobody can say that a patient stayed well after the last that was heard of them.
     heard_us = max([monitored_until_us, *(known.known_at_us for known in history.records)])
     until_us = min(heard_us, int(times_us[-1]))
-    monitored = scores[: np.count_nonzero(rows["monitored"])]
+    monitored = scores[: int(rows["monitored"].sum())]
     return Outcome(
         profile=chart.profile,
         scores=rows,

@@ -2,7 +2,7 @@
 
 from moodwatch.events import MoodState
 
-_RAISED, _HAMD_DEPRESSED, _YMRS_MANIC = 8, 14, 20
+RAISED, _HAMD_DEPRESSED, _YMRS_MANIC = 8, 14, 20
 _HYPOMANIA_DAYS = 4
 
 
@@ -15,7 +15,7 @@ def state_from_ratings(
     """
     if ymrs is None or hamd is None or not (ymrs >= 0 and hamd >= 0):
         return None
-    if ymrs >= _RAISED:
+    if ymrs >= RAISED:
         if hamd >= _HAMD_DEPRESSED:
             return "mixed"
         if ymrs >= _YMRS_MANIC or hospitalized_for_mania:
@@ -23,4 +23,4 @@ def state_from_ratings(
         return "hypomanic" if days is None or days >= _HYPOMANIA_DAYS else None
     if hamd >= _HAMD_DEPRESSED:
         return "depressive"
-    return "euthymic" if hamd < _RAISED else None
+    return "euthymic" if hamd < RAISED else None

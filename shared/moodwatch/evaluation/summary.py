@@ -142,4 +142,4 @@ def _cautions(metrics: dict[str, Any], cohort: Cohort | None) -> Iterator[str]:
     if (onsets := metrics["onsets"]) and onsets["count"] < FEW_ONSETS:
         yield f"With fewer than {FEW_ONSETS} onsets, the figures on them say little."
     if unscored := metrics["unscored_patients"]:
-        yield f"Patients who were not scored, for want of any monitoring data: {unscored:,}."
+        yield f"Patients who have no monitoring data, or were discharged before a first score: {unscored:,}."

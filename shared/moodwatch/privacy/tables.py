@@ -9,7 +9,7 @@ from typing import NamedTuple
 from moodwatch.errors import InputError
 from moodwatch.evaluation.tables import spreadsheet_cell
 from moodwatch.privacy.redaction import redact
-from moodwatch.readers.tables import find_header, match_columns
+from moodwatch.readers.tables import find_header, match_columns, too_many_cells
 
 MAX_CELL_CHARACTERS = 2_000_000
 
@@ -50,8 +50,7 @@ def _write(path: Path, out: Path, on_note: Callable[[], None]) -> Redacted:
             if number <= rows_above:
                 row = [redact(cell) for cell in row]  # a title may name the patient
             elif any(cell.strip() for cell in row[len(header) :]):
-                fix = f"put quotes around any cell that holds {separator!r}"
-                raise InputError(path, f"row {number}: has more cells than the header; {fix}")
+                raise too_many_cells(path, number, separator)
             elif number > rows_above + 1 and column < len(row) and row[column]:
                 text = redact(row[column])
                 notes, changed = notes + 1, changed + (text != row[column])

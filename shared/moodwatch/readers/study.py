@@ -68,16 +68,17 @@ class Study:
     def profile(self, patient_id: str) -> Profile:
         return self._patients[patient_id].profile
 
-    def records(self, patient_id: str, *models: type[Record]) -> list[Known[Record]]:
+    def records(self, patient_id: str, *models: type[Record], foresight: bool = True) -> list[Known[Record]]:
         """The profile and then every record, or those of `models`, in order of `known_at_us`, kind and key.
 
-        Notes are de-identified.
+        Notes are de-identified. Without `foresight`, a row that has ended comes only whole, which is enough
+        to know how things stand at the end.
         """
         patient = self._patients[patient_id]
         records: list[Known[Record]] = [] if PROFILES_FILE in patient.rows else [Known(patient.profile, 0)]
         for name, rows in patient.rows.items():
             if not models or LAYOUTS[name].model in (Profile, *models):
-                records += to_records(patient_id, rows, LAYOUTS[name])
+                records += to_records(patient_id, rows, LAYOUTS[name], foresight)
         if self.admissions and (not models or Admission in models):
             records += self.admissions.records(patient_id)
         records = [Known(deidentified(known.event), known.known_at_us) for known in records]

@@ -179,7 +179,7 @@ def to_fields(rows: Rows) -> list[dict[str, Any]]:
             cells = np.datetime_as_string(values, "D" if name == "date" else "us", "UTC").astype(object)
         else:
             cells = (values.view(np.int64) if name == "known_at" else values).astype(object)
-        cells[pd.isna(values)] = None
+        cells[values != values] = None  # NaN and NaT
         columns.append(cells.tolist())
     return [
         {name: cell for name, cell in zip(rows, row, strict=True) if cell is not None}
@@ -187,25 +187,26 @@ def to_fields(rows: Rows) -> list[dict[str, Any]]:
     ]
 
 
-def to_records(patient_id: str, rows: Rows, layout: Layout) -> Iterator[Known[Record]]:
+def to_records(patient_id: str, rows: Rows, layout: Layout, foresight: bool) -> Iterator[Known[Record]]:
     """One patient's events. No two have both the same key and the same `known_at_us`."""
-    every_row = to_fields(rows)
+    key = _key(layout, rows)
+    every_row = to_fields(
+        {"episode_id": _id_of_start(rows["start"])} | rows if layout.model is Episode else rows
+    )
     for index, fields in enumerate(every_row):
         known_at_us = fields.pop("known_at")
         fields["patient_id"] = patient_id
-        if layout.model is Episode and "episode_id" not in rows:
-            fields["episode_id"] = _id_of_start(rows["start"][index : index + 1])[0]
         if fields.pop(AS_RECEIVED, False) or not layout.hindsight:
             yield Known(layout.model.model_validate(fields), known_at_us)
             continue
 
         end_us = int(rows["end"].view(np.int64)[index]) if "end" in fields else None
-        if end_us is None or end_us > known_at_us:
-            foresight = {name: cell for name, cell in fields.items() if name not in layout.hindsight}
-            yield Known(layout.model.model_validate(foresight), known_at_us)
+        if end_us is None or (foresight and end_us > known_at_us):
+            so_far = {name: cell for name, cell in fields.items() if name not in layout.hindsight}
+            yield Known(layout.model.model_validate(so_far), known_at_us)
         # A row that was corrected before its end came must not come back to replace its correction.
         following = every_row[index + 1] if index + 1 < len(every_row) else {}
-        corrected = all(following.get(name) == fields[name] for name in _key(layout, rows))
+        corrected = all(following.get(name) == fields[name] for name in key)
         if end_us is not None and not (corrected and following["known_at"] <= end_us):
             yield Known(layout.model.model_validate(fields), max(end_us, known_at_us))
 

@@ -190,7 +190,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     except pd.errors.ParserError as error:
         # pandas counts from 1 in the first of these messages, and from 0 in the second.
         if found := re.search(r"fields in line (\d+)", str(error)):
-            raise _too_many_cells(path, int(found[1]), separator) from None
+            raise too_many_cells(path, int(found[1]), separator) from None
         if found := re.search(r"inside string starting at row (\d+)", str(error)):
             raise InputError(path, f"row {int(found[1]) + 1}: a quote is opened and never closed") from None
         raise InputError(path, f"is not valid CSV: {str(error).strip()}") from None
@@ -201,7 +201,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     # Files that were pasted together repeat their header.
     cells = cells[filled.any(axis=1) & (cells != cells.iloc[0]).any(axis=1)]
     if (too_long := filled.iloc[:, len(header) :].any(axis=1)).any():
-        raise _too_many_cells(path, too_long.index[too_long][0], separator)
+        raise too_many_cells(path, too_long.index[too_long][0], separator)
 
     used = filled.iloc[1:].any()
     labels = {position: label for position, label in enumerate(header) if label or used[position]}
@@ -265,7 +265,7 @@ def _as_meant(cells: Cells) -> Cells:
     )
 
 
-def _too_many_cells(path: Path, row: int, separator: str) -> InputError:
+def too_many_cells(path: Path, row: int, separator: str) -> InputError:
     fix = f"put quotes around any cell that holds {separator!r}"
     return InputError(path, f"row {row}: has more cells than the header; {fix}")
 

@@ -1,0 +1,1 @@
+"""Checks of the features on public data. See docs/real-data.md."""
