@@ -38,6 +38,12 @@ class Batch:
     messages: list[Message]
     replies: dict[int, Reply] = field(default_factory=dict)
 
+    @property
+    def is_routine(self) -> bool:
+        """All went well, on a route that was well. Nothing then waits for it to be written up."""
+        sent = sum(reply.outcome == "sent" for reply in self.replies.values())
+        return sent == len(self.messages) and not self.condition.failures
+
 
 def claim(store: Engine, settings: PagerSettings, busy: Collection[str], now_us: int) -> list[Batch]:
     """Plans what has fallen due, and takes what may be sent now on the routes that are not `busy`."""
@@ -65,9 +71,9 @@ def settle(store: Engine, batches: Sequence[Batch], now_us: int) -> None:
             route, condition = routes.get(batch.route.name, (None, None))
             if condition and route == batch.route:  # else it has been removed or replaced meanwhile
                 replies = list(batch.replies.values())
-                write_condition(
-                    db, route.name, retries.route_after(condition, batch.condition, replies, now_us)
-                )
+                condition = retries.route_after(condition, batch.condition, replies, now_us)
+                write_condition(db, route.name, condition)
+                routes[route.name] = route, condition
             settled = _settle(db, batch, now_us)
             receipts += [_receipt(one, now_us) for one in settled if _has_reached_someone(one, batch.route)]
         if receipts:

@@ -51,6 +51,8 @@ def lease_us(timeout_s: float) -> int:
 
 def route_after(condition: Condition, at_claim: Condition, replies: list[Reply], now_us: int) -> Condition:
     """Attempts that fail side by side count as one failure."""
+    if condition.not_before_us == MAX_TIME_US:
+        return condition  # another pager has learnt that it is gone
     if any(reply.outcome == "sent" for reply in replies):
         condition = condition._replace(last_sent_us=now_us, failures=0, error=None)
     for reply in replies:

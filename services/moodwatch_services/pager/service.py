@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 ResultT = TypeVar("ResultT")
 
 _POLL_S = 0.1
+_SETTLE_WITHIN_S = 2
 _PARTING_S = 5
 
 
@@ -45,26 +46,40 @@ class _Pager:
         self._next_beat_s = 0.0
         self._beating: asyncio.Task[None] | None = None
         self._sending: dict[asyncio.Task[None], Batch] = {}
+        self._ended: list[Batch] = []
+        self._settle_by_s = 0.0
         self._store_thread = ThreadPoolExecutor(1)  # not the shared pool, which slow look-ups can fill
 
     async def turn(self) -> None:
-        # New pages leave before the old ones are written up.
         busy = {batch.route.name for batch in self._sending.values()}
         for batch in await self._in_store(partial(claim, self._store, self._settings, busy)):
             sending = send_all(batch.route, batch.messages, batch.replies, self._settings.page_timeout_s)
             self._sending[asyncio.create_task(sending)] = batch
         await self._beat_if_due()
         if not self._sending:
+            await self._settle()
             await asyncio.sleep(_POLL_S)
             return
         done, _ = await asyncio.wait(self._sending, timeout=_POLL_S, return_when=asyncio.FIRST_COMPLETED)
-        if done:
-            await self._in_store(partial(settle, self._store, [self._sending[task] for task in done]))
         for task in done:
-            batch = self._sending.pop(task)
             task.result()
+            if not self._ended:
+                self._settle_by_s = time.monotonic() + min(
+                    _SETTLE_WITHIN_S, self._settings.page_timeout_s / 2
+                )
+            self._ended.append(self._sending.pop(task))
+        # In a rush, new pages leave before the old ones are written up.
+        if time.monotonic() > self._settle_by_s or not all(batch.is_routine for batch in self._ended):
+            await self._settle()
+
+    async def _settle(self) -> None:
+        if not self._ended:
+            return
+        await self._in_store(partial(settle, self._store, self._ended))
+        for batch in self._ended:
             for error in {reply.error for reply in batch.replies.values() if reply.error}:
                 log.warning("the route %s: %s", batch.route.name, error)
+        self._ended = []
 
     async def stop(self) -> None:
         """Hands back what it holds, so that the next pager need not wait for the leases."""
@@ -72,9 +87,9 @@ class _Pager:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        if batches := list(self._sending.values()):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._in_store(partial(settle, self._store, batches)), _PARTING_S)
+        self._ended = [*self._ended, *self._sending.values()]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._settle(), _PARTING_S)
         if self._monitor:
             await self._monitor.close()
         self._store_thread.shutdown(wait=False)

@@ -102,7 +102,7 @@ def _ending(queue: Queue, score: Score, gaps: tuple[Gap, ...], time_us: int) -> 
     if alert.kind == "review":
         return None if score.status == "review" else "passed"
     if score.episode_polarity and not (alert.polarity == "manic" and _is_switch(score)):
-        return "episode_recorded"
+        return "passed" if alert.is_switch and score.episode_polarity == "depressive" else "episode_recorded"
     return "passed" if score.onset_risk < CLOSING_SHARE_OF_THRESHOLD * score.alert_threshold else None
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, func, select
 
 from moodwatch.alerts.routing import Channel, PageEvent
 from moodwatch.store.routes import list_routes
+from moodwatch.store.schema.base import unindexed
 from moodwatch.store.schema.care import deliveries, pagings, pseudonyms
 from moodwatch.store.writes import insert_rows
 
@@ -79,7 +80,7 @@ def due_deliveries(db: Connection, route: str, now_us: int, limit: int) -> list[
     earlier = deliveries.alias()
     overtakes = select(earlier.c.route).where(
         *(earlier.c[name] == deliveries.c[name] for name in ("patient_id", "alert_id", "route")),
-        earlier.c.state.concat("") == "pending",  # kept from its index: the key is far more selective
+        unindexed(earlier.c.state) == "pending",
         _turn(earlier) < _turn(deliveries),
     )
     query = (

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select, update
 
 from moodwatch.events import Alert
+from moodwatch.store.schema.base import unindexed
 from moodwatch.store.schema.care import pagings
 from moodwatch.store.schema.pipeline import alerts
 from moodwatch.store.writes import insert_rows
@@ -68,4 +69,4 @@ def find_paging(db: Connection, reference: str) -> Paging | None:
 def unrouted_alerts(db: Connection) -> int:
     """Onset alerts that wait for an answer and have no route to anybody."""
     query = select(func.count()).select_from(alerts.join(pagings, _OF_ALERT)).where(pagings.c.unrouted)
-    return db.scalar(query.where(alerts.c.need >= 0, alerts.c.kind == "onset")) or 0
+    return db.scalar(query.where(alerts.c.need >= 0, unindexed(alerts.c.kind) == "onset")) or 0

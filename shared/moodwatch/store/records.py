@@ -24,13 +24,19 @@ def write_records(db: Connection, batch: Iterable[Known[Record]]) -> None:
 
 
 def read_records(
-    db: Connection, patient_id: str, known_by_us: int, types: Collection[str] | None = None
+    db: Connection,
+    patient_id: str,
+    known_by_us: int,
+    types: Collection[str] | None = None,
+    known_from_us: int | None = None,
 ) -> list[Known[Record]]:
     query = (
         select(cast(records.c.body, Text), records.c.known_at_us)
         .where(records.c.patient_id == patient_id, records.c.known_at_us <= known_by_us)
         .order_by(records.c.known_at_us, records.c.digest)
     )
+    if known_from_us is not None:
+        query = query.where(records.c.known_at_us >= known_from_us)
     if types is not None:
         query = query.where(records.c.type.in_(types))
     return [Known(_RECORD.validate_json(body), known_at_us) for body, known_at_us in db.execute(query)]

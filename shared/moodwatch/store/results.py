@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Text, cast, select
 
 from moodwatch.alerts.state import Suppression
 from moodwatch.events import Alert, AlertKind, Score
+from moodwatch.store.schema.base import unindexed
 from moodwatch.store.schema.care import suppressions
 from moodwatch.store.schema.pipeline import alerts, scores
 from moodwatch.store.standings import update_standings
@@ -45,8 +46,7 @@ def find_alerts(db: Connection, keys: Collection[tuple[str, str]]) -> dict[str, 
     """By id, given pairs of a patient and an alert's id."""
     query = select(ALERT_JSON).where(
         alerts.c.patient_id.in_({patient_id for patient_id, _ in keys}),
-        # Kept from the index, which would otherwise be searched for every combination of the two.
-        alerts.c.alert_id.concat("").in_({alert_id for _, alert_id in keys}),
+        unindexed(alerts.c.alert_id).in_({alert_id for _, alert_id in keys}),
     )
     return {alert.alert_id: alert for alert in map(Alert.model_validate_json, db.scalars(query))}
 

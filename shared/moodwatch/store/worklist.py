@@ -8,9 +8,12 @@ from sqlalchemy import ColumnElement, Connection, func, select, true
 from moodwatch.events import SYSTEM, Alert, AlertKind
 from moodwatch.store.results import ALERT_JSON
 from moodwatch.store.schema import care
+from moodwatch.store.schema.base import unindexed
 from moodwatch.store.schema.pipeline import alerts
 from moodwatch.store.standings import Standing
 from moodwatch.store.teams import within_teams
+
+_KIND, _PATIENT = unindexed(alerts.c.kind), unindexed(alerts.c.patient_id)
 
 
 def open_alerts(
@@ -22,14 +25,14 @@ def open_alerts(
     offset: int = 0,
 ) -> list[Alert]:
     """Unanswered before acknowledged before snoozed; then by kind and urgency; then the oldest first."""
-    query = select(ALERT_JSON).where(_is_open_for(teams), _matches(alerts.c.patient_id, search))
-    query = query if kind is None else query.where(alerts.c.kind == kind)
+    query = select(ALERT_JSON).where(_is_open_for(teams), _matches(_PATIENT, search))
+    query = query if kind is None else query.where(kind == _KIND)
     query = query.order_by(alerts.c.need, alerts.c.time_us, alerts.c.patient_id).limit(limit)
     return [Alert.model_validate_json(body) for body in db.scalars(query.offset(offset))]
 
 
 def count_open(db: Connection, teams: Collection[str] | None) -> dict[AlertKind, int]:
-    query = select(alerts.c.kind, func.count()).where(_is_open_for(teams)).group_by(alerts.c.kind)
+    query = select(_KIND, func.count()).where(_is_open_for(teams)).group_by(_KIND)
     return dict.fromkeys(get_args(AlertKind), 0) | {row[0]: row[1] for row in db.execute(query)}
 
 
@@ -46,7 +49,7 @@ def standings(
 
 
 def _is_open_for(teams: Collection[str] | None) -> ColumnElement[bool]:
-    is_theirs = within_teams(alerts.c.patient_id, teams) | (alerts.c.patient_id == SYSTEM)
+    is_theirs = within_teams(_PATIENT, teams) | (_PATIENT == SYSTEM)
     return (alerts.c.need >= 0) & is_theirs
 
 

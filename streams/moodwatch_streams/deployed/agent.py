@@ -18,6 +18,8 @@ from moodwatch_streams.topics import KNOWN_AT_HEADER, topic_of
 
 _SKIPPED_PER_BATCH = 500
 _BYTES_PER_RUN = 16 * 2**20
+# Alerting mostly waits for the store and the broker. The other stages compute, and hold more memory.
+_ALERTING_LANES_AT_ONCE = 4
 
 
 class TopicAgent:
@@ -25,21 +27,25 @@ class TopicAgent:
         self._work = work
         self._publisher = publisher
         self._settings = settings
+        self._turns = asyncio.Semaphore(_ALERTING_LANES_AT_ONCE if work.topic == "scores" else 1)
 
     async def process(self, messages: Sequence[Any]) -> None:
         """Returns once Faust's messages are safe to acknowledge."""
         by_lane = defaultdict(list)
         for message in messages:
             by_lane[message.partition].append(_delivery(message, round(message.timestamp * 1000)))
-        for lane, deliveries in by_lane.items():
+        await asyncio.gather(*(self._process_lane(*pair) for pair in by_lane.items()))
+        if self._work.topic == "sensors" and 0 in by_lane:
+            await patiently(partial(asyncio.to_thread, self._work.drop_expired))
+
+    async def _process_lane(self, lane: int, deliveries: Sequence[Delivery]) -> None:
+        async with self._turns:
             for run in _runs(deliveries):
                 try:
                     await self._work_off(lane, run, follows_on=False)
                 except SkippedOffsetsError as skipped:
                     await patiently(partial(self._catch_up, lane, skipped.next_offset, run[0].offset))
                     await self._work_off(lane, run, follows_on=True)
-        if self._work.topic == "sensors" and 0 in by_lane:
-            await patiently(partial(asyncio.to_thread, self._work.drop_expired))
 
     async def _work_off(self, lane: int, deliveries: Sequence[Delivery], follows_on: bool) -> None:
         while True:

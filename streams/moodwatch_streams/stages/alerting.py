@@ -10,8 +10,8 @@ from moodwatch.alerts.lifecycle import apply_action
 from moodwatch.alerts.policy import PolicyState, weigh_score
 from moodwatch.alerts.state import Suppression
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import Action, ActionDue, Alert, Known, OnsetConfirmed, PolicyInput, Score
-from moodwatch.privacy.redaction import redact
+from moodwatch.events import SYSTEM, Action, ActionDue, Alert, Known, OnsetConfirmed, PolicyInput, Score
+from moodwatch.privacy.events import deidentified
 from moodwatch.store.erasure import erased_among, holds_patient
 from moodwatch.store.onsets import read_onsets, write_onsets
 from moodwatch.store.outbox import queue_outputs
@@ -61,9 +61,7 @@ def act(db: Connection, action: Action) -> list[Alert]:
     lock_progress(db, "actions", 0)  # an erasure waits for it
     if not holds_patient(db, action.patient_id):
         raise MoodwatchError("there is no such patient")
-    if action.note:
-        action = action.model_copy(update={"note": redact(action.note)})
-    changed = take_actions(db, [action])
+    changed = take_actions(db, [deidentified(action)])
     if action.alert_id and not changed:
         alert = find_alerts(db, [(action.patient_id, action.alert_id)]).get(action.alert_id)
         if alert is None or alert.status == "resolved":
@@ -89,7 +87,7 @@ def take_actions(db: Connection, actions: Sequence[Action]) -> list[Alert]:
                 taken.append(Known(action, known_at_us))
             else:
                 state.last_action_us = last_action_us
-    write_records(db, taken)
+    write_records(db, (known for known in taken if known.event.patient_id != SYSTEM))
     _save(db, states, changed)
     _queue_for_topic(db, changed)
     return changed
