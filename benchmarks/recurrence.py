@@ -18,7 +18,7 @@ from moodwatch.models.recurrence.generator import draw_cohort
 from moodwatch.models.recurrence.graphs import Graphs
 from moodwatch.models.recurrence.live import load_estimator
 from moodwatch.models.recurrence.networks import Batch, Ensemble
-from moodwatch.models.recurrence.study import pasts
+from moodwatch.models.recurrence.study import predict_study
 from moodwatch.models.recurrence.train import train
 from moodwatch.readers.study import read_study
 
@@ -60,9 +60,7 @@ def main() -> None:
                 effort=Effort((PAPER_SETTING,), 5),
             )
             estimator = load_estimator(Path(scratch, name))
-            figures[f"predict_{name}_s"] = median_s(
-                lambda e=estimator: e.outlooks(pasts(study, study.epochs))
-            )
+            figures[f"predict_{name}_s"] = median_s(lambda e=estimator: predict_study(e, study, study.epochs))
 
     # The network's part alone, on the same graphs.
     model, graphs = estimator.model, estimator.manifest.encoder.graphs(draw_cohort(PATIENTS, 0).courses)

@@ -80,18 +80,17 @@ def predict(
     timezone: Timezone = None,
 ) -> None:
     """Estimate each patient's risk at the end of their last finished episode."""
-    patients = open_study(study, timezone)
     require_extra("models", "torch_geometric")
 
     from moodwatch.evaluation.tables import csv_table
     from moodwatch.models.recurrence.live import load_estimator
     from moodwatch.models.recurrence.outlook import FLAG_WORDING
-    from moodwatch.models.recurrence.study import pasts
+    from moodwatch.models.recurrence.study import PARTS_FOR_PREDICTION, predict_study
     from moodwatch_streams.history import study_epochs
 
     estimator = load_estimator(model)
-    each_past = pasts(patients, partial(study_epochs, patients))
-    outlooks = estimator.outlooks(terminal.track(each_past, "Building graphs", len(patients.patient_ids)))
+    patients = open_study(study, timezone, PARTS_FOR_PREDICTION)
+    outlooks = predict_study(estimator, patients, partial(study_epochs, patients))
     if out:
         source = {"model": estimator.name, "trained_on_simulated": estimator.trained_on_simulated}
         out.parent.mkdir(parents=True, exist_ok=True)

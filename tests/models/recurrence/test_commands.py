@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from moodwatch.errors import InputError
 from moodwatch.models.recurrence.live import load_estimator
 from moodwatch.models.recurrence.selection import Scaling, choose
-from moodwatch.models.recurrence.study import pasts
+from moodwatch.models.recurrence.study import predict_study
 from moodwatch_services.cli.recurrence import app
 from tests.models.recurrence.studies import episode_rows, on, write_tables
 
@@ -62,7 +62,7 @@ def test_a_network_trains_the_same_twice_and_loads(train_briefly, cohort_study, 
         train_briefly(tmp_path / name, candidates=["rgcn"])
     first, second = (load_estimator(tmp_path / name) for name in "ab")
     assert first.name == second.name
-    risks = [outlook.risk for outlook in first.outlooks(pasts(cohort_study, cohort_study.epochs))]
+    risks = [outlook.risk for outlook in predict_study(first, cohort_study, cohort_study.epochs)]
     assert len(set(risks)) > 100
 
 

@@ -4,7 +4,7 @@ import pytest
 from moodwatch.errors import InputError
 from moodwatch.models.recurrence.follow_up import censoring_weights, follow_up
 from moodwatch.models.recurrence.landmarks import to_courses
-from moodwatch.models.recurrence.study import pasts
+from moodwatch.models.recurrence.study import predict_study
 from moodwatch.readers.study import read_study
 from tests.models.recurrence.studies import episode_rows, on, write_tables
 
@@ -66,9 +66,11 @@ def test_nothing_learned_after_a_landmark_changes_its_graph(tmp_path):
         (on(150), "row 5: end .* comes before"),
     ],
 )
-def test_impossible_dates_name_their_row(tmp_path, end, message):
+def test_impossible_dates_name_their_row(tmp_path, estimator, end, message):
     rows = [*episode_rows(2, "p0"), *episode_rows(4)]
     rows[3]["end"] = end
     write_tables(tmp_path, episodes=rows)
     with pytest.raises(InputError, match=f"episodes.csv: {message}"):
-        list(pasts(study := read_study(tmp_path), study.epochs))
+        predict_study(estimator, study := read_study(tmp_path), study.epochs)
+    with pytest.raises(InputError, match=message):
+        followed(tmp_path)

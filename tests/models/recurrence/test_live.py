@@ -9,7 +9,8 @@ from sqlalchemy import select
 
 from moodwatch.events import Profile
 from moodwatch.models.detector import Detector
-from moodwatch.models.recurrence.study import pasts
+from moodwatch.models.recurrence.study import predict_study
+from moodwatch.store.database import open_embedded
 from moodwatch.store.erasure import erase_and_scrub, holds_patient
 from moodwatch.store.estimates import latest_estimate
 from moodwatch.store.records import read_chart
@@ -22,6 +23,7 @@ from moodwatch_streams.replay import run_history
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.stages.estimates import make_next_estimate, schedule_renewals
+from tests.console.clinic import Clinic
 from tests.models.recurrence.studies import episodes, on
 from tests.servers.system import System
 from tests.streams.bench import Bench
@@ -83,7 +85,7 @@ def test_an_import_gives_the_risk_that_predict_gives(bench, estimator, cohort_st
     with bench.store.begin() as db:
         run_history(db, study_history(study, "s0003"), 0, Detector(), Rules("import"))
     work_off(bench, estimator)
-    [outlook] = estimator.outlooks(pasts(study, study.epochs))
+    [outlook] = predict_study(estimator, study, study.epochs)
     assert bench.read(latest_estimate, "s0003", "recurrence").details["risk"] == pytest.approx(outlook.risk)
 
 
@@ -127,6 +129,18 @@ def test_the_panel_draws_the_graph_and_says_when_the_risk_has_lapsed(bench, esti
     assert "have passed" in shown(bench, 1000).lapsed
     bench.submit(episodes(5)[-1:], on_us(831))
     assert "Another episode" in shown(bench, 832).lapsed
+
+
+def test_the_patients_page_shows_the_estimate(bench, estimator, tmp_path):
+    risk = work_off(bench, estimator).details["risk"]
+    clinic = Clinic(bench.store, open_embedded(tmp_path / "console"))
+    clinic.hire()
+    clinic.enroll("p1", simulated=True)
+    with clinic.serving(), clinic.client("nora") as client:
+        page, answer = client.get("/patient?id=p1").text, client.get("/api/patient?id=p1").json()
+    assert f"<dd>{risk:.0%}</dd>" in page
+    assert "Episodes in order: depressive" in page
+    assert answer["panels"]["recurrence"]["content"]["outlook"]["risk"] == risk
 
 
 def test_overlapping_episodes_give_no_risk(bench, estimator):

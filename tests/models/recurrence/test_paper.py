@@ -63,7 +63,7 @@ def test_the_outputs_agree_with_one_another(reproduced):
     for name in ("oracle_auc", "served_auc", "rgcn_auc"):
         assert f"{figures[name]:.3f}" in page
     assert "0.822" in page
-    assert page.count("<svg") == 11
+    assert page.count("<svg") == 14
     assert findings.repeats[0].test_auc != findings.repeats[1].test_auc
 
 

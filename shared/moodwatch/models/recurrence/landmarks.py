@@ -34,7 +34,8 @@ class Landmark:
     episode_count: int
     has_medications: bool
     # These hold the latest `MAX_EPISODES`, since a model has seen no longer history.
-    episodes: list[Episode]
+    starts: list[datetime]
+    polarities: list[int]
     measures: list[tuple[float, ...]]
     regimen_changed: list[bool]
 
@@ -56,14 +57,15 @@ class Landmark:
         ]
         medications = [medication for medication in chart.all_of(Medication) if medication.time < date]
         changed = regimen_changes(medications, [end for _, end in latest])
-        return cls(date, len(finished), bool(medications), [e for e, _ in latest], measures, changed)
+        starts, polarities = [e.start for e, _ in latest], [POLARITIES.index(e.polarity) for e, _ in latest]
+        return cls(date, len(finished), bool(medications), starts, polarities, measures, changed)
 
 
 def to_courses(landmarks: Sequence[Landmark]) -> Courses:
     courses = Courses.empty(len(landmarks))
     for row, landmark in enumerate(landmarks):
-        slots = row, slice(len(landmark.episodes))
-        courses.polarity[slots] = [POLARITIES.index(episode.polarity) for episode in landmark.episodes]
+        slots = row, slice(len(landmark.starts))
+        courses.polarity[slots] = landmark.polarities
         courses.measures[slots] = landmark.measures
         courses.regimen_changed[slots] = landmark.regimen_changed
     return courses

@@ -1,8 +1,8 @@
 """Estimates with a recurrence bundle, for a whole study or for one patient in a running system."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -16,9 +16,15 @@ from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
 from moodwatch.models.recurrence.landmarks import Landmark, first_overlap, in_order, to_courses
 from moodwatch.models.recurrence.manifest import FEATURE_SCHEMA, RecurrenceManifest
 from moodwatch.models.recurrence.outlook import Flag, Outlook
-from moodwatch.times import to_us
+from moodwatch.times import from_us
 
 _OUTLOOK = TypeAdapter(Outlook)
+
+
+class _Ready(NamedTuple):
+    patient_id: str
+    landmark: Landmark
+    is_ill: bool  # another episode has begun
 
 
 def load_estimator(bundle: Path) -> "RecurrenceEstimator":
@@ -40,43 +46,46 @@ class RecurrenceEstimator:
 
     def outlooks(self, pasts: Iterable[Past]) -> list[Outlook]:
         """One for each patient, at the end of their last finished episode."""
-        outlooks: list[Outlook] = []
-        landmarks: list[Landmark] = []
-        waiting: list[tuple[int, bool]] = []
-        for past in pasts:
-            chart = Chart(past.patient_id, past.records)
-            chart.advance(past.time_us)
-            episodes = in_order(e for e in chart.all_of(Episode) if to_us(e.start) <= past.time_us)
-            ends = [e.end for e in episodes if e.end and to_us(e.end) <= past.time_us]
-            overlap = first_overlap(episodes)
-            if ends and not overlap:
-                landmarks.append(Landmark.at(ends[-1], chart, past.epochs))
-                waiting.append((len(outlooks), len(episodes) > len(ends)))
-            outlooks.append(
-                Outlook(past.patient_id, "overlapping_episodes" if overlap else "no_finished_episode")
-            )
+        standings = [_standing(past) for past in pasts]
+        estimated = self._estimate([own for own in standings if isinstance(own, _Ready)])
+        return [next(estimated) if isinstance(own, _Ready) else own for own in standings]
 
-        encoder, courses = self.manifest.encoder, to_courses(landmarks)
+    def _estimate(self, patients: Sequence[_Ready]) -> Iterator[Outlook]:
+        encoder, courses = self.manifest.encoder, to_courses([own.landmark for own in patients])
         graphs = encoder.graphs(courses)
         risks = self.manifest.scaling.risk(self.model.logits(graphs)).tolist()
-        lacks_rhythm = np.isfinite(encoder.z_scores(courses)[..., -1]).sum(axis=1) == 0
-        for row, ((place, is_ill), landmark) in enumerate(zip(waiting, landmarks, strict=True)):
+        rhythms_known = np.isfinite(encoder.z_scores(courses)[..., -1]).sum(axis=1)
+        uses_drugs, uses_rhythm = (
+            name not in encoder.unseen_relations for name in ("pharmacological", "rhythm")
+        )
+        for row, (patient_id, landmark, is_ill) in enumerate(patients):
             flags: dict[Flag, bool] = {
                 "few_episodes": landmark.episode_count < MIN_EPISODES,
                 "many_episodes": landmark.episode_count > MAX_EPISODES,
-                "no_medications": not landmark.has_medications
-                and "pharmacological" not in encoder.unseen_relations,
-                "no_rhythm": lacks_rhythm[row] and "rhythm" not in encoder.unseen_relations,
+                "no_medications": uses_drugs and not landmark.has_medications,
+                "no_rhythm": uses_rhythm and not rhythms_known[row],
                 "new_episode": is_ill,
             }
-            outlooks[place] = Outlook(
-                outlooks[place].patient_id,
+            yield Outlook(
+                patient_id,
                 "estimated",
-                landmark.episode_count,
-                landmark.date,
-                risks[row],
-                risks[row] >= self.manifest.threshold,
-                tuple(flag for flag, is_raised in flags.items() if is_raised),
-                graphs.sketch(row, [episode.start for episode in landmark.episodes]),
+                episodes=landmark.episode_count,
+                landmark=landmark.date,
+                risk=risks[row],
+                above_threshold=risks[row] >= self.manifest.threshold,
+                flags=tuple(flag for flag, is_raised in flags.items() if is_raised),
+                graph=graphs.sketch(row, landmark.starts),
             )
-        return outlooks
+
+
+def _standing(past: Past) -> _Ready | Outlook:
+    """What the model needs, or else the outlook that says why there can be no estimate."""
+    chart, now = Chart(past.patient_id, past.records), from_us(past.time_us)
+    chart.advance(past.time_us)
+    episodes = in_order(episode for episode in chart.all_of(Episode) if episode.start <= now)
+    ends = [episode.end for episode in episodes if episode.end and episode.end <= now]
+    if first_overlap(episodes):
+        return Outlook(past.patient_id, "overlapping_episodes")
+    if not ends:
+        return Outlook(past.patient_id, "no_finished_episode")
+    return _Ready(past.patient_id, Landmark.at(ends[-1], chart, past.epochs), len(episodes) > len(ends))

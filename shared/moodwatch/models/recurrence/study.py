@@ -1,28 +1,48 @@
 """A study's patients as the recurrence model sees them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError
-from moodwatch.events import Episode, Medication
+from moodwatch.events import Episode, Known, Medication, Record
 from moodwatch.features.chart import latest_episodes
 from moodwatch.models.estimator import EpochReader, Past, epochs_known_by
 from moodwatch.models.recurrence.landmarks import first_overlap, in_order
+from moodwatch.models.recurrence.live import RecurrenceEstimator
+from moodwatch.models.recurrence.outlook import Outlook
 from moodwatch.readers.study import Study
-from moodwatch.readers.study_tables import open_table
+from moodwatch.readers.study_tables import PATIENTS_FILE, PROFILES_FILE, open_table
 from moodwatch.times import MAX_TIME_US, to_us
 
 # Every version of a patient's epochs, and when each became known.
 EpochSource = Callable[[str], tuple[Epochs, Int64s]]
 _EPISODES_FILE = "episodes.csv"
+PARTS_FOR_PREDICTION = (
+    PATIENTS_FILE,
+    PROFILES_FILE,
+    _EPISODES_FILE,
+    "medications.csv",
+    "epochs",
+    "recordings",
+)
 
 
-def pasts(study: Study, epochs_of: EpochSource, time_us: int = MAX_TIME_US) -> Iterator[Past]:
-    for patient_id in study.patient_ids:
-        records = study.records(patient_id, Episode, Medication)
-        refuse_overlap(study, patient_id, in_order(latest_episodes(patient_id, records)))
-        yield Past(patient_id, time_us, records, epoch_reader(*epochs_of(patient_id), time_us))
+def predict_study(estimator: RecurrenceEstimator, study: Study, epochs_of: EpochSource) -> list[Outlook]:
+    """From all that the study holds, in order of patient."""
+
+    def records_of(patient_id: str) -> list[Known[Record]]:
+        return study.records(patient_id, Episode, Medication, foresight=False)
+
+    outlooks = estimator.outlooks(
+        Past(
+            patient_id, MAX_TIME_US, records_of(patient_id), epoch_reader(*epochs_of(patient_id), MAX_TIME_US)
+        )
+        for patient_id in study.patient_ids
+    )
+    for patient_id in (o.patient_id for o in outlooks if o.status == "overlapping_episodes"):
+        refuse_overlap(study, patient_id, in_order(latest_episodes(patient_id, records_of(patient_id))))
+    return outlooks
 
 
 def epoch_reader(versions: Epochs, known_at_us: Int64s, time_us: int) -> EpochReader:

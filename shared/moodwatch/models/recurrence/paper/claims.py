@@ -73,7 +73,8 @@ def _labels(f: Findings) -> Claim:
     return Claim(
         "Its lead comes from the relation labels.",
         _verdict(loss > LEVEL_AUC > lead, loss > LEVEL_AUC),
-        f"Shuffling the labels costs {loss:.3f}. Where relations do not matter, its lead is {lead:+.3f}.",
+        f"Shuffling them changes its AUC by {-loss:+.3f}; a doubled edge still shows a change of medication."
+        f" Where relations do not matter, its lead is {lead:+.3f}.",
     )
 
 
@@ -161,7 +162,7 @@ def _bayes(f: Findings) -> Claim:
     return Claim(
         "Bayes factors favor it decisively, even at the cost of its parameters.",
         _verdict(min(equal, real) > decisive, equal > decisive),
-        f"The least log10 Bayes factor is {equal:.1f} with equal parameter counts, which cancels that cost,"
+        f"The least log10 Bayes factor is {equal:.2f} with equal parameter counts, which cancels that cost,"
         " and"
         f" {real:,.0f} with the real counts. Decisive is above {decisive}.",
     )
@@ -170,13 +171,14 @@ def _bayes(f: Findings) -> Claim:
 def _subgroups(f: Findings) -> Claim:
     aucs = {name: subgroup.auc.value or 0 for name, subgroup in f.subgroups["fresh"].items()}
     pairs = [(aucs[f"Frequent {what}"], aucs[f"Few {what}"]) for what in ("medication changes", "episodes")]
-    higher = [frequent > few + LEVEL_AUC for frequent, few in pairs]
     return Claim(
         "It does best where changes of medication and episodes are frequent.",
-        _verdict(all(higher), any(higher)),
-        "In the first split its AUC is {:.3f} with frequent changes and {:.3f} with few; {:.3f} with"
-        " frequent episodes"
-        " and {:.3f} with few.".format(*pairs[0], *pairs[1]),
+        _verdict(
+            all(frequent > max(few, f.rgcn_auc) + LEVEL_AUC for frequent, few in pairs),
+            any(frequent > few + LEVEL_AUC for frequent, few in pairs),
+        ),
+        "In the first split its AUC is {:.3f} with frequent changes and {:.3f} with few, {:.3f} with frequent"
+        " episodes and {:.3f} with few, and {:.3f} over all.".format(*pairs[0], *pairs[1], f.rgcn_auc),
     )
 
 

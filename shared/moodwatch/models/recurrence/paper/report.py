@@ -28,6 +28,13 @@ def render_report(
     bics = {name: own.test_bic for name, own in findings.criteria.items()}
     plots = {
         "roc": _roc(findings, world, first),
+        "auc": figures.interval_plot(
+            {_TITLES[name]: findings.scores["test"][name].auc for name in PAPER_MODELS},
+            "AUC",
+            published.SCORES["auc"][0],
+        ),
+        "served": _served(world, first[findings.served]),
+        "bic": _bars({"Ours": {_TITLES[name]: bics[name] for name in PAPER_MODELS}}, "BIC", digits=1),
         "splits": _over_splits(findings, compared),
         "ablation": _ablation(findings),
         "messages": _messages(findings),
@@ -39,7 +46,8 @@ def render_report(
                 }
             },
             "log10 Bayes factor for the R-GCN",
-            published.DECISIVE_LOG10_BAYES_FACTOR,
+            digits=1,
+            reference=published.DECISIVE_LOG10_BAYES_FACTOR,
         ),
     }
     for group in _RELIABILITY_BINS:
@@ -93,6 +101,14 @@ def _calibration_and_benefit(world: World, first: Mapping[str, Outcome], group: 
     }
 
 
+def _served(world: World, served: Outcome) -> Markup:
+    risks = {"Recalibrated": served.risk("fresh"), "Unscaled": served.score("fresh")}
+    recurred, bins = world.cases["fresh"].recurred, _RELIABILITY_BINS["fresh"]
+    return figures.reliability_plot(
+        {name: curves.reliability(recurred, risk, bins) for name, risk in risks.items()}
+    )
+
+
 def _over_splits(findings: Findings, names: Sequence[str]) -> Markup:
     aucs = {_TITLES[name]: findings.over_splits(name) for name in names}
     ranges = {name: Estimate(own.mean(), own.min(), own.max()) for name, own in aucs.items()}
@@ -111,13 +127,15 @@ def _messages(findings: Findings) -> Markup:
     shares = findings.message_shares
     series = {
         "Ours": shares["all"],
-        "Ours, recurrences": shares["recurred"],
         "The paper": published.MESSAGE_SHARES,
+        "Ours, recurrences": shares["recurred"],
     }
     return _bars(series, "Share of the message norm")
 
 
-def _bars(series: Mapping[str, Mapping[str, float]], label: str, reference: float | None = None) -> Markup:
+def _bars(
+    series: Mapping[str, Mapping[str, float]], label: str, digits: int = 3, reference: float | None = None
+) -> Markup:
     with figures.drawing((4.6, 2.9)) as axes:
         height = 0.8 / len(series)
         for place, (name, values) in enumerate(series.items()):
@@ -130,14 +148,14 @@ def _bars(series: Mapping[str, Mapping[str, float]], label: str, reference: floa
                 hatch=("", "///", "...")[place],
                 edgecolor="white",
             )
-            axes.bar_label(bars, fmt="{:z.3f}" if reference is None else "{:z.1f}", padding=3, fontsize=8.5)
+            axes.bar_label(bars, fmt=f"{{:z.{digits}f}}", padding=3, fontsize=8.5)
             axes.set_yticks(range(len(values)), list(values))
         if reference is not None:
             axes.axvline(reference, color=figures.FAINT, linestyle=":")
         if len(series) > 1:
             axes.figure.legend(loc="outside lower center", ncols=len(series))
         axes.use_sticky_edges = False
-        axes.margins(x=0.17)
+        axes.margins(x=0.2)
         axes.invert_yaxis()
         axes.set_xlabel(label)
         return figures.as_svg(axes, label)
