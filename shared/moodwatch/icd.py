@@ -9,7 +9,7 @@ SYSTEM_NAMES: dict[System, str] = {"icd10": "ICD-10", "icd9": "ICD-9"}
 
 # The category, and then its subdivision. A spreadsheet may have turned the dot into a decimal comma.
 _SHAPES: dict[System, re.Pattern[str]] = {
-    "icd10": re.compile(r"([A-Z][0-9][0-9A-Z])[.,]?([0-9A-Z]{0,4})"),
+    "icd10": re.compile(r"([A-Z][0-9][0-9A-Z]|QA[0-9])[.,]?([0-9A-Z]{0,4})"),
     "icd9": re.compile(
         r"(E0[0-2][0-9]|E030|E[89][0-9]{2}|V[0-9]{2}|[0-9]{3}|[0-9]{1,2}(?![0-9]))[.,]?([0-9]{0,2})"
     ),

@@ -4,8 +4,8 @@ from datetime import date
 import numpy as np
 import pytest
 
-from moodwatch.events import Episode, Known, Note, SelfReport
-from moodwatch.simulation.cohort import simulate_patient
+from moodwatch.events import ClinicalEvent, Episode, Known, Note, SelfReport
+from moodwatch.simulation.cohort import simulate_clinic_patient, simulate_patient
 from moodwatch.times import DAY_US, EPOCH_US, to_us
 
 
@@ -20,6 +20,14 @@ def test_a_patient_depends_on_the_seed_and_the_index_alone():
     np.testing.assert_array_equal(first.epochs.values, again.epochs.values)
     assert first.profile.patient_id != other.profile.patient_id
     assert not np.array_equal(first.body.asleep, other.body.asleep)
+
+
+def test_a_patient_without_devices_has_the_same_clinical_records(cohort):
+    whole = cohort[0].records
+    assert simulate_clinic_patient(3, 0, 40).records == [
+        k for k in whole if isinstance(k.event, ClinicalEvent)
+    ]
+    assert any(known.event.type == "admission" for known in whole)
 
 
 def test_records_come_in_the_order_known_and_none_before_its_time(cohort):

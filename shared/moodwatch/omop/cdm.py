@@ -111,6 +111,8 @@ class Cdm:
         columns = [*required, *optional]
         for cells in self.source.blocks(name, [c for c in columns if c in held], only and only.within(held)):
             self.on_rows(name)
+            if only and cells.empty:
+                continue
             cells = cells.reindex(columns=columns, fill_value="").astype("string[pyarrow]")
             block = Block(name, _checked(Table(Path(place), cells, ",", [])), self)
             if not only:

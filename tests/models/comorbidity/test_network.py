@@ -73,7 +73,7 @@ def test_the_defaults_are_the_papers_thresholds_on_distinct_categories(network_o
 def test_codes_that_both_systems_have_stay_apart(network_of):
     nodes, edges, _ = network_of(["V45.1 E88.5"] * 50 + ["9:V45.1 9:E885 9:38.9"] * 50)
     assert list(nodes["code"]) == ["E88", "V45 (icd10)", "038", "E885", "V45 (icd9)"]
-    assert list(nodes["title"].str.startswith("ICD-9")) == [False, False, True, True, True]
+    assert list(nodes["title"].str.endswith("(ICD-9 chapter)")) == [False, False, True, True, True]
     assert len(edges) == 4
 
 

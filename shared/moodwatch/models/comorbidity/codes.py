@@ -31,7 +31,7 @@ class Code(NamedTuple):
         if self.system == "group":
             return self.name
         title = icd10_title(self.name) if self.system == "icd10" else None
-        return title or f"{SYSTEM_NAMES[self.system]} chapter: {self.chapter}"
+        return title or f"{self.chapter} ({SYSTEM_NAMES[self.system]} chapter)"
 
 
 def node_of(system: System, code: str, groups: Mapping[str, str]) -> Code:

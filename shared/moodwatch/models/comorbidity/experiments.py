@@ -53,7 +53,7 @@ class Experiments:
     def ablations(self, fitted: Fitted) -> Outcomes:
         problem, holds, outcomes = self.problem, self.problem.cases["test"].holds, Outcomes()
         for group in FEATURE_GROUPS:
-            name, is_own = f"Without {group} features", group == GROUP_OF_FEATURE
+            name, is_own = f"Without features: {group}", group == GROUP_OF_FEATURE
             if problem.features[..., is_own].any():
                 outcomes[name] = self._network(
                     name, replace(problem, features=problem.features * ~is_own), holds

@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 from sklearn.metrics import confusion_matrix
 
-from moodwatch.arrays import Bools, Float64s
+from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.evaluation import curves, figures
 from moodwatch.evaluation.curves import Curve
 from moodwatch.evaluation.pages import as_json, render
@@ -17,7 +17,7 @@ from moodwatch.models.comorbidity.experiments import GAT, Outcomes
 from moodwatch.models.comorbidity.held_out import HeldOut, Rival, Uncertainty
 from moodwatch.models.comorbidity.manifest import ComorbidityManifest
 
-_MIN_BIN_CASES = 10
+_BINS, _MIN_BIN_CASES = 10, 20
 _DRAWN_LINKS = 300
 
 
@@ -72,9 +72,7 @@ def write_report(
         "losses": figures.line_plot(
             {GAT: Curve(np.arange(1.0, len(losses) + 1), losses)}, "Epoch", "Validation loss"
         ),
-        "reliability": figures.reliability_plot(
-            {name: _reliability(held_out, found) for name, found in models.items()}
-        ),
+        "reliability": _reliability_plot(labels, models),
         "sigma": _sigma_histogram(sigma, right, manifest.review_sigma),
         "coverage": figures.line_plot(coverage, "Share answered", "Error rate"),
         "ablations": figures.interval_plot(gaps, "Change in AUROC", 0),
@@ -86,13 +84,19 @@ def write_report(
     (folder / REPORT_FILE).write_text(page, encoding="utf-8")
 
 
-def _reliability(held_out: HeldOut, probabilities: Float64s) -> curves.Reliability:
-    if probabilities.shape[1] == 2:
-        bins = curves.reliability(held_out.labels == 1, probabilities[:, 1])
-    else:
-        bins = curves.reliability(probabilities.argmax(axis=1) == held_out.labels, probabilities.max(axis=1))
-    kept = bins.rows >= _MIN_BIN_CASES
-    return curves.Reliability(bins.predicted[kept], bins.observed[kept], bins.rows[kept])
+def _reliability_plot(labels: Int64s, models: dict[str, Float64s]) -> Markup:
+    """It spans only the probabilities that occur, which for a rare event are all low."""
+    lines, is_binary = {}, models[GAT].shape[1] == 2
+    for name, found in models.items():
+        happened = labels == (1 if is_binary else found.argmax(axis=1))
+        said = found[:, 1] if is_binary else found.max(axis=1)
+        bins = curves.reliability(happened, said, round(_BINS / np.quantile(said, 0.99).clip(0.01)))
+        kept = bins.rows >= _MIN_BIN_CASES
+        lines[name] = Curve(bins.predicted[kept], bins.observed[kept])
+    ends = np.array([0, max(line.x.max(initial=0.01) for line in lines.values())])
+    return figures.line_plot(
+        lines, "Predicted", "Observed", guides={"Perfect calibration": Curve(ends, ends)}
+    )
 
 
 def _sigma_histogram(sigma: Float64s, right: Bools, review_sigma: float) -> Markup:

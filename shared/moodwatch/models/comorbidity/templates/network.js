@@ -47,7 +47,7 @@ function clear() {
   light(null);
   const entries = links
     .slice(0, LISTED_LINKS)
-    .map(({ ends, element }) => [ends[0], ends.map((end) => end.name).join(" with "), element]);
+    .map(({ ends, element }) => [ends[0], ends.map((end) => end.name).join("\n"), element]);
   list("The strongest links", "Choose a code to see its own.", entries);
 }
 
