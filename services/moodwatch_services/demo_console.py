@@ -58,15 +58,15 @@ class DemoConsole:
         with access_store.begin() as db:
             add_account(db, Account(_ACCOUNT))
         self._site = Site(store, access_store, self._inlet, clock_us=clock_us)
-        self._app = create_console(self._site)
+        self.app = create_console(self._site)
 
-    def link(self, listener: socket.socket) -> str:
+    def link(self, url: str) -> str:
         with self._site.access_store.begin() as db:
             token = issue_link(db, _ACCOUNT, wall_clock_us())
-        return "http://{}:{}/sign-in?link={}".format(*listener.getsockname(), token)
+        return f"{url}/sign-in?link={token}"
 
     def serve(self, listener: socket.socket) -> None:
-        http = partial(serve_http, HttpSettings.model_construct(), self._app, listener)
+        http = partial(serve_http, HttpSettings.model_construct(), self.app, listener)
         asyncio.run(run_until_stopped(http, partial(run_embedded, self._runner, self._model)))
 
     async def _inlet(self, events: Sequence[Input]) -> None:
@@ -88,6 +88,7 @@ def _others(story: Story, model: Scorer) -> list[History]:
         queue = "onset" if is_at_risk else "review" if prediction.abstained else "silent"
         if wanted[queue]:
             wanted[queue] -= 1
+            wanted["review"] *= not prediction.abstained  # one who is at risk may be up for review too
             history = history_until(patient, story.end_us - _SILENCE_US) if queue == "silent" else history
             chosen.append(_with_preference(history, "confident" if len(chosen) % 2 else "all"))
         if not any(wanted.values()):

@@ -1,10 +1,9 @@
 """The main flows in headless Chromium."""
 
-import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from moodwatch.events import Known, Note
 from moodwatch.store.accounts import change_account
@@ -18,15 +17,6 @@ from tests.console.clinic import MARKUP
 NOTE = "<script>alert(2)</script> <b>restless</b>"
 REFRESH_MS = 15_000
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--no-pings"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
 
 
 @pytest.fixture

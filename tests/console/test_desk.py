@@ -150,7 +150,8 @@ def test_an_episode_is_recorded_corrected_and_ended_and_the_programme_follows(ei
     (ended,) = sam.get("/api/patient?id=unwell").json()["episodes"]
     assert (ended["start"], ended["end"][:10], ended["ymrs"]) == (episode["start"], day(1), 31)
     assert "days ahead" in sam.get("/patient?id=unwell").text
-    assert len(saved(start=day(1))["changed"]) == 1  # a switch, on the day on which it ended
+    (switch,) = saved(start=day(1))["changed"]
+    assert switch["start"] == ended["end"]
 
 
 def test_pages_are_served_and_audited_while_a_writer_holds_the_embedded_store(clinic):
@@ -176,6 +177,7 @@ def test_drift_is_judged_against_the_bundles_training_weeks(either_clinic):
     rng = np.random.default_rng(0)
     manifest = {"input_reference": describe_inputs(rng.normal(7, 1, (2000, len(MEASURES))))}
     weeks = [{"mood": rng.normal(7, 1), "sleep_hours": rng.normal(6, 1)} for _ in range(400)]
+    weeks = [week | {"sleep_onset_h": rng.normal(0, 1) % 24} for week in weeks]
     rows = [(f"drift{n}", wall_clock_us(), False, json.dumps(week), "{}") for n, week in enumerate(weeks)]
     with either_clinic.store.begin() as db:
         insert_rows(db, bundle_files, [("bundle", MANIFEST_FILE, json.dumps(manifest).encode())])
@@ -185,10 +187,14 @@ def test_drift_is_judged_against_the_bundles_training_weeks(either_clinic):
 
     drift = cora.get("/api/programme").json()["drift"]
     verdicts = [drift[name]["verdict"] for name in ("mood", "sleep_hours", "energy")]
-    assert verdicts == ["stable", "large shift", "too few to tell"]
+    assert verdicts == ["stable", "large shift", "often missing"]
     assert drift["energy"]["missing_share"] == pytest.approx(1, abs=0.01)
+    assert not 0.2 < drift["sleep_onset_h"]["median"] < 23.8
     assert "Large shift" in cora.get("/programme").text
-    assert either_clinic.client("sam").get("/api/programme").json()["drift"]["mood"]["patients"] == 0
+    assert (
+        either_clinic.client("sam").get("/api/programme").json()["drift"]["mood"]["verdict"]
+        == "too few to tell"
+    )
 
 
 def test_a_panel_that_fails_does_not_keep_anybody_from_the_alert(clinic, monkeypatch):

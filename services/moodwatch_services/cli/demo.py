@@ -100,11 +100,12 @@ def _show_console(story: "Story", model: "Scorer", store: "Engine", folder: Path
         bars.add_task("Adding patients who have alerts to act on", total=None)
         console = DemoConsole(story, model, store, folder)
 
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
     def print_link() -> None:
         terminal.out.print(
-            f"\nThis link signs you in to the console once:\n{console.link(listener)}", style="bold"
+            f"\nThis link signs you in to the console once:\n{console.link(url)}", style="bold"
         )
-        terminal.out.print("Press Enter for another link, or Ctrl-C to stop. Nothing is kept.")
 
     def print_links_on_request() -> None:
         # Unbuffered, since a thread that holds the buffer's lock would hold up the exit.
@@ -112,7 +113,9 @@ def _show_console(story: "Story", model: "Scorer", store: "Engine", folder: Path
             print_link()
 
     print_link()
+    terminal.out.print("Ctrl-C stops the demo, and nothing is kept.")
     if sys.stdin.isatty():
+        terminal.out.print("Press Enter for another link.")
         Thread(target=print_links_on_request, daemon=True).start()
     console.serve(listener)
 

@@ -1,5 +1,6 @@
 """The console's application: its routes, its errors and the headers on every answer."""
 
+import gc
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
@@ -50,13 +51,20 @@ def create_console(site: Site) -> ASGIApp:
             db.exec_driver_sql("SELECT 1").close()
         return "ok"
 
-    panel_modules()
-    compile_templates()
-    wristband.warm_up()
-    redact("Loads the word lists.")
+    _warm_up()
     return _with_headers(
         app, _HEADERS | ({"Strict-Transport-Security": "max-age=31536000"} if site.is_https else {})
     )
+
+
+def _warm_up() -> None:
+    panel_modules()
+    compile_templates()
+    wristband.warm_up()
+    redact("A word that no list holds, like xyzzyq, loads them all.")
+    # Otherwise a full collection walks all of the above, and adds 150 ms to whichever page sets it off.
+    gc.collect()
+    gc.freeze()
 
 
 def _explain(request: Request, error: Exception) -> Response:

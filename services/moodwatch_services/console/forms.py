@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -15,6 +15,7 @@ from moodwatch_services.console.wording import day
 
 Act = Literal["acknowledge", "snooze", "resolve", "override", "episode"]
 Day = Annotated[date, Field(gt=date(EARLIEST_YEAR, 1, 1))]
+ModelT = TypeVar("ModelT", bound=Model)
 _HOUR = timedelta(hours=1)
 
 
@@ -38,58 +39,51 @@ class _EpisodeForm(Model):
 
 
 def action_from(fields: Mapping[str, Any], act: Act, patient_id: str, by: str, now: datetime) -> Action:
-    try:
-        form = _ActionForm.model_validate(fields)
-        given = form.model_dump(exclude={"hours"}) | {
-            "act": act,
-            "patient_id": patient_id,
-            "by": by,
-            "time": now,
-        }
-        if act == "snooze":
-            given |= {"until": now + (form.hours or 24) * _HOUR, "owner": form.owner or by}
-        if form.verdict not in (None, "not_at_risk"):
-            given |= {"verdict": "at_risk", "polarity": form.verdict}
-        return Action.model_validate(given)
-    except ValidationError as error:
-        raise MoodwatchError(describe_invalid(error.errors())) from None
+    form = _checked(_ActionForm, fields)
+    given = form.model_dump(exclude={"hours"}) | {"act": act, "patient_id": patient_id, "by": by, "time": now}
+    if act == "snooze":
+        given |= {"until": now + (form.hours or 24) * _HOUR, "owner": form.owner or by}
+    if form.verdict not in (None, "not_at_risk"):
+        given |= {"verdict": "at_risk", "polarity": form.verdict}
+    return _checked(Action, given)
 
 
 def episode_from(fields: Mapping[str, Any], chart: Chart, now: datetime) -> Episode:
-    """A correction keeps all that the form does not ask for, and the time of a day that is unchanged."""
-    zone, episodes = chart.profile.zone, {episode.episode_id: episode for episode in chart.all_of(Episode)}
+    """A correction keeps all that the form does not ask for."""
+    zone, others = chart.profile.zone, {episode.episode_id: episode for episode in chart.all_of(Episode)}
+    form = _checked(_EpisodeForm, fields)
+    earlier = others.pop(form.episode_id or "", None)
+    if form.episode_id and not earlier:
+        raise MoodwatchError("there is no such episode")
 
-    def moment(given: date, before: datetime | None, wall_time: time) -> datetime:
+    def moment(given: date, wall_time: time, *known: datetime | None) -> datetime:
+        """A time that is known for that day wins, so that it stays as it was, or two episodes meet."""
         if given > now.astimezone(zone).date():
             raise MoodwatchError("an episode's dates cannot lie in the future")
-        if before and before.astimezone(zone).date() == given:
-            return before
-        return min(datetime.combine(given, wall_time, zone), now).astimezone(UTC)
+        on_that_day = (one for one in known if one and one.astimezone(zone).date() == given)
+        return next(on_that_day, min(datetime.combine(given, wall_time, zone), now).astimezone(UTC))
 
-    try:
-        form = _EpisodeForm.model_validate(fields)
-        earlier = episodes.get(form.episode_id or "")
-        if form.episode_id and not earlier:
-            raise MoodwatchError("there is no such episode")
-        # From the day's start, so that an alert later on the same day is not taken for a warning.
-        start = moment(form.start, earlier.start if earlier else None, time.min)
-        end = form.end and moment(form.end, earlier.end if earlier else None, time(23, 59))
-        kept = earlier.model_dump() if earlier else {"episode_id": _new_id(start, episodes)}
-        given = {
-            "patient_id": chart.profile.patient_id,
-            "polarity": form.polarity,
-            "start": start,
-            "end": end,
-        }
-        episode = Episode.model_validate(kept | given)
-    except ValidationError as error:
-        raise MoodwatchError(describe_invalid(error.errors())) from None
-    for other in episodes.values() if earlier is None else ():
-        # A switch may begin on the day on which the last episode ended.
-        if start < (other.end or now) - timedelta(days=bool(other.end)) and other.start <= (end or now):
+    # From the day's start, so that an alert later on the same day is not taken for a warning.
+    start = moment(
+        form.start, time.min, earlier.start if earlier else None, *(other.end for other in others.values())
+    )
+    next_starts = (other.start for other in others.values() if other.start > start)
+    end = form.end and moment(form.end, time(23, 59), earlier.end if earlier else None, *next_starts)
+    for other in () if earlier else others.values():
+        is_same_day = other.start.astimezone(zone).date() == form.start
+        if is_same_day or (start < (other.end or now) and other.start < (end or now)):
             cause = f"this overlaps the {other.polarity} episode from {day(other.start, zone)}"
             raise MoodwatchError(f"{cause}; end or correct that one first")
-    return episode
+    kept = earlier.model_dump() if earlier else {"episode_id": _new_id(start, others)}
+    given = {"patient_id": chart.profile.patient_id, "polarity": form.polarity, "start": start, "end": end}
+    return _checked(Episode, kept | given)
+
+
+def _checked(model: type[ModelT], fields: Mapping[str, Any]) -> ModelT:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise MoodwatchError(describe_invalid(error.errors())) from None
 
 
 def _new_id(start: datetime, taken: Mapping[str, Episode]) -> str:

@@ -2,26 +2,29 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import get_args
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from moodwatch.alerts.state import Suppression
-from moodwatch.events import Action, Alert, DailySummary, Episode, Note, Profile, Score, SelfReport
+from moodwatch.events import Action, Alert, DailySummary, Episode, Note, Profile, Record, Score, SelfReport
 from moodwatch.features.chart import Chart
 from moodwatch.privacy.redaction import redact
 from moodwatch.store.database import reading
 from moodwatch.store.deliveries import Delivery, read_deliveries
 from moodwatch.store.onsets import Match, read_onsets
 from moodwatch.store.pseudonyms import pseudonyms_of
-from moodwatch.store.records import read_chart
+from moodwatch.store.records import read_records
 from moodwatch.store.results import read_alerts, read_scores, read_suppressions
-from moodwatch.store.snapshots import Snapshot, read_snapshots
+from moodwatch.store.snapshots import SNAPSHOT_DAYS, Snapshot, read_snapshots
 from moodwatch.store.teams import require_team, teams_of
-from moodwatch.times import DAY_US
+from moodwatch.times import DAY_US, MAX_TIME_US
 from moodwatch_services.console.daily import Series, daily_series
 from moodwatch_services.console.panels import Panel, fill_panels
 from moodwatch_services.console.wristband import Wristband, read_wristband
 
+_EVERY_DAY = {"self_report", "daily_summary"}
+_OCCASIONAL = {kind.model_fields["type"].default for kind in get_args(Record)} - _EVERY_DAY
 _LATEST_NOTES = 5
 _NOTE_CHARACTERS = 4000  # de-identifying takes time in proportion
 
@@ -51,14 +54,14 @@ class Patient:
     onsets: dict[str, Match]  # by episode
     wristband: Wristband | None
     daily: dict[str, Series]
-    days_covered: dict[str, int]  # of the last seven, for each other source that the patient has ever used
+    days_covered: dict[str, int]  # of the last seven, for each other source used in the last four weeks
     notes: list[ShownNote]
     panels: dict[str, Panel]
 
 
 def read_patient(store: Engine, patient_id: str, now_us: int) -> Patient:
     with reading(store) as db:
-        chart, team = read_chart(db, patient_id), teams_of(db, [patient_id]).get(patient_id)
+        chart, team = _read_recent_chart(db, patient_id, now_us), teams_of(db, [patient_id]).get(patient_id)
         snapshot = read_snapshots(db, [patient_id]).get(patient_id, Snapshot())
         patient = Patient(
             profile=chart.profile,
@@ -84,6 +87,15 @@ def read_patient(store: Engine, patient_id: str, now_us: int) -> Patient:
         )
     patient.panels.update(fill_panels(store, chart, now_us))
     return patient
+
+
+def _read_recent_chart(db: Connection, patient_id: str, now_us: int) -> Chart:
+    """Without the self-reports and daily summaries that are too old to be shown, which are most records."""
+    from_us = now_us - (SNAPSHOT_DAYS + 1) * DAY_US
+    records = read_records(db, patient_id, MAX_TIME_US, _OCCASIONAL)
+    chart = Chart(patient_id, records + read_records(db, patient_id, MAX_TIME_US, _EVERY_DAY, from_us))
+    chart.advance(MAX_TIME_US)
+    return chart
 
 
 def _shown(note: Note) -> ShownNote:

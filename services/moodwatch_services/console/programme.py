@@ -9,6 +9,7 @@ from scipy.special import betaincinv
 from sqlalchemy import Connection
 
 from moodwatch.features.drift import Reference, population_stability
+from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
 from moodwatch.features.week import WEEK_US
 from moodwatch.store.bundles import current_reference
 from moodwatch.store.deliveries import ChannelHealth
@@ -17,11 +18,12 @@ from moodwatch.store.snapshots import count_simulated, read_week_means
 from moodwatch_services.console.worklist import Teams, channels_of
 
 # Each bin's label, and the value below which it ends.
-_LEAD_BINS_DAYS = {"<1": 1, "1-2": 3, "3-4": 5, "5-6": 7, "7-9": 10, "10-14": inf}
+_LEAD_BINS_DAYS = {"<1": 1, "1-3": 3, "3-5": 5, "5-7": 7, "7-10": 10, "10-14": inf}
 _WAIT_BINS_MIN = {"<15 min": 15, "<1 h": 60, "<4 h": 240, "<1 day": 1440, "longer": inf}
 # Chance alone gives an index of about 9 / patients, so fewer than this would look like a shift.
 MIN_DRIFT_PATIENTS = 100
 _SHIFTS = {"stable": 0.1, "some shift": 0.25, "large shift": inf}
+_MORE_MISSING = 0.25  # in the share of patients who lack a measure
 _RECENT_US = 4 * WEEK_US  # the longest cadence
 
 
@@ -88,13 +90,26 @@ def _spread(values: Sequence[float], bins: Mapping[str, float]) -> Spread:
 
 def _drift(name: str, reference: Reference, weeks: Sequence[Mapping[str, float]]) -> Drift:
     values = [week[name] for week in weeks if name in week]
+    missing_share = 1 - len(values) / max(len(weeks), 1)
     index = population_stability(reference, values) if len(values) >= MIN_DRIFT_PATIENTS else None
+    verdict = "too few to tell" if index is None else next(w for w, end in _SHIFTS.items() if index < end)
+    is_scarce = (
+        len(weeks) >= MIN_DRIFT_PATIENTS and missing_share > reference["missing_share"] + _MORE_MISSING
+    )
     return Drift(
         patients=len(values),
-        median=float(np.median(values)) if values else None,
-        training_median=reference["deciles"][4],
-        missing_share=1 - len(values) / max(len(weeks), 1),
+        median=_median(name, values) if values else None,
+        training_median=_median(name, reference["deciles"]),
+        missing_share=missing_share,
         training_missing_share=reference["missing_share"],
         stability_index=index,
-        verdict="too few to tell" if index is None else next(w for w, end in _SHIFTS.items() if index < end),
+        verdict="often missing" if is_scarce and verdict != "large shift" else verdict,
     )
+
+
+def _median(name: str, values: Sequence[float]) -> float:
+    ordered = np.sort(values)
+    if MEASURES[MEASURE_COLUMN[name]].clock_time:
+        # The clock is cut at its emptiest stretch, or 23:00 and 01:00 would lie a day apart.
+        ordered = np.roll(ordered, -1 - np.diff(ordered, append=ordered[0] + 24).argmax())
+    return float(ordered[len(ordered) // 2])

@@ -131,7 +131,7 @@ def moment(time: datetime | int, zone: ZoneInfo) -> str:
     return f"{day(time, zone)}, {_local(time, zone):%H:%M}"
 
 
-def duration(span_us: float) -> str:
+def _duration(span_us: float) -> str:
     if span_us < HOUR_US:
         return f"{span_us // MINUTE_US:.0f} min"
     return f"{span_us // HOUR_US:.0f} h" if span_us < 2 * DAY_US else f"{span_us // DAY_US:.0f} days"
@@ -141,7 +141,7 @@ def ago(time: datetime | int, now_us: int) -> str:
     span_us = now_us - (time if isinstance(time, int) else to_us(time))
     if abs(span_us) < MINUTE_US:
         return "just now"
-    return f"{duration(span_us)} ago" if span_us > 0 else f"in {duration(-span_us)}"
+    return f"{_duration(span_us)} ago" if span_us > 0 else f"in {_duration(-span_us)}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -155,5 +155,5 @@ def _local(time: datetime | int, zone: ZoneInfo) -> datetime:
 FILTERS = (
     *(alert_title, counted, labelled, sentence, towards, words),
     *(amount, percent, risk),
-    *(ago, day, duration, iso_day, moment),
+    *(ago, day, iso_day, moment),
 )

@@ -1,7 +1,8 @@
 """Panels of the patient page that other models own.
 
 A panel is a module here with a `TITLE` and `panel(db, chart, now_us)`, which gives None or an object for the
-template of the same name in templates/panels.
+template of the same name in templates/panels. The chart holds every clinical record, but only the last four
+weeks of self-reports and daily summaries.
 """
 
 import logging

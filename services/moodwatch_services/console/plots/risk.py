@@ -76,4 +76,7 @@ def _date_ticks(span_us: tuple[int, int], zone: ZoneInfo) -> Iterator[tuple[int,
     by_month = len(firsts) > 3
     ticks: list[date] = firsts if by_month else days[(len(days) - 1) % 7 :: 7] or days
     for tick in ticks[:: -(-len(ticks) // _MOST_TICKS) or 1]:
-        yield local_time_us(tick, zone), f"{tick:%b \N{RIGHT SINGLE QUOTATION MARK}%y}" if by_month else short_day(tick)
+        yield (
+            local_time_us(tick, zone),
+            f"{tick:%b \N{RIGHT SINGLE QUOTATION MARK}%y}" if by_month else short_day(tick),
+        )
