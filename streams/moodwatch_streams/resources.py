@@ -33,9 +33,9 @@ def open_model(bundle: Path | None) -> "Scorer":
     if (bundle / SWITCHES_FILE).is_file():
         return _open_succession(bundle)
     require_extra("models", "torch")
-    from moodwatch.models.bdnet.scorer import load_scorer
+    from moodwatch.models.bdnet.scorer import BdNetScorer
 
-    return load_scorer(bundle)
+    return BdNetScorer(bundle)
 
 
 def exported_models(study: Path) -> Path | None:

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from moodwatch.errors import InputError
-from moodwatch.models.bdnet.scorer import load_scorer
-from moodwatch.models.bundles import MANIFEST_FILE, claim_folder
+from moodwatch.models.bdnet.scorer import BdNetScorer
+from moodwatch.models.bundle_files import MANIFEST_FILE
+from moodwatch.models.bundles import claim_folder
 from moodwatch.simulation.study import Recipe, write_study
 
 
@@ -18,7 +19,7 @@ def test_a_study_of_self_reports_trains_into_a_bundle_that_loads(moodwatch_cli, 
     assert "Held-out simulated patients" in result.stdout
     preset = json.loads((bundle / MANIFEST_FILE).read_text())["preset"]
     assert (preset["architecture"]["branches"], preset["false_alerts_per_year"]) == (["episodes", "diary"], 4)
-    assert load_scorer(bundle).info.trained_on_simulated
+    assert BdNetScorer(bundle).info.trained_on_simulated
 
 
 def test_a_study_without_onsets_gives_one_clear_line_and_no_bundle(moodwatch_cli, tmp_path):

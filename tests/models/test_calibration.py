@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from moodwatch.evaluation.metrics import ece
 from moodwatch.models.calibration import (
-    calibration_error,
     class_probabilities,
     fit_risk_scaling,
     fit_temperature,
@@ -16,8 +16,8 @@ def test_the_temperature_undoes_overconfidence():
     labels, overconfident = (honest + rng.gumbel(size=honest.shape)).argmax(axis=1), 3 * honest[None]
     temperature = fit_temperature(overconfident, labels)
     assert temperature == pytest.approx(3, rel=0.03)
-    assert calibration_error(class_probabilities(overconfident, 1), labels) > 0.15
-    assert calibration_error(class_probabilities(overconfident, temperature), labels) < 0.015
+    assert ece(labels, class_probabilities(overconfident, 1)).value() > 0.15
+    assert ece(labels, class_probabilities(overconfident, temperature)).value() < 0.015
 
 
 def test_risk_scaling_recovers_the_slope_and_the_rate_of_a_rare_event():

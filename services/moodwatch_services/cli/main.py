@@ -30,7 +30,7 @@ from moodwatch_services.cli.replay import replay
 from moodwatch_services.cli.serve import init, serve
 from moodwatch_services.cli.simulate import simulate
 from moodwatch_services.cli.terminal import print_error
-from moodwatch_services.cli.train import train
+from moodwatch_services.cli.train import distill, evaluate, train, tune
 
 app = typer.Typer(
     help="Early warning of bipolar mood episodes. Research software; not validated on patients.",
@@ -44,6 +44,9 @@ app.command()(redact)
 app.command()(simulate)
 app.command()(bdbert)
 app.command()(train)
+app.command()(tune)
+app.command()(distill)
+app.command()(evaluate)
 app.command()(replay)
 app.command()(init)
 app.command()(serve)

@@ -1,73 +1,180 @@
-"""`moodwatch train`"""
+"""`moodwatch train`, and the other commands that fit BD-Net: `tune`, `distill` and `evaluate`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from moodwatch.errors import require_extra
+from moodwatch.errors import MoodwatchError, require_extra
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import Timezone, open_study
 
+if TYPE_CHECKING:
+    from moodwatch.models.bdnet.job import Job
+    from moodwatch.models.bdnet.presets import Preset
+
+LabelledStudy = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder with an episodes.csv.")]
+NewBundle = Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write.")]
+Results = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
+PresetName = Annotated[
+    Literal["compact", "paper"] | None,
+    typer.Option("--preset", help="compact trains on a CPU; paper needs a GPU.", show_default="compact"),
+]
+Seed = Annotated[
+    int | None,
+    typer.Option(min=0, max=2**63, help="Sets the split and the starting weights.", show_default="0"),
+]
+Tuned = Annotated[Path | None, typer.Option(metavar="DIR", help="Use the settings that `tune` found.")]
+FalseAlerts = Annotated[float, typer.Option(min=0, help="The budget of false alerts a patient-year.")]
+TextEncoder = Annotated[
+    str | None, typer.Option(help="A Hugging Face name or a folder, in place of the preset's.")
+]
+Diary = Annotated[bool, typer.Option(help="Use self-reports, ratings and daily measures, unlike the paper.")]
+Notes = Annotated[bool, typer.Option(help="Use clinical notes.")]
+
 
 def train(
-    study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder with an episodes.csv.")],
-    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write.")],
-    preset: Annotated[
-        Literal["compact", "paper"], typer.Option(help="compact trains on a CPU; paper needs a GPU.")
-    ] = "compact",
-    seed: Annotated[int, typer.Option(min=0, max=2**63, help="Sets the split and the starting weights.")] = 0,
-    false_alerts: Annotated[
-        float | None, typer.Option(min=0, help="The budget of false alerts a patient-year.", show_default="2")
-    ] = None,
+    study: LabelledStudy,
+    out: NewBundle,
+    preset_name: PresetName = None,
+    seed: Seed = None,
+    tuned: Tuned = None,
+    false_alerts: FalseAlerts = 2,
     coverage: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, help="The share of days not to abstain on.", show_default="0.95"),
-    ] = None,
+        float, typer.Option(min=0, max=1, help="The share of days not to abstain on.")
+    ] = 0.95,
     paper_thresholds: Annotated[
         bool, typer.Option("--paper-thresholds", help="Alert at 0.55 and abstain at 0.45 nats, unfitted.")
     ] = False,
-    text_encoder: Annotated[
-        str | None, typer.Option(help="A Hugging Face name or a folder, in place of the preset's.")
-    ] = None,
-    diary: Annotated[
-        bool, typer.Option(help="Use self-reports and daily measures, unlike the paper.")
-    ] = True,
-    notes: Annotated[bool, typer.Option(help="Use clinical notes.")] = True,
+    text_encoder: TextEncoder = None,
+    diary: Diary = True,
+    notes: Notes = True,
     timezone: Timezone = None,
 ) -> None:
-    """Train and calibrate BD-Net on a study."""
+    """Train and calibrate BD-Net on a study. If it is stopped, the same command goes on."""
+    with _job(study, timezone, out) as job:
+        from moodwatch.models.bdnet import train as bdnet
+        from moodwatch.models.bdnet.card import model_card
+
+        preset, seed = _settings(preset_name, seed, tuned, text_encoder, diary, notes)
+        preset = replace(
+            preset, coverage=coverage, false_alerts_per_year=false_alerts, paper_thresholds=paper_thresholds
+        )
+        manifest = bdnet.train(replace(job, preset=preset, seed=seed))
+    terminal.out.print(f"{model_card(manifest)}\nWrote {out}.")
+
+
+def tune(
+    study: LabelledStudy,
+    out: Results,
+    trials: Annotated[
+        int, typer.Option(min=1, help="How many settings to try. Each trains one member.")
+    ] = 30,
+    preset_name: PresetName = None,
+    seed: Seed = None,
+    text_encoder: TextEncoder = None,
+    diary: Diary = True,
+    notes: Notes = True,
+    timezone: Timezone = None,
+) -> None:
+    """Search for BD-Net's settings on the validation patients. If it is stopped, the same command goes on."""
+    with _job(study, timezone, out) as job:
+        from moodwatch.models.bdnet import tune as bdnet
+
+        preset, seed = _settings(preset_name, seed, None, text_encoder, diary, notes)
+        search = bdnet.tune(replace(job, preset=preset, seed=seed), trials)
+    beside = "" if search.preset_loss is None else f", and the preset's {search.preset_loss:.4f}"
+    terminal.out.print(f"The best validation loss was {search.best_loss:.4f}{beside}.")
+    terminal.out.print(f"Wrote {out}. Pass it to `moodwatch train` as --tuned.")
+
+
+def distill(
+    study: LabelledStudy,
+    teacher: Annotated[Path, typer.Option(metavar="BUNDLE", help="The ensemble to learn from.")],
+    out: NewBundle,
+    seed: Seed = None,
+    timezone: Timezone = None,
+) -> None:
+    """Distill an ensemble into one small, calibrated network, for sites with no GPU."""
+    with _job(study, timezone, out) as job:
+        from moodwatch.models.bdnet import distill as bdnet
+        from moodwatch.models.bdnet.card import model_card
+
+        manifest = bdnet.distill(replace(job, seed=seed or 0), teacher)
+    terminal.out.print(f"{model_card(manifest)}\nWrote {out}.")
+
+
+def evaluate(
+    study: LabelledStudy,
+    out: Results = Path("evaluation"),
+    preset_name: PresetName = None,
+    seed: Seed = None,
+    tuned: Tuned = None,
+    false_alerts: FalseAlerts = 2,
+    members: Annotated[
+        int | None,
+        typer.Option(min=1, help="In each ensemble. Fewer are quicker.", show_default="the preset's"),
+    ] = None,
+    ablations: Annotated[bool, typer.Option(help="Train BD-Net again without each of its parts.")] = True,
+    sites: Annotated[bool, typer.Option(help="Train it again with each site left out.")] = True,
+    text_encoder: TextEncoder = None,
+    notes: Notes = True,
+    timezone: Timezone = None,
+) -> None:
+    """Compare BD-Net with its baselines on the same patients. If it is stopped, the same command goes on."""
+    with _job(study, timezone, out) as job:
+        from moodwatch.models.bdnet.comparison import compare
+
+        preset, seed = _settings(preset_name, seed, tuned, text_encoder, True, notes)
+        architecture = replace(preset.architecture, members=members or preset.architecture.members)
+        preset = replace(preset, architecture=architecture, false_alerts_per_year=false_alerts)
+        summary = compare(replace(job, preset=preset, seed=seed), ablations, sites)
+    terminal.out.print("\n".join([*summary["cautions"], summary["verdict"], f"Wrote {out / 'report.html'}."]))
+
+
+@contextmanager
+def _job(study: Path, timezone: str | None, out: Path) -> Iterator["Job"]:
     patients = open_study(study, timezone)
     require_extra("models", "torch")
 
-    from moodwatch.models.bdnet import train as bdnet
-    from moodwatch.models.bdnet.card import model_card
+    from moodwatch.models.bdnet.job import Job
     from moodwatch.models.bdnet.presets import PRESETS
     from moodwatch.simulation.truth import read_true_risk
     from moodwatch_streams.history import study_history
 
-    base = PRESETS[preset]
-    wanted = {"diary": diary, "notes": notes}
-    branches = tuple(branch for branch in base.architecture.branches if wanted.get(branch, True))
-    settings = replace(
-        base,
-        architecture=replace(base.architecture, branches=branches),
-        text_encoder=text_encoder or base.text_encoder,
-        coverage=base.coverage if coverage is None else coverage,
-        false_alerts_per_year=base.false_alerts_per_year if false_alerts is None else false_alerts,
-        paper_thresholds=paper_thresholds,
-    )
     with terminal.progress_bars() as bars:
         task_of = cache(partial(bars.add_task, total=1))
-        manifest = bdnet.train(
+        yield Job(
             patients,
-            partial(study_history, patients),
+            study_history,
             out,
-            settings,
-            seed=seed,
+            PRESETS["compact"],
             true_risk=read_true_risk(study),
             on_progress=lambda stage, share: bars.advance(task_of(stage), share),
         )
-    terminal.out.print(f"{model_card(manifest)}\nWrote {out}.")
+
+
+def _settings(
+    name: str | None, seed: int | None, tuned: Path | None, text_encoder: str | None, diary: bool, notes: bool
+) -> tuple["Preset", int]:
+    from moodwatch.models.bdnet.presets import PRESETS
+    from moodwatch.models.bdnet.tuning import Tuning
+
+    preset = PRESETS[name or "compact"]
+    if tuned:
+        tuning = Tuning.read(tuned)
+        if name not in (None, tuning.preset) or seed not in (None, tuning.seed):
+            raise MoodwatchError(f"{tuned} holds only for --preset {tuning.preset} and --seed {tuning.seed}")
+        preset, seed = tuning.applied_to(), tuning.seed
+    if text_encoder and Path(text_encoder).is_dir():
+        text_encoder = str(Path(text_encoder).resolve())  # scorers start in other folders
+    wanted = {"diary": diary, "notes": notes}
+    branches = tuple(branch for branch in preset.architecture.branches if wanted.get(branch, True))
+    architecture = replace(preset.architecture, branches=branches)
+    return replace(
+        preset, architecture=architecture, text_encoder=text_encoder or preset.text_encoder
+    ), seed or 0

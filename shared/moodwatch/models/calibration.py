@@ -6,7 +6,6 @@ from scipy.special import entr, expit, softmax
 
 from moodwatch.arrays import Bools, Float64s, Int64s
 
-ECE_BINS = 15
 _LOG_TEMPERATURE_BOUNDS = (-1.5, 3.0)
 _TINY = 1e-12
 
@@ -44,11 +43,3 @@ def fit_risk_scaling(logits: Float64s, happened: Bools, weights: Float64s | floa
 
     log_temperature, shift = minimize(log_loss, np.zeros(2), bounds=[_LOG_TEMPERATURE_BOUNDS, (-20, 20)]).x
     return float(np.exp(log_temperature)), float(shift)
-
-
-def calibration_error(probabilities: Float64s, labels: Int64s) -> float:
-    """The expected calibration error of the top label, over `ECE_BINS` bins of equal width."""
-    confidence = probabilities.max(axis=1)
-    bins = np.minimum(confidence * ECE_BINS, ECE_BINS - 1).astype(np.int64)
-    gaps = np.bincount(bins, (probabilities.argmax(axis=1) == labels) - confidence)
-    return float(np.abs(gaps).sum() / len(labels))

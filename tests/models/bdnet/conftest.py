@@ -1,11 +1,11 @@
 from dataclasses import replace
-from functools import partial
 
 import pytest
 import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import moodwatch
+from moodwatch.models.bdnet.job import Job
 from moodwatch.models.bdnet.presets import PRESETS
 from moodwatch.models.bdnet.train import train
 from moodwatch.simulation.study import Recipe, write_study
@@ -57,5 +57,5 @@ def tiny_preset(make_encoder):
 @pytest.fixture(scope="session")
 def bundle(study, tiny_preset, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
-    train(study, partial(study_history, study), folder, tiny_preset, true_risk=read_true_risk(study.path))
+    train(Job(study, study_history, folder, tiny_preset, true_risk=read_true_risk(study.path)))
     return folder

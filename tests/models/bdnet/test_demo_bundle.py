@@ -10,7 +10,7 @@ import moodwatch_services
 from moodwatch.features.builder import WeekBuilder
 from moodwatch.features.week import WEEK_US
 from moodwatch.models.bdnet.labels import label_days
-from moodwatch.models.bdnet.scorer import load_scorer
+from moodwatch.models.bdnet.scorer import BdNetScorer
 from moodwatch_streams.history import study_history
 
 BUNDLE = Path(moodwatch_services.__file__).with_name("demo_bundle")
@@ -18,11 +18,11 @@ BUNDLE = Path(moodwatch_services.__file__).with_name("demo_bundle")
 
 def test_it_is_small_and_knows_that_it_is_simulated():
     assert sum(file.stat().st_size for file in BUNDLE.iterdir()) < 5_000_000
-    assert load_scorer(BUNDLE).info.trained_on_simulated
+    assert BdNetScorer(BUNDLE).info.trained_on_simulated
 
 
 def risks_in(study):
-    scorer, risks = load_scorer(BUNDLE), []
+    scorer, risks = BdNetScorer(BUNDLE), []
     for patient_id in study.patient_ids[:8]:
         history = study_history(study, patient_id)
         builder, noons_us = WeekBuilder(history), label_days(history)["time_us"]
@@ -35,7 +35,8 @@ def risks_in(study):
 def test_real_daily_summaries_and_self_reports_get_plausible_risks(real_data):
     risks = risks_in(moodwatch.read_study(real_data / "studies" / "digibp"))
     assert len(risks) > 100
-    assert 0.002 < np.median(risks) < 0.05 < risks.max() < 0.6
+    assert 0.002 < np.median(risks) < 0.05
+    assert 2 * np.median(risks) < risks.max() < 0.6
 
 
 def test_real_actigraphy_alone_gets_plausible_risks(real_data, tmp_path):

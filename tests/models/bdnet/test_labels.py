@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from moodwatch.epochs import Epochs
-from moodwatch.events import Episode, Known, SelfReport
+from moodwatch.evaluation.course import STATES
+from moodwatch.events import Assessment, Episode, Known, SelfReport
 from moodwatch.features.history import History
-from moodwatch.models.bdnet.inputs import STATES
 from moodwatch.models.bdnet.labels import DEPRESSIVE_ONSET, MANIC_ONSET, label_days
 from moodwatch.times import to_us
 
@@ -55,3 +55,14 @@ def test_a_corrected_onset_replaces_the_first_report():
 def test_an_episode_that_was_never_closed_ends_with_the_next():
     labels = labels_of(episode(10), episode(20, 30, "depressive", name="two"))
     assert where(~labels["at_risk"]) == list(range(10, 37))
+
+
+def test_a_switch_in_an_episode_is_an_onset_to_foresee_but_no_day_at_risk():
+    labels = labels_of(episode(5, 20, "depressive"), episode(20, 30, name="two"))
+    assert where(labels["onset"] == MANIC_ONSET) == list(range(13, 20))
+    assert not labels["at_risk"][13:20].any()
+
+
+def test_a_day_learns_the_next_rating_and_never_one_already_made():
+    rated = [Known(Assessment(patient_id="p", time=day(n), hamd=n), to_us(day(n))) for n in (10, 13)]
+    assert np.nan_to_num(labels_of(*rated)["rating"][:14, 0]).tolist() == [0] * 3 + [10] * 7 + [13] * 3 + [0]

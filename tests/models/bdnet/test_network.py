@@ -7,14 +7,17 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from benchmarks.support.plain_bdnet import plain_logits
+from moodwatch.models.bdnet.ensemble import Ensemble, Members
 from moodwatch.models.bdnet.episodes import EpisodeGraph
-from moodwatch.models.bdnet.network import Batch, BdNet, Ensemble
+from moodwatch.models.bdnet.network import Batch, BdNet
 from moodwatch.models.bdnet.notes import NoteAggregator
 from moodwatch.models.bdnet.presets import BRANCHES, PRESETS, InputSizes
-from moodwatch.models.bdnet.tcan import Tcan, masked_causal_attention
+from moodwatch.models.bdnet.stacking import stack
+from moodwatch.models.bdnet.tcan import Packing, Tcan
 
 NAN = float("nan")
-SIZES = InputSizes(signals=7, clock=3, days=7, measures=5, rhythm=4, note=6, episode=4)
+SIZES = InputSizes(signals=7, clock=3, days=7, measures=5, rhythm=4, ratings=2, note=6, episode=4, history=3)
 COMPACT = PRESETS["compact"].architecture
 PRESENCE = {
     "signals": "signals",
@@ -30,34 +33,50 @@ def _seeded():
 
 
 def random_batch(size, steps=40):
+    weeks = size, 2, steps
     return Batch(
-        signals=torch.randn(size, steps, 7).masked_fill(torch.rand(size, steps, 1) < 0.3, NAN),
-        observed=torch.rand(size, steps, 7),
-        clock=torch.randn(size, steps, 3),
+        signals=torch.randn(*weeks, 7).masked_fill(torch.rand(*weeks, 1) < 0.3, NAN),
+        observed=torch.rand(*weeks, 7),
+        clock=torch.randn(*weeks, 3),
         daily_z=torch.randn(size, 7, 5),
         rhythm=torch.rand(size, 4),
+        ratings=torch.full((size, 2), NAN),
         notes=torch.randn(size, 3, 6),
         note_age_days=torch.tensor([2, 90, NAN]).repeat(size, 1),
         episodes=torch.randn(size, 3, 4),
         episode_age_days=torch.tensor([50, 300, NAN]).repeat(size, 1),
         episode_severity=torch.rand(size, 3),
+        history=torch.rand(size, 3),
+        known_state=torch.zeros(size),
+        pole=torch.zeros(size, 2),
     )
 
 
-def test_the_fused_attention_equals_attention_written_out():
-    query, key, value = torch.randn(3, 2, 4, 30, 8)
-    present = torch.rand(2, 30) < 0.6
-    present[0, :5] = False
-    allowed = present[:, None, None] & torch.ones(30, 30, dtype=torch.bool).tril()
-    weights = (query @ key.mT / 8**0.5).masked_fill(~allowed, -torch.inf).softmax(-1).nan_to_num()
-    assert_close(masked_causal_attention(query, key, value, present), weights @ value)
+@pytest.mark.parametrize("stacked", [False, True])
+def test_packed_weeks_give_what_a_loop_under_a_dense_mask_gives(stacked):
+    members, batch = Members(COMPACT, SIZES).eval(), random_batch(5, steps=150)
+    for weights in members.parameters():
+        weights.data += 0.1 * torch.randn_like(weights)  # or every layer norm would be the same
+    batch.signals[0, :, :140] = batch.signals[1, 0] = batch.signals[2, 1] = NAN
+    assert_close(Ensemble(members, stacked)(batch), plain_logits(members, batch), atol=1e-4, rtol=1e-4)
+
+
+def test_stacked_members_run_in_bfloat16_as_on_a_gpu():
+    members, batch = Members(COMPACT, SIZES).eval(), random_batch(3)
+    tcans, inputs = [member.encoders["signals"] for member in members], [part[:, 0] for part in batch[:3]]
+    with torch.no_grad():
+        exact = torch.cat([tcan(*inputs) for tcan in tcans])
+        with torch.autocast("cpu", torch.bfloat16):
+            assert_close(stack(tcans, torch.bfloat16)(*inputs).float(), exact, atol=0.03, rtol=0)
+            assert members[0](batch).onset.isfinite().all()
 
 
 def test_a_step_of_the_tcan_hears_the_whole_past_and_none_of_the_future():
     tcan, inputs = Tcan(7, 3, 16, 8), [torch.randn(1, 200, size) for size in (7, 7, 3)]
-    before = tcan.steps(*inputs)
+    packing = Packing.of(torch.ones(1, 200, dtype=torch.bool))
+    before = tcan.slots(*inputs, packing)
     inputs[0][0, 50] += 3
-    change = (tcan.steps(*inputs) - before).abs().amax(-1)[0]
+    change = (tcan.slots(*inputs, packing) - before).abs().amax(-1).flatten()
     assert (change[:50] == 0).all()
     assert (change[50:] > 0).all()
 
@@ -111,14 +130,14 @@ def test_the_paper_preset_reads_all_2016_steps_with_ten_members():
     paper = PRESETS["paper"].architecture
     assert (paper.members, paper.epochs_per_step) == (10, 1)
     with torch.no_grad():
-        logits = Ensemble(replace(paper, members=2), SIZES).eval()(random_batch(1, steps=2016))
+        logits = Ensemble(Members(replace(paper, members=2), SIZES))(random_batch(1, steps=2016))
     assert (logits.state.shape, logits.onset.shape) == ((2, 1, 5), (2, 1, 2))
     assert logits.state.isfinite().all()
     assert not torch.allclose(*logits.state)
 
 
 def test_the_network_imports_without_the_rest_of_the_stack():
-    others = ["pydantic", "faust", "psycopg", "sqlalchemy", "numba", "transformers", "safetensors"]
-    code = f"import sys; sys.modules.update(dict.fromkeys({others})); import moodwatch.models.bdnet.network"
+    others = ["pydantic", "faust", "psycopg", "sqlalchemy", "numba", "transformers"]
+    code = f"import sys; sys.modules.update(dict.fromkeys({others})); import moodwatch.models.bdnet.ensemble"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (0, "")

@@ -7,14 +7,14 @@ import pytest
 
 from moodwatch.epochs import COLUMN, Epochs
 from moodwatch.errors import InputError
-from moodwatch.events import DailySummary, Episode, Note, Profile, SelfReport
+from moodwatch.events import DailySummary, Episode, Known, Note, Profile, SelfReport
 from moodwatch.features.builder import WeekBuilder
 from moodwatch.features.history import History
 from moodwatch.models.bdnet import inputs
-from moodwatch.models.bdnet.scorer import load_scorer
-from moodwatch.models.bundles import MANIFEST_FILE, WEIGHTS_FILE
+from moodwatch.models.bdnet.scorer import BdNetScorer
+from moodwatch.models.bundle_files import MANIFEST_FILE, WEIGHTS_FILE
 from moodwatch.simulation.cohort import simulate_patient
-from moodwatch.times import DAY_US, EPOCH_US, HOUR_US
+from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, from_us
 
 PATIENT = simulate_patient(0, 0, 8)
 NOW_US = PATIENT.calendar.start_us + 40 * DAY_US + 12 * HOUR_US
@@ -46,7 +46,7 @@ def numbers(prediction):
 
 @pytest.fixture(scope="module")
 def scorer(bundle):
-    return load_scorer(bundle)
+    return BdNetScorer(bundle)
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +93,38 @@ def test_what_a_note_says_moves_the_score(scorer):
     assert plain.onset_risk != elated.onset_risk
 
 
+def test_an_influence_is_the_change_in_risk_had_the_patient_lacked_that_input(scorer):
+    week = week_of()
+    whole, unrated, unnoted = scorer.predict([week, replace(week, assessments=[]), replace(week, notes=[])])
+    for group, without in {"clinical ratings": unrated, "notes": unnoted}.items():
+        assert 0 != whole.influences[group] == pytest.approx(whole.onset_risk - without.onset_risk, abs=1e-7)
+        assert group not in without.influences
+    assert list(whole.influences.values()) == sorted(whole.influences.values(), reverse=True)
+
+
+def with_episode(start_day, end_day, polarity="depressive"):
+    start, end = (from_us(PATIENT.calendar.start_us + day * DAY_US) for day in (start_day, end_day or 0))
+    patient_id = PATIENT.profile.patient_id
+    episode = Episode(
+        patient_id=patient_id, episode_id="e", start=start, end=end_day and end, polarity=polarity
+    )
+    return [*only(SelfReport), Known(episode, NOW_US - DAY_US)]
+
+
+def test_in_an_episode_the_risk_is_that_of_a_switch_to_the_other_pole(scorer):
+    weeks = [week_of(with_episode(30, None, polarity)) for polarity in ("depressive", "manic")]
+    depressed, manic = scorer.predict(weeks)
+    assert (depressed.polarity, manic.polarity) == ("manic", "depressive")
+    assert max(depressed.state_probabilities, key=depressed.state_probabilities.get) == "depressive"
+
+
+def test_an_episode_carries_the_signals_of_the_week_before_its_onset(scorer):
+    week = week_of(with_episode(20, 28))
+    assert week.onset_epochs[0].start_us[-1] + EPOCH_US == PATIENT.calendar.start_us + 20 * DAY_US
+    with_signals, without = scorer.predict([week, replace(week, onset_epochs=[None])])
+    assert with_signals.onset_risk != without.onset_risk
+
+
 def test_the_scorer_names_the_patients_that_shaped_it(scorer, bundle, study):
     tested = json.loads((bundle / MANIFEST_FILE).read_text())["provenance"]["test_patients"]
     assert scorer.info.training_patients == set(study.patient_ids) - set(tested)
@@ -128,10 +160,10 @@ def test_a_damaged_bundle_is_refused_with_the_cause(bundle, tmp_path, damage, me
     copy = shutil.copytree(bundle, tmp_path / "copy")
     damage(copy)
     with pytest.raises(InputError, match=message):
-        load_scorer(copy)
+        BdNetScorer(copy)
 
 
 def test_a_bundle_for_other_features_is_refused(bundle, monkeypatch):
     monkeypatch.setitem(inputs.FEATURE_SCHEMA, "signals", ["activity", "light"])
     with pytest.raises(InputError, match="other signals"):
-        load_scorer(bundle)
+        BdNetScorer(bundle)

@@ -3,115 +3,141 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError
+from moodwatch.evaluation.alerting import NEVER_US
 from moodwatch.features.history import History
-from moodwatch.models.bdnet.alerting import fit_alert_threshold, replay_alerts
+from moodwatch.models.bdnet.baselines import Booster, weekly_summary
+from moodwatch.models.bdnet.cohort import split_study
 from moodwatch.models.bdnet.dataset import Dataset
-from moodwatch.models.bdnet.forecast import Forecast, MemberLogits
-from moodwatch.models.bdnet.inputs import input_sizes, to_batch, window_type
-from moodwatch.models.bdnet.labels import LABEL_FIELDS, NEVER_US
-from moodwatch.models.bdnet.members import train_member
-from moodwatch.models.bdnet.network import Ensemble
+from moodwatch.models.bdnet.fitting import calibrate, fit_members
+from moodwatch.models.bdnet.forecast import MemberLogits
+from moodwatch.models.bdnet.inputs import window_type
+from moodwatch.models.bdnet.job import Job
+from moodwatch.models.bdnet.manifest import Scaling
+from moodwatch.models.bdnet.patient_windows import DAY_TYPE
 from moodwatch.models.bdnet.presets import PRESETS
-from moodwatch.models.bdnet.train import calibrate, train
-from moodwatch.models.bundles import CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE
+from moodwatch.models.bdnet.scorer import BdNetScorer
+from moodwatch.models.bdnet.train import train
+from moodwatch.models.bundle_files import BUNDLE_FILES, CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE
 from moodwatch.times import DAY_US
 
 COMPACT = PRESETS["compact"]
-DAY_TYPE = [*LABEL_FIELDS, ("patient", int), ("sampled", bool), ("note_rows", int, (1,))]
+DIARY = replace(
+    COMPACT,
+    architecture=replace(COMPACT.architecture, members=1, branches=("diary",), epochs_per_step=2016),
+    schedule=replace(COMPACT.schedule, epochs=4),
+)
 
 
 def days_at_risk(count):
     days = np.zeros(count, DAY_TYPE)
     days["time_us"], days["at_risk"], days["next_onset_us"] = np.arange(count) * DAY_US, True, NEVER_US
+    days["rating"] = np.nan
     return days
-
-
-def forecast_of(risk):
-    return Forecast(None, None, risk, None, np.zeros(len(risk), bool))
 
 
 def without_wristband(study, patient_id):
     return History(patient_id, study.records(patient_id), Epochs.joined([]), np.empty(0, np.int64))
 
 
-def test_a_bundle_holds_no_path_and_reports_on_patients_it_never_saw(bundle, study):
-    manifest = json.loads((bundle / MANIFEST_FILE).read_text())
-    groups = [manifest["provenance"][f"{split}_patients"] for split in ("training", "validation", "test")]
-    assert sorted(name for group in groups for name in group) == study.patient_ids
-    assert str(study.path) not in json.dumps(manifest)
-    assert list(manifest["held_out"]["rankings"]) == ["BD-Net", "detector", "true risk"]
-    assert manifest["held_out"]["prevalence"] < 0.1
-    assert "Held-out simulated patients" in (bundle / CARD_FILE).read_text()
+def ignore(share):
+    pass
 
 
-def test_test_patients_shape_nothing_and_unseen_inputs_are_left_out(study, tiny_preset, tmp_path):
-    first = train(study, lambda name: without_wristband(study, name), tmp_path / "a", tiny_preset)
-
-    def with_silent_test_patients(name):
-        history = without_wristband(study, name)
-        return replace(history, records=[]) if name in first.provenance.test_patients else history
-
-    second = train(study, with_silent_test_patients, tmp_path / "b", tiny_preset)
-    assert (tmp_path / "a" / WEIGHTS_FILE).read_bytes() == (tmp_path / "b" / WEIGHTS_FILE).read_bytes()
-    assert (first.scaling, first.thresholds) == (second.scaling, second.thresholds)
-    assert second.held_out is None
-    assert first.preset.architecture.branches == ("notes", "episodes", "diary")
-    assert {"activity", "sleep_hours"} <= set(first.unseen_inputs)
-
-
-def test_onsets_without_data_before_them_are_too_few(study, tiny_preset, tmp_path):
-    with pytest.raises(InputError, match="too few onsets to train on: the training patients have 0"):
-        train(study, lambda name: replace(without_wristband(study, name), records=[]), tmp_path, tiny_preset)
-
-
-def test_a_member_learns_a_planted_sign_and_the_natural_rate_from_sampled_days():
-    rng, architecture = (
-        np.random.default_rng(0),
-        replace(COMPACT.architecture, members=1, branches=("diary",)),
-    )
-    preset = replace(COMPACT, architecture=replace(architecture, epochs_per_step=2016, max_notes=1))
-    days, windows = days_at_risk(20_000), np.zeros(20_000, window_type(preset.architecture))
+@pytest.fixture(scope="module")
+def planted():
+    """A sign of either direction raises the odds of an onset in that direction."""
+    rng = np.random.default_rng(0)
+    days, windows = days_at_risk(24_000), np.zeros(24_000, window_type(DIARY.architecture))
     sign = rng.standard_normal(len(days))
     windows["daily_z"][..., :3] = sign[:, None, None]
     days["onset"] = (rng.random(len(days)) < expit(2 * np.abs(sign) - 6)) * np.where(sign > 0, 2, 1)
-    days["sampled"] = (days["onset"] > 0) | (rng.random(len(days)) < preset.negative_share)
-    days["patient"] = np.arange(len(days)) % 4 == 0
-    kept = days["sampled"] | (days["patient"] == 1)
-    data = Dataset(
-        ["a", "b"], {"a": "training", "b": "validation"}, days[kept], windows[kept], np.zeros((1, 1))
-    )
-    torch.manual_seed(0)
-    ensemble = Ensemble(preset.architecture, input_sizes(1))
-    train_member(ensemble.members[0], data, preset, rng, lambda share: None)
+    days["sampled"] = (days["onset"] > 0) | (rng.random(len(days)) < DIARY.negative_share)
+    days["patient"] = np.maximum(np.arange(len(days)) // 4000 - 3, 0)
+    splits = {"a": "training", "b": "validation", "c": "test"}
+    return Dataset([*splits], splits, days, 1, lambda rows: (windows[rows], np.zeros((len(rows), 8, 1))))
 
-    rows = data.rows("validation")
-    logits = MemberLogits.of(ensemble, [to_batch(*data.read(rows), torch.device("cpu"))])
-    onset = data.days["onset"][rows]
+
+@pytest.fixture(scope="module")
+def learned(planted, tmp_path_factory):
+    model, _ = fit_members(planted, DIARY, [], 0, tmp_path_factory.mktemp("members"), ignore)
+    return model.logits(planted, np.arange(len(planted.days)), ignore)
+
+
+def test_a_member_learns_a_planted_sign_and_the_natural_rate_from_sampled_days(planted, learned):
+    rows = planted.rows("test")
+    logits, onset = learned.among(rows), planted.days["onset"][rows]
     assert roc_auc_score(onset > 0, logits.any_onset[0]) > 0.78
     assert expit(logits.any_onset).mean() == pytest.approx((onset > 0).mean(), rel=0.3)
     assert np.mean(logits.onset[0].argmax(axis=1)[onset > 0] + 1 == onset[onset > 0]) > 0.9
 
 
-def test_a_run_of_high_days_is_one_alert_and_is_false_unless_an_onset_follows():
-    days, risk = days_at_risk(200), np.full(200, 0.01)
-    days["next_onset_us"] = 200 * DAY_US
-    risk[50:60] = risk[195:] = 0.3
-    alerts = replay_alerts(days, forecast_of(risk), threshold=0.2)
-    assert (alerts.caught_share, alerts.median_lead_days) == (1, 5)
-    assert alerts.false_per_year == pytest.approx(365.25 / 200)
+def test_a_student_follows_its_teacher_even_against_the_labels(planted, learned, tmp_path):
+    unscaled, rows = Scaling(state_temperature=1, onset_temperature=1, onset_shift=0), planted.rows("test")
+    teacher = learned.forecast(unscaled)
+    contrary = replace(teacher, manic_share=1 - teacher.manic_share)
+    model, _ = fit_members(planted, DIARY, [], 1, tmp_path, ignore, contrary)
+    student = model.logits(planted, rows, ignore).forecast(unscaled)
+    assert np.corrcoef(student.risk, teacher.risk[rows])[0, 1] > 0.9
+    assert np.mean((student.manic == contrary.manic[rows])[teacher.risk[rows] > 0.05]) > 0.9
 
 
-@pytest.mark.parametrize("budget", [0, 2, 6])
-def test_the_alert_threshold_spends_the_budget_and_no_more(budget):
-    days, forecast = days_at_risk(2000), forecast_of(np.random.default_rng(0).beta(1, 30, 2000))
-    threshold = fit_alert_threshold(days, forecast, budget)
-    assert 0.75 * budget <= replay_alerts(days, forecast, threshold).false_per_year <= budget
+def test_boosting_is_a_real_rival(planted):
+    happened = planted.days["onset"][planted.rows("test")] > 0
+    _, risk = Booster.on(weekly_summary, planted, DIARY.negative_share, 0).onset_risks()
+    assert roc_auc_score(happened, risk) > 0.78
+    assert risk.mean() == pytest.approx(happened.mean(), rel=0.3)
+
+
+def test_a_bundle_holds_no_path_and_reports_on_patients_it_never_saw(bundle, study):
+    assert {path.name for path in bundle.iterdir()} == {*BUNDLE_FILES}
+    manifest = json.loads((bundle / MANIFEST_FILE).read_text())
+    groups = [manifest["provenance"][f"{split}_patients"] for split in ("training", "validation", "test")]
+    assert sorted(name for group in groups for name in group) == study.patient_ids
+    assert str(study.path) not in json.dumps(manifest)
+    rivals = {"gradient boosting", "self-reports alone", "the detector", "the true risk"}
+    assert set(manifest["held_out"]["onset"]) == {"BD-Net", *rivals}
+    assert manifest["held_out"]["prevalence"] < 0.1
+    assert 6 < manifest["input_reference"]["sleep_hours"]["deciles"][4] < 9
+    assert "Held-out simulated patients" in (bundle / CARD_FILE).read_text()
+
+
+def test_neither_test_patients_nor_an_interruption_shape_the_bundle(study, tiny_preset, tmp_path):
+    first = train(Job(study, without_wristband, tmp_path / "a", tiny_preset))
+    assert first.preset.architecture.branches == ("notes", "episodes", "diary")
+    assert {"activity", "sleep_hours"} <= set(first.unseen_inputs)
+    splits, built, trained = split_study(study, 0), [], []
+
+    def with_silent_test_patients(study, name):
+        built.append(name)
+        history = without_wristband(study, name)
+        return replace(history, records=[]) if splits[name] == "test" else history
+
+    def stop_in_the_second_member(stage, share):
+        trained.append(share * (stage == "Training"))
+        if sum(trained) > 0.7:
+            raise KeyboardInterrupt
+
+    job = Job(study, with_silent_test_patients, tmp_path / "b", tiny_preset)
+    with pytest.raises(KeyboardInterrupt):
+        train(replace(job, on_progress=stop_in_the_second_member))
+    with pytest.raises(InputError, match="training has not finished"):
+        BdNetScorer(job.out)
+    second = train(job)
+    assert built == study.patient_ids
+    assert (tmp_path / "a" / WEIGHTS_FILE).read_bytes() == (tmp_path / "b" / WEIGHTS_FILE).read_bytes()
+    assert (first.scaling, first.thresholds, second.held_out) == (second.scaling, second.thresholds, None)
+
+
+def test_onsets_without_data_before_them_are_too_few(study, tiny_preset, tmp_path):
+    job = Job(study, lambda *who: replace(without_wristband(*who), records=[]), tmp_path, tiny_preset)
+    with pytest.raises(InputError, match="too few onsets to train on: the training patients have 0"):
+        train(job)
+    assert not any(tmp_path.iterdir())
 
 
 def test_abstention_meets_the_coverage_unless_the_papers_thresholds_are_asked_for():

@@ -1,9 +1,14 @@
 """The model card that travels with a bundle."""
 
+from collections.abc import Iterable, Sequence
+
+from moodwatch.evaluation.bootstrap import Estimate
+from moodwatch.evaluation.pages import number, percent
+from moodwatch.models.bdnet.held_out import BDNET, TEACHER, TRUE_RISK
 from moodwatch.models.bdnet.manifest import BdNetManifest, HeldOut
 
 FEW_ONSETS = 100
-_RANKING_HEADER = "| Onset within 7 days | AUROC (95% interval) | AUPRC (95% interval) |\n|---|---|---|"
+_ONSETS_FOR_A_TEST = 10  # with fewer, resampling understates the doubt
 
 
 def model_card(manifest: BdNetManifest) -> str:
@@ -28,7 +33,14 @@ def model_card(manifest: BdNetManifest) -> str:
         f"- It alerts at a risk of {thresholds.alert_probability:.3f} and abstains above"
         f" {thresholds.abstain_entropy_nats:.2f} nats: {fitted}.",
     ]
-    if "notes" in branches:
+    if manifest.teacher:
+        lines.append(f"- It was distilled from `{manifest.teacher}`.")
+    if manifest.text_encoder_base:
+        lines.append(
+            f"- Notes are embedded by `{preset.text_encoder}`,"
+            f" a BD-BERT made from `{manifest.text_encoder_base}`."
+        )
+    elif "notes" in branches:
         lines.append(f"- Notes are embedded by the stock encoder `{preset.text_encoder}`, frozen.")
     if manifest.unseen_inputs:
         lines.append(
@@ -43,35 +55,60 @@ def model_card(manifest: BdNetManifest) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _figures(held_out: HeldOut) -> list[str]:
-    alerts, states = held_out.alerts, held_out.states
-    table = [
-        f"| {name} | {_with_interval(ranking.auroc)} | {_with_interval(ranking.auprc)} |"
-        for name, ranking in held_out.rankings.items()
-    ]
-    lead = (
-        "" if alerts.median_lead_days is None else f", a median of {alerts.median_lead_days:.1f} days ahead"
+def verdict(held_out: HeldOut, rivals: Iterable[str]) -> str:
+    """How BD-Net stands against the best of these, said only as firmly as the interval allows."""
+    gaps = {name: held_out.onset[name].auprc_less_bdnets for name in rivals if name in held_out.onset}
+    best = max(gaps, key=lambda name: gaps[name].value or 0)
+    gap = gaps[best]
+    if gap.value is None:
+        return "The test patients had no onset, so nothing can be compared."
+    is_clear = held_out.onsets >= _ONSETS_FOR_A_TEST and (gap.p_value or 1) < 0.05
+    return (
+        f"BD-Net's AUPRC is {abs(gap.value):.3f} {'below' if gap.value > 0 else 'above'} that of the best"
+        f" baseline, {best}. {'Chance is unlikely to' if is_clear else 'With these few onsets, chance could'}"
+        " explain that."
     )
+
+
+def _figures(held_out: HeldOut) -> list[str]:
+    ours = held_out.onset[BDNET]
+    lead_days = ours.median_lead_days.value
+    onset_rows = [
+        [
+            name,
+            *map(_with_interval, (figures.auroc, figures.auprc)),
+            percent(figures.caught_share.value),
+            number(figures.false_per_year.value, 1),
+        ]
+        for name, figures in held_out.onset.items()
+    ]
+    state_rows = [
+        [name, *(percent(share.value, 1) for share in (figures.accuracy, figures.transition_accuracy))]
+        for name, figures in held_out.state.items()
+    ]
     return [
         f"Days at risk: {held_out.at_risk_days:,}. Onsets: {held_out.onsets:,}. One followed"
         f" {held_out.prevalence:.1%} of those days within a week, and the mean risk was"
-        f" {held_out.mean_risk:.1%}.",
+        f" {held_out.mean_risk:.1%}. The 95% intervals come from resampling patients.",
         "",
-        *([_RANKING_HEADER, *table, ""] if table else []),
-        f"- Alerts caught {_share(alerts.caught_share)} of onsets{lead}, with"
-        f" {alerts.false_per_year:.1f} false a patient-year. As many random alerts would catch"
-        f" {_share(alerts.chance_caught_share)}.",
-        f"- State accuracy was {_share(states.accuracy)}, against {_share(states.persistence_accuracy)} for"
-        f" repeating the state on record, and {_share(states.transition_accuracy)} where that is wrong.",
-        f"- It gave a state on {_share(states.coverage)} of days and was right on"
-        f" {_share(states.covered_accuracy)} of those. The calibration error over all days was"
-        f" {states.calibration_error:.3f}.",
+        *_table(
+            ["Onset within 7 days", "AUROC", "AUPRC", "Onsets caught", "False alerts a year"], onset_rows
+        ),
+        f"- {verdict(held_out, held_out.onset.keys() - {BDNET, TRUE_RISK, TEACHER})}",
+        f"- As many alerts at random would catch {percent(ours.chance_caught_share.value)} of onsets."
+        + ("" if lead_days is None else f" Its own came a median of {lead_days:.1f} days ahead."),
+        "",
+        *_table(["State in 7 days", "Accuracy", "Where it differs from the record"], state_rows),
+        f"- It gave a state on {held_out.coverage:.1%} of days and was right on"
+        f" {percent(held_out.covered_accuracy, 1)} of those. The calibration error over all days was"
+        f" {number(held_out.state[BDNET].calibration_error.value, 3)}.",
     ]
 
 
-def _with_interval(figure: tuple[float, float, float]) -> str:
-    return "{:.3f} ({:.3f} to {:.3f})".format(*figure)
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return [*(f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)), ""]
 
 
-def _share(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.1%}"
+def _with_interval(figure: Estimate) -> str:
+    interval = "" if figure.low is None else f" ({figure.low:.3f} to {figure.high:.3f})"
+    return number(figure.value, 3) + interval

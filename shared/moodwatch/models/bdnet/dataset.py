@@ -1,51 +1,50 @@
-"""A study's windows, built once and kept on disk, so that memory does not grow with the cohort."""
+"""A study's windows, built once and read from disk. Memory holds only a few labels for each day."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.random import Generator
-from numpy.typing import DTypeLike, NDArray
 
 from moodwatch.arrays import Float32s, Int64s
-from moodwatch.features.builder import WeekBuilder
-from moodwatch.features.history import History
-from moodwatch.features.week import Week
-from moodwatch.models.bdnet.inputs import STATES, Windows, encode_week, recent_notes, window_type
-from moodwatch.models.bdnet.labels import HORIZON_US, LABEL_FIELDS, NO_ONSET, Labels, label_days
+from moodwatch.cores import core_count, parallel_map
+from moodwatch.models.bdnet.inputs import Windows, window_type
+from moodwatch.models.bdnet.labels import HORIZON_US, Labels
+from moodwatch.models.bdnet.patient_windows import DAY_TYPE, HistoryOf, PatientJob, write_patient
 from moodwatch.models.bdnet.presets import Preset
 from moodwatch.models.bdnet.text import NoteEmbedder
-from moodwatch.models.detector import Detector
 from moodwatch.models.splits import Split
-from moodwatch.times import DAY_US, to_us
+from moodwatch.readers.study import Study
+from moodwatch.times import DAY_US
+
+WINDOWS_AT_ONCE = 256
+_PATIENTS_PER_PROCESS = 16  # at least, to be worth its start
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """`days` has a row for each window: its labels and these.
-
-    patient        its index in `patient_ids`
-    sampled        whether it is among the days sampled for the loss; training patients have no others
-    note_rows      its rows of `embeddings`
-    known_state    the state on record at the time, which is the persistence baseline's forecast
-    detector_risk  for test patients, what the personal-baseline detector says
-    """
+    """`days` has a row for each window, in order of patient and time. Its "patient" indexes `patient_ids`."""
 
     patient_ids: list[str]
     splits: Mapping[str, Split]
     days: Labels
-    windows: Windows
-    embeddings: Float32s
+    note_size: int
+    # Copies of the windows in these rows, and the embeddings of their notes.
+    read: Callable[[Int64s], tuple[Windows, Float32s]]
 
-    def rows(self, split: Split) -> Int64s:
-        members = [index for index, name in enumerate(self.patient_ids) if self.splits[name] == split]
-        return np.flatnonzero(np.isin(self.days["patient"], members))
+    def rows(self, split: Split, sampled: bool = False) -> Int64s:
+        """Held-out patients keep every day that can be scored, and so their natural rate of onsets."""
+        members = np.array([self.splits.get(name) == split for name in self.patient_ids])
+        is_wanted = self.days["sampled"] | (not sampled and split != "training")
+        return np.flatnonzero(members[self.days["patient"]] & is_wanted)
 
-    def read(self, rows: Int64s) -> tuple[Windows, Float32s]:
-        """Copies of these windows, and the embeddings of their notes."""
-        return np.array(self.windows[rows]), self.embeddings[self.days["note_rows"][rows]]
+    def split_as(self, splits: Mapping[str, Split]) -> "Dataset":
+        """Only for a dataset that was built with every day of every patient."""
+        return replace(self, splits=splits)
+
+
+def in_batches(rows: Int64s, size: int) -> Iterator[Int64s]:
+    return (rows[first : first + size] for first in range(0, len(rows), size))
 
 
 def count_onsets(days: Labels, within_days: float = HORIZON_US / DAY_US) -> int:
@@ -55,78 +54,70 @@ def count_onsets(days: Labels, within_days: float = HORIZON_US / DAY_US) -> int:
 
 
 def build_dataset(
-    histories: Iterable[History],
+    study: Study,
+    history_of: HistoryOf,
     splits: Mapping[str, Split],
     preset: Preset,
     embedder: NoteEmbedder,
     folder: Path,
-    rng: Generator,
+    seed: int,
     on_progress: Callable[[float], None],
+    every_day: bool = False,
 ) -> Dataset:
-    """Held-out patients keep every day that can be scored, and so their natural rate of onsets."""
-    architecture = preset.architecture
-    day_type = [
-        *LABEL_FIELDS,
-        ("patient", np.int64),
-        ("sampled", np.bool_),
-        ("note_rows", np.int32, (architecture.max_notes,)),
-        ("known_state", np.int64),
-        ("detector_risk", np.float64),
+    """Patients whose files are in `folder` already are not built again."""
+    folder.mkdir(exist_ok=True)
+    patient_ids = sorted(splits)
+    stems = [folder / str(index) for index in range(len(patient_ids))]
+    jobs = [
+        PatientJob(
+            study.only(name),
+            history_of,
+            preset.architecture,
+            preset.negative_share,
+            every_day or splits[name] != "training",
+            seed,
+            stem,
+        )
+        for name, stem in zip(patient_ids, stems, strict=True)
+        if not stem.with_suffix(".notes").exists()
     ]
-    patient_ids: list[str] = []
-    embedded, embedding_size = 0, 1
-    paths = [folder / name for name in ("days", "windows", "embeddings")]
-    with (
-        paths[0].open("wb") as days_file,
-        paths[1].open("wb") as windows_file,
-        paths[2].open("wb") as notes_file,
-    ):
-        for history in histories:
-            split, labels = splits[history.patient_id], label_days(history)
-            days = np.zeros(len(labels), day_type)
-            days[[name for name, _ in LABEL_FIELDS]] = labels
-            days["patient"] = len(patient_ids)
-            luck = rng.spawn(1)[0].random(len(days))  # a stream each, so that no patient sways another
-            days["sampled"] = (days["onset"] != NO_ONSET) | (luck < preset.negative_share)
-            builder = WeekBuilder(history)
-            note_rows: dict[str, int] = {}
-            for day in days[days["sampled"] | (split != "training")]:
-                week = builder.week_at(int(day["time_us"]))
-                if week.shortfall:
-                    continue
-                for slot, note in enumerate(recent_notes(week, architecture)):
-                    if note.text not in note_rows:
-                        embedding = embedder.embed(note.text)
-                        notes_file.write(embedding.tobytes())
-                        note_rows[note.text], embedded, embedding_size = (
-                            embedded,
-                            embedded + 1,
-                            len(embedding),
-                        )
-                    day["note_rows"][slot] = note_rows[note.text]
-                day["known_state"] = _known_state(week)
-                if split == "test":
-                    day["detector_risk"] = Detector().predict([week])[0].onset_risk
-                days_file.write(day.tobytes())
-                windows_file.write(encode_week(week, architecture).tobytes())
-            patient_ids.append(history.patient_id)
-            on_progress(1 / len(splits))
-    embeddings = _mapped(paths[2], np.float32) if embedded else np.zeros(1, np.float32)
-    return Dataset(
-        patient_ids,
-        splits,
-        _mapped(paths[0], day_type),
-        _mapped(paths[1], window_type(architecture)),
-        embeddings.reshape(-1, embedding_size),
-    )
+    on_progress(1 - len(jobs) / len(stems))
+    with parallel_map(min(core_count(), len(jobs) // _PATIENTS_PER_PROCESS)) as each:
+        for job, notes in zip(jobs, each(write_patient, jobs), strict=True):
+            unfinished = job.stem.with_suffix(".part")
+            unfinished.write_bytes(b"".join(embedder.embed(note.text).tobytes() for note in notes))
+            unfinished.replace(job.stem.with_suffix(".notes"))
+            on_progress(1 / len(stems))
+
+    own_days = [np.fromfile(stem.with_suffix(".days"), DAY_TYPE) for stem in stems]
+    counts = [len(own) for own in own_days]
+    days = np.concatenate(own_days)
+    days["patient"] = np.repeat(np.arange(len(stems)), counts)
+    has_notes = any(stem.with_suffix(".notes").stat().st_size for stem in stems)
+    note_size = embedder.size if has_notes else 1
+    files = _Files(stems, np.cumsum([0, *counts]), window_type(preset.architecture), note_size)
+    return Dataset(patient_ids, splits, days, note_size, files.read)
 
 
-def _known_state(week: Week) -> int:
-    episode = week.current_episode
-    under_way = episode is not None and (episode.end is None or to_us(episode.end) > week.time_us)
-    return STATES.index(episode.polarity if episode and under_way else "euthymic")
+@dataclass(frozen=True)
+class _Files:
+    stems: list[Path]
+    first_rows: Int64s
+    window: np.dtype[np.void]
+    note_size: int
 
-
-def _mapped(path: Path, dtype: DTypeLike) -> NDArray[Any]:
-    # An empty file cannot be mapped.
-    return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.zeros(0, dtype)
+    def read(self, rows: Int64s) -> tuple[Windows, Float32s]:
+        """Plain reads, since the pages of a mapped file would count against the process's memory."""
+        windows = np.empty(len(rows), self.window)
+        embeddings = np.zeros((*windows["note_rows"].shape, self.note_size), np.float32)
+        raw = windows.view(np.uint8).reshape(len(rows), self.window.itemsize)
+        patients = self.first_rows.searchsorted(rows, "right") - 1
+        for patient in np.unique(patients).tolist():
+            stem, own = self.stems[patient], np.flatnonzero(patients == patient)
+            with open(f"{stem}.windows", "rb", buffering=0) as file:  # noqa: PTH123
+                for place in own.tolist():
+                    file.seek((rows[place] - self.first_rows[patient]) * self.window.itemsize)
+                    file.readinto(raw[place].data)
+            if len(notes := np.fromfile(f"{stem}.notes", np.float32).reshape(-1, self.note_size)):
+                embeddings[own] = notes[windows["note_rows"][own]]
+        return windows, embeddings

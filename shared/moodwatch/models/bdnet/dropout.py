@@ -27,6 +27,7 @@ _LOSSES: list[tuple[tuple[str, ...], float]] = [
     (SIGNALS, 0.4),
     (SELF_REPORT_ITEMS, 0.2),
     (tuple(measure.name for measure in SUMMARY_MEASURES), 0.1),
+    (("ratings",), 0.35),
     (("notes",), 0.4),
     (("episodes",), 0.25),
     *(((name,), 0.1) for name in MEASURE_NAMES),
@@ -48,4 +49,5 @@ def blur_details(rng: Generator, windows: Windows) -> None:
     windows["episode_severity"][rng.random(count) < _LOST_OUTCOME_SHARE] = np.nan
     episodes[..., _OUTCOMES] *= rng.random((count, 1, len(_OUTCOMES))) >= _LOST_OUTCOME_SHARE
     episodes[..., _TIMING] += rng.normal(0, _TIMING_SD, (*episodes.shape[:2], len(_TIMING)))
+    windows["signals"][rng.random(count) < _LOST_OUTCOME_SHARE, 1:] = np.nan
     windows["daily_z"] += rng.normal(0, _BASELINE_SD, (count, 1, len(MEASURE_NAMES)))

@@ -6,12 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy.special import logsumexp, softmax
-from torch import nn
 
-from moodwatch.arrays import Bools, Float64s
+from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
+from moodwatch.models.bdnet.inputs import Windows
 from moodwatch.models.bdnet.manifest import Scaling
-from moodwatch.models.bdnet.network import Batch
+from moodwatch.models.bdnet.network import Batch, Logits
 from moodwatch.models.calibration import class_probabilities, entropy_nats, member_risks
+
+
+def to_batch(windows: Windows, note_embeddings: Float32s, device: torch.device) -> Batch:
+    arrays = (note_embeddings if field == "notes" else windows[field] for field in Batch._fields)
+    return Batch(*(torch.from_numpy(np.array(array)).to(device).float() for array in arrays))
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,11 @@ class Forecast:
     entropy_nats: Float64s
     risk: Float64s
     risk_sd: Float64s  # over the members
-    manic: Bools  # the likelier direction, were there an onset
+    manic_share: Float64s  # the chance that an onset, were there one, would be towards mania
+
+    @property
+    def manic(self) -> Bools:
+        return self.manic_share > 0.5
 
 
 @dataclass(frozen=True)
@@ -31,10 +40,15 @@ class MemberLogits:
     onset: Float64s
 
     @classmethod
-    @torch.inference_mode()
-    def of(cls, ensemble: nn.Module, batches: Iterable[Batch]) -> "MemberLogits":
-        heads = zip(*map(ensemble, batches), strict=True)
-        return cls(*(torch.cat(parts, 1).cpu().double().numpy() for parts in heads))
+    def of(cls, batches: Iterable[Logits]) -> "MemberLogits":
+        heads = zip(*((logits.state.cpu(), logits.onset.cpu()) for logits in batches), strict=True)
+        return cls(*(torch.cat(parts, 1).double().numpy() for parts in heads))
+
+    def among(self, rows: Int64s) -> "MemberLogits":
+        return MemberLogits(self.state[:, rows], self.onset[:, rows])
+
+    def of_members(self, members: slice) -> "MemberLogits":
+        return MemberLogits(self.state[members], self.onset[members])
 
     @property
     def any_onset(self) -> Float64s:
@@ -43,5 +57,5 @@ class MemberLogits:
     def forecast(self, scaling: Scaling) -> Forecast:
         states = class_probabilities(self.state, scaling.state_temperature)
         risks = member_risks(self.any_onset, scaling.onset_temperature, scaling.onset_shift)
-        manic = softmax(self.onset, axis=-1).mean(axis=0)[:, 1] > 0.5
-        return Forecast(states, entropy_nats(states), risks.mean(axis=0), risks.std(axis=0), manic)
+        manic_share = softmax(self.onset, axis=-1).mean(axis=0)[:, 1]
+        return Forecast(states, entropy_nats(states), risks.mean(axis=0), risks.std(axis=0), manic_share)

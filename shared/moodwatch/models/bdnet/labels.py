@@ -5,23 +5,24 @@ from datetime import time, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from moodwatch.events import DailySummary, Profile, SelfReport
-from moodwatch.features.chart import latest_episodes
+from moodwatch.evaluation.alerting import NEVER_US
+from moodwatch.evaluation.course import STATES, course_of_episodes
+from moodwatch.events import Assessment, DailySummary, Episode, Profile, SelfReport
+from moodwatch.features.chart import Chart
 from moodwatch.features.history import History
 from moodwatch.features.week import WEEK_US
-from moodwatch.models.bdnet.inputs import STATES
-from moodwatch.times import local_date, local_time_us, to_us
+from moodwatch.times import MAX_TIME_US, local_date, local_time_us, to_us
 
 HORIZON_US = WEEK_US
 NO_ONSET, DEPRESSIVE_ONSET, MANIC_ONSET = range(3)
 LABEL_FIELDS = [
     ("time_us", np.int64),
     ("at_risk", np.bool_),  # no episode touches the past week
-    ("onset", np.int64),  # which of the three above comes within the horizon
+    ("onset", np.int64),  # which of the three above comes within the horizon, at risk or not
     ("next_onset_us", np.int64),
     ("state", np.int64),  # the index in STATES of the state at the horizon
+    ("rating", np.float32, (2,)),  # the next HAMD and YMRS within the horizon, or NaN
 ]
-NEVER_US = np.iinfo(np.int64).max
 Labels = NDArray[np.void]
 
 
@@ -38,22 +39,27 @@ def label_days(history: History) -> Labels:
     days = (first + timedelta(day) for day in range((last - first).days + 1))
     noons_us = np.array([local_time_us(day, zone, time(12)) for day in days])
     followed_until_us = max(*measured_us, *(known.known_at_us for known in history.records), 0)
-    noons_us = noons_us[noons_us + HORIZON_US <= followed_until_us]
+    chart = Chart(
+        history.patient_id, (k for k in history.records if isinstance(k.event, Episode | Assessment))
+    )
+    chart.advance(MAX_TIME_US)
+    course = course_of_episodes(chart.all_of(Episode), chart.all_of(Assessment), followed_until_us)
+    noons_us = noons_us[course.is_followed(noons_us, noons_us + HORIZON_US)]
 
     labels = np.zeros(len(noons_us), LABEL_FIELDS)
-    labels["time_us"], labels["at_risk"], labels["next_onset_us"] = noons_us, True, NEVER_US
     horizons_us = noons_us + HORIZON_US
-    following_us = NEVER_US
-    episodes = latest_episodes(history.patient_id, history.records)
-    for episode in sorted(episodes, key=lambda episode: episode.start, reverse=True):
-        start_us = to_us(episode.start)
-        end_us = min(to_us(episode.end) if episode.end else NEVER_US, following_us)
-        before = noons_us < start_us
-        labels["at_risk"] &= before | (noons_us - WEEK_US >= end_us)
-        labels["next_onset_us"][before] = start_us
-        onset = DEPRESSIVE_ONSET if episode.polarity == "depressive" else MANIC_ONSET
-        labels["onset"][before & (start_us <= horizons_us)] = onset
-        labels["state"][(start_us <= horizons_us) & (horizons_us < end_us)] = STATES.index(episode.polarity)
-        following_us = start_us
-    labels["onset"][~labels["at_risk"]] = NO_ONSET
+    labels["time_us"], labels["next_onset_us"] = noons_us, NEVER_US
+    labels["at_risk"] = ~course.is_unwell(noons_us - WEEK_US, noons_us)
+    labels["state"] = course.state_at(horizons_us)
+    for onset_us, _, state in reversed(course.onsets):
+        before = noons_us < onset_us
+        labels["next_onset_us"][before] = onset_us
+        pole = DEPRESSIVE_ONSET if STATES[state] == "depressive" else MANIC_ONSET
+        labels["onset"][before & (onset_us <= horizons_us)] = pole
+    labels["rating"] = np.nan
+    for assessment in sorted(chart.all_of(Assessment), key=lambda assessment: assessment.time, reverse=True):
+        rated_us = to_us(assessment.time)
+        points = np.array([assessment.hamd, assessment.ymrs], np.float32)
+        is_next = (noons_us < rated_us) & (rated_us <= horizons_us)
+        labels["rating"][is_next] = np.where(np.isfinite(points), points, labels["rating"][is_next])
     return labels

@@ -13,8 +13,8 @@ def two_layers(inputs: int, hidden: int, outputs: int, dropout: float = 0) -> nn
 
 
 def masked_mean(values: Tensor, present: Tensor) -> Tensor:
-    """The mean of (batch, items, width) over the items that are present, or zero if none is."""
-    return (values * present[..., None]).sum(1) / present.sum(1, keepdim=True).clamp(min=1)
+    """The mean of (..., items, width) over the items that are present, or zero if none is."""
+    return (values * present[..., None]).sum(-2) / present.sum(-1, keepdim=True).clamp(min=1)
 
 
 def split_heads(projected: Tensor) -> tuple[Tensor, ...]:

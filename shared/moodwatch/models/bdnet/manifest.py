@@ -1,7 +1,8 @@
 """What a BD-Net bundle says about itself."""
 
-from typing import Literal
+from typing import Any, Literal
 
+from moodwatch.evaluation.bootstrap import Difference, Estimate
 from moodwatch.models.bdnet.presets import InputSizes, Preset
 from moodwatch.models.bundles import Manifest, Part
 
@@ -19,41 +20,37 @@ class Thresholds(Part):
     alert_probability: float  # on the onset risk
 
 
-class Ranking(Part):
-    """Each figure comes with the ends of its 95% interval, from resampling patients."""
-
-    auroc: tuple[float, float, float]
-    auprc: tuple[float, float, float]
-
-
-class Alerts(Part):
-    caught_share: float | None
-    median_lead_days: float | None
-    false_per_year: float
-    # What alerts at random times would catch, were there as many.
-    chance_caught_share: float
+class OnsetFigures(Part):
+    auroc: Estimate
+    auprc: Estimate
+    auprc_less_bdnets: Difference
+    # At the threshold that was fitted on the validation patients, through the alert policy.
+    caught_share: Estimate
+    median_lead_days: Estimate
+    false_per_year: Estimate
+    chance_caught_share: Estimate  # by as many alerts at random times
 
 
-class States(Part):
-    accuracy: float
-    coverage: float
-    covered_accuracy: float | None
-    persistence_accuracy: float
-    # On the days when the state is about to differ from the one on record. Persistence gets none of these.
-    transition_accuracy: float | None
-    calibration_error: float
+class StateFigures(Part):
+    accuracy: Estimate
+    accuracy_less_bdnets: Difference
+    # On the days when the state is about to differ from the one on record.
+    transition_accuracy: Estimate
+    macro_f1: Estimate
+    calibration_error: Estimate
 
 
 class HeldOut(Part):
-    """On the test patients, at their natural rate of onsets."""
+    """On the test patients, at their natural rate of onsets, for BD-Net and then for each rival."""
 
     at_risk_days: int
     onsets: int
     prevalence: float
     mean_risk: float
-    rankings: dict[str, Ranking]  # empty without an onset
-    alerts: Alerts
-    states: States
+    coverage: float
+    covered_accuracy: float | None
+    onset: dict[str, OnsetFigures]
+    state: dict[str, StateFigures]
 
 
 class BdNetManifest(Manifest):
@@ -61,7 +58,10 @@ class BdNetManifest(Manifest):
     preset: Preset
     sizes: InputSizes
     text_fingerprint: list[float] | None
+    text_encoder_base: str | None  # what BD-BERT was made from; None for a stock encoder
+    teacher: str | None  # the bundle that this one was distilled from
     unseen_inputs: list[str]  # no training patient had these, so the model is never shown them
+    input_reference: dict[str, dict[str, Any]]  # see `features.drift`
     training_onsets: int
     scaling: Scaling
     thresholds: Thresholds

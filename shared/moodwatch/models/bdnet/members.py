@@ -1,7 +1,8 @@
 """Trains one member of the ensemble."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from math import log
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,52 +10,61 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from moodwatch.arrays import Int64s
-from moodwatch.models.bdnet.dataset import Dataset
+from moodwatch.arrays import Float64s, Int64s
+from moodwatch.models.bdnet.dataset import Dataset, in_batches
 from moodwatch.models.bdnet.dropout import blur_details, drop_inputs
-from moodwatch.models.bdnet.inputs import to_batch
-from moodwatch.models.bdnet.labels import NO_ONSET
-from moodwatch.models.bdnet.network import STATE_COUNT, BdNet
+from moodwatch.models.bdnet.forecast import Forecast, to_batch
+from moodwatch.models.bdnet.inputs import RATING_UNIT_POINTS, Windows
+from moodwatch.models.bdnet.labels import Labels
+from moodwatch.models.bdnet.network import BdNet, Logits
 from moodwatch.models.bdnet.presets import Preset
+from moodwatch.models.bdnet.priors import natural_weights, set_priors
 from moodwatch.models.training import UncertaintyWeighting, fit
 
 _STEPS_PER_EPOCH = 64
 _SMALLEST_BATCH = 32
-
-
-def in_batches(rows: Int64s, size: int) -> Iterator[Int64s]:
-    return (rows[first : first + size] for first in range(0, len(rows), size))
+_TASKS = 3
+_WELL_POINTS = 2.5
+_RATING_WEIGHT_IN_EPISODE = 0.3  # it is the mild symptoms before an onset that matter
 
 
 def train_member(
-    member: BdNet, data: Dataset, preset: Preset, rng: Generator, on_progress: Callable[[float], None]
+    member: BdNet,
+    data: Dataset,
+    preset: Preset,
+    rng: Generator,
+    on_progress: Callable[[float], None],
+    checkpoint: Path | None = None,
+    teacher: Forecast | None = None,
 ) -> list[float]:
-    """Returns each epoch's validation loss. The member's logits are those of the natural rate of onsets."""
+    """Returns each epoch's validation loss. The member's logits are those of the natural rate of onsets.
+
+    With a `teacher`'s forecast for every row of `data`, it learns that in place of what happened.
+    """
     device = next(member.parameters()).device
-    training, validation = data.rows("training"), data.rows("validation")
-    validation = validation[data.days["sampled"][validation]]
+    training, validation = data.rows("training"), data.rows("validation", sampled=True)
     # In full batches, a small study would get too few steps to learn anything.
     size = min(preset.schedule.batch_size, max(len(training) // _STEPS_PER_EPOCH, _SMALLEST_BATCH))
-    _start_at_base_rates(member, data, training, preset.negative_share)
-    weighting = UncertaintyWeighting(2).to(device)
+    set_priors(member, data, preset.negative_share)
+    weighting = UncertaintyWeighting(_TASKS).to(device)
 
     def losses(rows: Int64s) -> Tensor:
-        """The summed losses of the two heads."""
+        """The summed loss of each head."""
         windows, embeddings = data.read(rows)
         if member.training:
             drop_inputs(rng, windows)
             blur_details(rng, windows)
-        logits = member(to_batch(windows, embeddings, device))
-        state, onset, at_risk = (
-            torch.from_numpy(data.days[name][rows]).to(device) for name in ("state", "onset", "at_risk")
+        logits, days = member(to_batch(windows, embeddings, device)), data.days[rows]
+        logits = Logits(*(head.float() for head in logits))
+        natural = _tensor(natural_weights(days, preset.negative_share), logits.state)
+        if teacher:
+            state, onset = _teacher_losses(logits, teacher, rows)
+            onset = onset * natural
+        else:
+            state, onset = _label_losses(logits, days, windows, preset.negative_share)
+        return torch.stack(
+            [(state * natural).sum(), onset.sum(), (_rating_loss(logits, days) * natural).sum()]
         )
-        # Sampling raised the odds of an onset by a known factor. The loss expects it, so the head need not.
-        sampled_odds = F.pad(logits.onset - log(preset.negative_share), (1, 0))
-        onset_loss = F.cross_entropy(sampled_odds, onset, reduction="none") * at_risk
-        # The state head gets the natural mix back by giving the days before an onset less weight.
-        natural = torch.where(onset == NO_ONSET, 1.0, preset.negative_share)
-        state_loss = F.cross_entropy(logits.state, state, reduction="none") * natural
-        return torch.stack([state_loss.sum(), onset_loss.sum()])
 
     return fit(
         nn.ModuleList([member, weighting]),
@@ -62,21 +72,44 @@ def train_member(
         batches=lambda: in_batches(rng.permutation(training), size),
         loss_of=lambda rows: weighting(losses(rows) / size),
         validation_loss=lambda: (
-            sum(float(losses(rows).sum()) for rows in in_batches(validation, size)) / len(validation)
+            sum(float(losses(rows)[:2].sum()) for rows in in_batches(validation, size)) / len(validation)
         ),
         on_progress=on_progress,
+        checkpoint=checkpoint,
+        rng=rng,
     )
 
 
-@torch.no_grad()
-def _start_at_base_rates(member: BdNet, data: Dataset, rows: Int64s, negative_share: float) -> None:
-    """Otherwise the first steps would bend every weight just to learn that onsets are rare."""
-    days = data.days[rows]
-    states = np.bincount(days["state"], minlength=STATE_COUNT) + 1
-    onsets = np.bincount(days["onset"][days["at_risk"]], minlength=3) + 1
-    odds = {
-        member.state_head: states / states.sum(),
-        member.onset_head: onsets[1:] / onsets[0] * negative_share,
-    }
-    for head, values in odds.items():
-        head[-1].get_parameter("bias").copy_(torch.from_numpy(np.log(values)))
+def _label_losses(
+    logits: Logits, days: Labels, windows: Windows, negative_share: float
+) -> tuple[Tensor, Tensor]:
+    state, onset = (_tensor(days[name], logits.state).long() for name in ("state", "onset"))
+    # Sampling raised the odds of an onset by a known factor. The loss expects it, so the head need not.
+    sampled_odds = F.pad(logits.onset - log(negative_share), (1, 0))
+    # In an episode on record, the onset to foresee is a switch. One not yet on record teaches nothing.
+    is_ruled_out = np.pad(windows["pole"], ((0, 0), (1, 0)))[np.arange(len(days)), days["onset"]] > 0
+    teaches = _tensor((days["at_risk"] | windows["pole"].any(axis=1)) & ~is_ruled_out, logits.state)
+    return (
+        F.cross_entropy(logits.state, state, reduction="none"),
+        F.cross_entropy(sampled_odds, onset, reduction="none") * teaches,
+    )
+
+
+def _teacher_losses(logits: Logits, teacher: Forecast, rows: Int64s) -> tuple[Tensor, Tensor]:
+    risk, manic = teacher.risk[rows], teacher.manic_share[rows]
+    onset = np.stack([1 - risk, risk * (1 - manic), risk * manic], axis=1)
+    return (
+        F.cross_entropy(logits.state, _tensor(teacher.states[rows], logits.state), reduction="none"),
+        F.cross_entropy(F.pad(logits.onset, (1, 0)), _tensor(onset, logits.state), reduction="none"),
+    )
+
+
+def _rating_loss(logits: Logits, days: Labels) -> Tensor:
+    """Onsets are rare and ratings weekly, so the ratings teach most of what symptoms look like."""
+    ratings = _tensor((days["rating"] - _WELL_POINTS) / RATING_UNIT_POINTS, logits.rating)
+    losses = (F.huber_loss(logits.rating, ratings.nan_to_num(), reduction="none") * ratings.isfinite()).sum(1)
+    return losses * _tensor(np.where(days["at_risk"], 1, _RATING_WEIGHT_IN_EPISODE), losses)
+
+
+def _tensor(values: Float64s, like: Tensor) -> Tensor:
+    return torch.from_numpy(np.array(values, np.float32)).to(like.device)

@@ -11,8 +11,10 @@ _SHUT_OUT = -1e9
 
 
 class NoteAggregator(nn.Module):
-    def __init__(self, embedding: int, width: int) -> None:
+    def __init__(self, embedding: int, width: int, attends: bool = True) -> None:
+        """Without `attends`, all notes weigh the same, as in the paper's ablation."""
         super().__init__()
+        self.attends = attends
         self.relevance = nn.Sequential(
             nn.Linear(embedding, width), nn.Tanh(), nn.Linear(width, 1, bias=False)
         )
@@ -30,7 +32,7 @@ class NoteAggregator(nn.Module):
         age_then = age_days[:, None] - days_ago[..., None]
         written = age_then >= 0
         staleness = F.softplus(self.decay) * torch.where(written, age_then, 0)
-        scores = self.relevance(embeddings).transpose(1, 2) - staleness
+        scores = (self.relevance(embeddings).transpose(1, 2) - staleness) * self.attends
         weights = scores.masked_fill(~written, _SHUT_OUT).softmax(-1)
         fresh = (weights * torch.exp(-staleness)).sum(-1, keepdim=True)
         summary: Tensor = weights @ self.project(embeddings) + self.freshness(fresh)

@@ -1,13 +1,15 @@
 """The sizes and training settings of BD-Net."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from moodwatch.models.training import Schedule
 
 Branch = Literal["signals", "notes", "episodes", "diary"]
 BRANCHES: tuple[Branch, ...] = ("signals", "notes", "episodes", "diary")
+SignalEncoder = Literal["tcan", "lstm", "tcn", "transformer"]
 ATTENTION_HEADS = 4
+_STUDENT_EPOCHS_PER_STEP = 12
 
 # The paper's fixed thresholds. They were chosen for its own cohort, with an onset in one week of three.
 PAPER_ABSTAIN_ENTROPY_NATS = 0.45
@@ -26,8 +28,13 @@ class Architecture:
     fusion_width: int
     max_notes: int
     max_episodes: int
+    onset_weeks: int  # how many of the latest episodes carry the signals of the week before their onset
     dropout: float = 0.3
     branches: tuple[Branch, ...] = BRANCHES
+    # The rest are changed only for baselines and ablations.
+    signal_encoder: SignalEncoder = "tcan"
+    missingness_gate: bool = True
+    note_attention: bool = True
 
 
 @dataclass(frozen=True)
@@ -39,8 +46,10 @@ class InputSizes:
     days: int
     measures: int
     rhythm: int
+    ratings: int
     note: int
     episode: int
+    history: int
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,7 @@ PRESETS = {
                 fusion_width=32,
                 max_notes=8,
                 max_episodes=12,
+                onset_weeks=1,
             ),
             Schedule(epochs=8, patience=8, batch_size=128, learning_rate=2e-3, weight_decay=0.5),
             "sentence-transformers/all-MiniLM-L6-v2",
@@ -88,9 +98,30 @@ PRESETS = {
                 fusion_width=256,
                 max_notes=64,
                 max_episodes=32,
+                onset_weeks=2,
             ),
             Schedule(epochs=120, patience=20, batch_size=32, learning_rate=3e-4, weight_decay=1e-2),
             "emilyalsentzer/Bio_ClinicalBERT",
         ),
     )
 }
+
+
+def student_of(teacher: Preset) -> Preset:
+    """One small network that reads the teacher's inputs, and trains on a CPU."""
+    compact = PRESETS["compact"]
+    inputs = teacher.architecture
+    architecture = replace(
+        compact.architecture,
+        members=1,
+        epochs_per_step=max(inputs.epochs_per_step, _STUDENT_EPOCHS_PER_STEP),
+        branches=inputs.branches,
+    )
+    return replace(
+        teacher,
+        name=f"{teacher.name}-student",
+        architecture=architecture,
+        # A teacher's probabilities say more than labels do and are not noisy, so it can learn more of them.
+        schedule=replace(compact.schedule, weight_decay=0.05),
+        negative_share=0.5,
+    )

@@ -1,71 +1,102 @@
-"""The temporal convolutional attention network (TCAN), which reads a week of wristband signals."""
+"""The temporal convolutional attention network (TCAN), which reads a week of wristband signals.
+
+Only the steps that have data are computed. They are packed to the front of each week in order, so plain
+causal attention is also the masked one, and torch's fused kernel applies with no mask to store or read.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from moodwatch.models.bdnet.layers import join_heads, masked_mean, split_heads, two_layers
+from moodwatch.models.bdnet.layers import join_heads, masked_mean, split_heads
+from moodwatch.models.bdnet.stacking import Dense, Norm
 
 DILATIONS = (1, 2, 4, 8, 16, 32)
 KERNEL = 3
-_SHUT_OUT = -1e4
 
 
-def masked_causal_attention(query: Tensor, key: Tensor, value: Tensor, present: Tensor) -> Tensor:
-    """Each step attends to the present steps up to itself. With none yet, it gets zero.
+class Packing(NamedTuple):
+    """Where the steps with data go. A week's slots are those steps, then padding up to the longest week."""
 
-    The mask rides in one extra dimension of the keys, so that the fused causal kernel applies and no
-    steps-by-steps matrix is ever stored.
-    """
-    penalty = (~present * _SHUT_OUT).to(key.dtype)[:, None, :, None].expand(*key.shape[:3], 1)
-    attended = F.scaled_dot_product_attention(
-        F.pad(query, (0, 1), value=1),
-        torch.cat([key, penalty], -1),
-        F.pad(value, (0, 1)),
-        is_causal=True,
-        scale=query.shape[-1] ** -0.5,
+    step: Tensor  # (weeks, slots): the step in each slot
+    filled: Tensor  # (weeks, slots): false for padding
+    token: (
+        Tensor  # (weeks, steps): each step's place among all the slots, or one past the last if it has none
     )
-    return attended[..., :-1] * (present.cumsum(1) > 0)[:, None, :, None]
+
+    @classmethod
+    def of(cls, present: Tensor) -> "Packing":
+        weeks, slots = len(present), int(present.sum(1).max())
+        step = present.to(torch.uint8).argsort(dim=1, descending=True, stable=True)[:, :slots]
+        first_token = slots * torch.arange(weeks, device=present.device)[:, None]
+        token = torch.where(present, first_token + present.cumsum(1) - 1, weeks * slots)
+        return cls(step, present.gather(1, step), token)
+
+    def pack(self, values: Tensor) -> Tensor:
+        return values.take_along_dim(self.step[..., None], 1).flatten(0, 1)
+
+    def taps(self, dilation: int) -> Tensor:
+        """The KERNEL tokens that the causal convolution reads for each slot, oldest first."""
+        reach = (KERNEL - 1) * dilation
+        padded = F.pad(self.token, (reach, 0), value=self.step.numel())
+        steps = self.step[..., None] + torch.arange(0, reach + 1, dilation, device=padded.device)
+        return padded.gather(1, steps.flatten(1)).flatten()
 
 
 class Level(nn.Module):
-    def __init__(self, channels: int, width: int, dilation: int) -> None:
+    def __init__(self, channels: int, width: int, dilation: int, gated: bool) -> None:
         super().__init__()
         self.dilation = dilation
-        # A linear layer over shifted copies is the causal convolution, with steps kept ahead of channels.
-        self.convolution = nn.Linear(KERNEL * width, width)
-        self.to_heads = nn.Linear(width, 3 * width)
-        self.from_heads = nn.Linear(width, width)
-        self.gate = nn.Linear(width + channels, width)
-        self.norm = nn.LayerNorm(width)
+        # A linear layer over the gathered taps is the convolution.
+        self.convolution = Dense(KERNEL * width, width)
+        self.to_heads = Dense(width, 3 * width)
+        self.from_heads = Dense(width, width)
+        self.gate = Dense(width + channels, width) if gated else None
+        self.norm = Norm(width)
 
-    def forward(self, hidden: Tensor, observed: Tensor, present: Tensor) -> Tensor:
-        padded = F.pad(hidden, (0, 0, (KERNEL - 1) * self.dilation, 0))
-        taps = [padded.narrow(1, tap * self.dilation, hidden.shape[1]) for tap in range(KERNEL)]
-        local = F.gelu(self.convolution(torch.cat(taps, -1)))
-        query, key, value = split_heads(self.to_heads(local))
-        attended = self.from_heads(join_heads(masked_causal_attention(query, key, value, present)))
-        gate = torch.sigmoid(self.gate(torch.cat([local, observed], -1)))
-        mixed: Tensor = self.norm(hidden + attended * gate)
-        return mixed
+    def forward(self, hidden: Tensor, observed: Tensor, packing: Packing) -> Tensor:
+        """`hidden` is (members, tokens, width). A gap, like the time before the week, reads as zero."""
+        members, tokens, width = hidden.shape
+        rows = F.pad(hidden, (0, 0, 0, 1)).flatten(0, 1)
+        first_row = (tokens + 1) * torch.arange(members, device=hidden.device)[:, None]
+        taps = rows.index_select(0, (first_row + packing.taps(self.dilation)).flatten())
+        local = F.gelu(self.convolution(taps.view(members, tokens, -1)))
+        query, key, value = split_heads(self.to_heads(local).view(-1, packing.step.shape[1], 3 * width))
+        heads = F.scaled_dot_product_attention(query, key, value, is_causal=True)
+        attended = self.from_heads(join_heads(heads).reshape(hidden.shape))
+        if self.gate:
+            gate = self.gate(torch.cat([local, observed.to(local.dtype).expand(members, -1, -1)], -1))
+            mixed = torch.addcmul(hidden, attended, gate.sigmoid())
+        else:
+            mixed = hidden + attended
+        normed: Tensor = self.norm(mixed)
+        return normed
 
 
 class Tcan(nn.Module):
-    def __init__(self, channels: int, clock: int, width: int, outputs: int) -> None:
-        super().__init__()
-        self.embed = nn.Linear(2 * channels + clock, width)
-        self.levels = nn.ModuleList(Level(channels, width, dilation) for dilation in DILATIONS)
-        self.project = two_layers(width, outputs, outputs)
+    """Its outputs begin with an axis of members, of which there is one unless it has been stacked."""
 
-    def steps(self, signals: Tensor, observed: Tensor, clock: Tensor) -> Tensor:
-        """One vector a step. `signals` is NaN in long gaps, and `observed` is the share not imputed."""
-        present = signals.isfinite().any(-1)
-        hidden: Tensor = self.embed(torch.cat([signals.nan_to_num(), observed, clock], -1))
+    def __init__(self, channels: int, clock: int, width: int, outputs: int, gated: bool = True) -> None:
+        super().__init__()
+        self.embed = Dense(2 * channels + clock, width)
+        self.levels = nn.ModuleList(Level(channels, width, dilation, gated) for dilation in DILATIONS)
+        self.project = nn.Sequential(Dense(width, outputs), nn.GELU(), Dense(outputs, outputs))
+
+    def slots(self, signals: Tensor, observed: Tensor, clock: Tensor, packing: Packing) -> Tensor:
+        """(members, weeks, slots, width). `signals` is NaN in gaps; `observed` is the share not imputed."""
+        hidden: Tensor = self.embed(
+            packing.pack(torch.cat([signals.nan_to_num(), observed, clock], -1))[None]
+        )
+        observed = packing.pack(observed)
         for level in self.levels:
-            hidden = level(hidden, observed, present)
-        return hidden
+            hidden = level(hidden, observed, packing)
+        return hidden.view(len(hidden), *packing.step.shape, -1)
 
     def forward(self, signals: Tensor, observed: Tensor, clock: Tensor) -> Tensor:
-        pooled = masked_mean(self.steps(signals, observed, clock), signals.isfinite().any(-1))
-        encoded: Tensor = self.project(pooled)
+        packing = Packing.of(signals.isfinite().any(-1))
+        encoded: Tensor = self.project(
+            masked_mean(self.slots(signals, observed, clock, packing), packing.filled)
+        )
         return encoded

@@ -1,0 +1,159 @@
+"""The cheap models that could beat BD-Net: gradient boosting on summaries of the same windows."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
+from moodwatch.evaluation.course import STATES
+from moodwatch.events import SELF_REPORT_ITEMS
+from moodwatch.models.bdnet.dataset import WINDOWS_AT_ONCE, Dataset, in_batches
+from moodwatch.models.bdnet.inputs import MEASURE_NAMES, Windows
+from moodwatch.models.bdnet.labels import NO_ONSET
+from moodwatch.models.bdnet.priors import natural_weights
+from moodwatch.models.calibration import class_probabilities, fit_risk_scaling, fit_temperature, member_risks
+
+Summary = Callable[[Windows], Float32s]
+_SELF_REPORTS = [MEASURE_NAMES.index(item) for item in SELF_REPORT_ITEMS]
+_DEPTHS = (1, 2, 4)  # the validation patients choose, as they do the number of trees
+_RECENT_DAYS = 3
+_SMALLEST_SHARE = 1e-6
+
+
+def weekly_summary(windows: Windows) -> Float32s:
+    """Everything that BD-Net reads, but for the text of the notes."""
+    signals, episodes = windows["signals"][:, 0].astype(np.float32), windows["episodes"]
+    has_episode = np.isfinite(windows["episode_age_days"])
+    return _side_by_side(
+        _over_time(windows["daily_z"], _RECENT_DAYS),
+        _over_time(signals, signals.shape[1] * _RECENT_DAYS // 7),
+        windows["rhythm"],
+        windows["ratings"],
+        np.where(has_episode[:, :1], episodes[:, 0], np.nan),
+        (episodes * has_episode[..., None]).sum(axis=1),
+        windows["note_age_days"][:, :2],
+        windows["known_state"],
+        windows["history"],
+    )
+
+
+def self_report_summary(windows: Windows) -> Float32s:
+    return _over_time(windows["daily_z"][..., _SELF_REPORTS], _RECENT_DAYS)
+
+
+def mask_summary(windows: Windows) -> Float32s:
+    """Only what is missing, which may itself follow mood."""
+    observed = windows["observed"][:, 0].astype(np.float32)
+    return _side_by_side(
+        _over_time(np.isfinite(windows["daily_z"]).astype(np.float32), _RECENT_DAYS),
+        _over_time(observed, observed.shape[1] * _RECENT_DAYS // 7),
+    )
+
+
+SUMMARIES: dict[str, Summary] = {
+    "gradient boosting": weekly_summary,
+    "self-reports alone": self_report_summary,
+    "the mask alone": mask_summary,
+}
+
+
+@dataclass(frozen=True)
+class Booster:
+    """Learns from the training patients, and stops and is calibrated on the validation patients."""
+
+    data: Dataset
+    negative_share: float
+    seed: int
+    tables: dict[str, Float32s]
+
+    @classmethod
+    def on(cls, summary: Summary, data: Dataset, negative_share: float, seed: int) -> "Booster":
+        tables = {
+            str(split): np.concatenate(
+                [summary(data.read(rows)[0]) for rows in in_batches(every, WINDOWS_AT_ONCE)]
+            )
+            for split in ("training", "validation", "test")
+            if len(every := data.rows(split))  # type: ignore[arg-type]
+        }
+        # A column with nothing in it cannot be binned.
+        used = np.isfinite(tables["training"]).any(axis=0)
+        return cls(data, negative_share, seed, {split: table[:, used] for split, table in tables.items()})
+
+    def onset_risks(self) -> tuple[Float64s, Float64s]:
+        """For every day of the validation patients, and of the test patients."""
+        training, validation = (self.data.days[self.data.rows(split)] for split in ("training", "validation"))
+        happened, held_out = training["onset"] != NO_ONSET, validation["onset"] != NO_ONSET
+        checked = validation["at_risk"] & validation["sampled"]
+        log_shares = self._log_shares(happened, training["at_risk"], held_out, checked, 2, None)
+        validation_odds, test_odds = (np.diff(shares).T for shares in log_shares)
+        scaling = fit_risk_scaling(validation_odds[:, validation["at_risk"]], held_out[validation["at_risk"]])
+        return member_risks(validation_odds, *scaling)[0], member_risks(test_odds, *scaling)[0]
+
+    def states(self) -> Float64s:
+        """For every day of the test patients."""
+        training, validation = (self.data.days[self.data.rows(split)] for split in ("training", "validation"))
+        natural = natural_weights(training, self.negative_share)
+        everyone, checked = np.ones(len(training), bool), np.ones(len(validation), bool)
+        held_out, test = self._log_shares(
+            training["state"], everyone, validation["state"], checked, len(STATES), natural
+        )
+        return class_probabilities(test[None], fit_temperature(held_out[None], validation["state"]))
+
+    def _log_shares(
+        self,
+        labels: Bools | Int64s,
+        taught: Bools,
+        held_out: Bools | Int64s,
+        checked: Bools,
+        classes: int,
+        weights: Float64s | None,
+    ) -> tuple[Float64s, Float64s]:
+        seen = np.unique(labels[taught]).astype(np.int64)
+        checked = checked & np.isin(held_out, seen)
+        model = None
+        if len(seen) > 1 and checked.any() and self.tables["training"].shape[1]:
+            models = [
+                HistGradientBoostingClassifier(
+                    learning_rate=0.05,
+                    max_iter=500,
+                    max_depth=depth,
+                    min_samples_leaf=40,
+                    l2_regularization=10,
+                    max_features=0.3,
+                    max_bins=63,
+                    early_stopping=True,
+                    n_iter_no_change=15,
+                    random_state=self.seed % 2**32,
+                ).fit(
+                    self.tables["training"][taught],
+                    labels[taught],
+                    weights,
+                    X_val=self.tables["validation"][checked],
+                    y_val=held_out[checked],
+                )
+                for depth in _DEPTHS
+            ]
+            model = max(models, key=lambda fitted: fitted.validation_score_[-1])
+
+        def log_shares(table: Float32s) -> Float64s:
+            shares = np.full((len(table), classes), _SMALLEST_SHARE)
+            shares[:, seen] += (
+                model.predict_proba(table) if model else np.bincount(labels)[seen] / len(labels)
+            )
+            return np.log(shares)
+
+        return log_shares(self.tables["validation"]), log_shares(self.tables["test"])
+
+
+def _over_time(values: Float32s, recent: int) -> Float32s:
+    """Each column's mean, recent mean, spread and share present, from (windows, times, columns)."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a mean of nothing is NaN
+        means = np.nanmean(values, 1), np.nanmean(values[:, -max(recent, 1) :], 1)
+        return _side_by_side(*means, np.nanstd(values, 1), np.isfinite(values).mean(1))
+
+
+def _side_by_side(*columns: Float32s) -> Float32s:
+    return np.column_stack(columns).astype(np.float32)

@@ -1,0 +1,96 @@
+"""What training, distilling, tuning and comparing are all given, and the dataset that they all begin with."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from moodwatch.errors import InputError
+from moodwatch.models.bdnet.cohort import MIN_ONSETS, require_episodes
+from moodwatch.models.bdnet.dataset import Dataset, build_dataset, count_onsets
+from moodwatch.models.bdnet.fitting import branches_with_input, unseen_inputs
+from moodwatch.models.bdnet.held_out import TrueRisk
+from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA
+from moodwatch.models.bdnet.patient_windows import HistoryOf
+from moodwatch.models.bdnet.presets import Preset
+from moodwatch.models.bdnet.text import NoteEmbedder, recipe_of
+from moodwatch.models.splits import Split
+from moodwatch.models.training import Progress
+from moodwatch.models.workspace import workspace
+from moodwatch.readers.study import Study
+
+
+@dataclass(frozen=True)
+class Job:
+    study: Study
+    history_of: HistoryOf
+    out: Path
+    preset: Preset
+    seed: int = 0
+    true_risk: TrueRisk | None = None
+    on_progress: Progress = lambda stage, share: None
+
+    @cached_property
+    def embedder(self) -> NoteEmbedder:
+        return NoteEmbedder(self.preset.text_encoder)
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(self.study.profile(name).simulated for name in self.study.patient_ids)
+
+    def progress(self, stage: str) -> Callable[[float], None]:
+        return partial(self.on_progress, stage)
+
+    @contextmanager
+    def workspace(self, *settings: object) -> Iterator[Path]:
+        require_episodes(self.study)
+        zones = [self.study.profile(name).timezone for name in self.study.patient_ids]
+        encoder = recipe_of(self.preset.text_encoder)
+        identity = self.preset, self.seed, FEATURE_SCHEMA, zones, encoder, *settings
+        with workspace(self.out, self.study.path, *identity) as folder:
+            yield folder
+
+    def dataset(self, splits: Mapping[str, Split], folder: Path, every_day: bool = False) -> Dataset:
+        self._refuse_encoder_that_saw(splits)
+        building = self.progress("Building weeks")
+        data = build_dataset(
+            self.study,
+            self.history_of,
+            splits,
+            self.preset,
+            self.embedder,
+            folder,
+            self.seed,
+            building,
+            every_day,
+        )
+        if shortfall := too_few_onsets(data):
+            raise InputError(self.study.path, f"too few onsets to train on: {shortfall}")
+        return data
+
+    def unseen_inputs(self, data: Dataset) -> list[str]:
+        if not branches_with_input(self.preset, unseen := unseen_inputs(data)):
+            raise InputError(self.study.path, "has no input for any of the branches that are switched on")
+        return unseen
+
+    def _refuse_encoder_that_saw(self, splits: Mapping[str, Split]) -> None:
+        recipe = recipe_of(self.preset.text_encoder) if "notes" in self.preset.architecture.branches else None
+        if recipe and (
+            seen := [name for name in recipe.patients if splits.get(name, "training") != "training"]
+        ):
+            raise InputError(
+                self.preset.text_encoder,
+                f"learned from {len(seen)} of the patients who are held out here; it was made from"
+                f" {recipe.study} with --seed {recipe.seed}",
+            )
+
+
+def too_few_onsets(data: Dataset) -> str | None:
+    for split, needed in MIN_ONSETS.items():
+        if (onsets := count_onsets(data.days[data.rows(split)])) < needed:
+            return (
+                f"the {split} patients have {onsets} that follow a week with enough data,"
+                f" and need at least {needed}"
+            )
+    return None

@@ -1,0 +1,102 @@
+"""Tuning, distilling and comparing, each on a study far too small to say anything about the model."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+import moodwatch
+from moodwatch.errors import InputError
+from moodwatch.features.builder import WeekBuilder
+from moodwatch.models.bdnet import contenders
+from moodwatch.models.bdnet.cohort import split_study
+from moodwatch.models.bdnet.comparison import compare
+from moodwatch.models.bdnet.distill import distill
+from moodwatch.models.bdnet.job import Job
+from moodwatch.models.bdnet.scorer import BdNetScorer
+from moodwatch.models.bdnet.tune import tune
+from moodwatch.models.bdnet.tuning import Tuning
+from moodwatch.times import DAY_US
+from moodwatch_streams.history import study_history
+from tests.models.bdnet.test_training import without_wristband
+
+
+@pytest.fixture(scope="module")
+def quick_preset(tiny_preset):
+    architecture = replace(tiny_preset.architecture, epochs_per_step=288)
+    return replace(tiny_preset, architecture=architecture, schedule=replace(tiny_preset.schedule, epochs=1))
+
+
+def test_a_search_starts_from_the_preset_and_never_reads_a_test_patient(study, quick_preset, tmp_path):
+    read = []
+
+    def history_of(study, name):
+        read.append(name)
+        return without_wristband(study, name)
+
+    search = tune(Job(study, history_of, tmp_path, quick_preset, seed=3), trials=3)
+    assert {split_study(study, 3)[name] for name in read} == {"training", "validation"}
+    trials = list(csv.DictReader((tmp_path / "trials.csv").read_text().splitlines()))
+    losses = [float(trial["validation_loss"]) for trial in trials]
+    assert (len(set(losses)), losses[0], min(losses)) == (3, search.preset_loss, search.best_loss)
+    tuned = Tuning.read(tmp_path)
+    assert tuned.seed == 3
+    assert tuned.applied_to().schedule.learning_rate == float(
+        trials[losses.index(min(losses))]["learning_rate"]
+    )
+
+    (tmp_path / "settings.json").write_text(json.dumps(tuned.model_dump() | {"fusion_width": 30}))
+    with pytest.raises(InputError, match=r"fusion_width: .* multiple of 4"):
+        Tuning.read(tmp_path)
+
+
+def test_a_student_is_a_bundle_that_is_not_tested_on_its_teachers_patients(
+    study, bundle, tiny_preset, tmp_path
+):
+    manifest = distill(Job(study, without_wristband, tmp_path, tiny_preset, seed=5), bundle)
+    teacher, student = BdNetScorer(bundle), BdNetScorer(tmp_path)
+    assert student.info.training_patients == teacher.info.training_patients
+    assert (manifest.teacher, manifest.preset.architecture.members) == (teacher.info.name, 1)
+    assert "its teacher" in manifest.held_out.onset
+    history = study_history(study, study.patient_ids[0])
+    [made] = student.predict([WeekBuilder(history).week_at(int(history.epochs.start_us[0]) + 30 * DAY_US)])
+    assert 0 < made.onset_risk < 1
+    assert made.onset_risk_sd is None
+
+
+def test_a_comparison_has_every_rival_and_goes_on_where_it_stopped(
+    study, quick_preset, tmp_path, monkeypatch
+):
+    folder = shutil.copytree(study.path, tmp_path / "study")
+    patients = (folder / "patients.csv").read_text()
+    for site in ("north", "south", "west"):
+        patients = patients.replace(site, "<b>home")
+    (folder / "patients.csv").write_text(patients)
+    preset = replace(quick_preset, architecture=replace(quick_preset.architecture, members=1))
+    job, fitted = Job(moodwatch.read_study(folder), study_history, tmp_path / "out", preset), []
+    fit = contenders.fit_members
+
+    def fit_and_stop_once(data, preset, *rest):
+        fitted.append(preset)
+        if len(fitted) == 3:
+            raise KeyboardInterrupt
+        return fit(data, preset, *rest)
+
+    monkeypatch.setattr(contenders, "fit_members", fit_and_stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        compare(job)
+    summary = compare(job)
+
+    assert fitted[3] == fitted[2] != fitted[0]
+    assert json.loads((job.out / "metrics.json").read_text()) == summary
+    onset, state = (summary["held_out"][task] for task in ("onset", "state"))
+    trained = {"self-reports alone", "the mask alone", "gradient boosting", "LSTM", "TCN", "transformer"}
+    assert set(onset) >= {"BD-Net", "the detector", "no episode graph", "no missingness gate", *trained}
+    assert set(state) >= {"the state on record", "equal weights for notes", "one member", *trained}
+    assert state["the state on record"]["transition_accuracy"]["value"] == 0
+    assert list(summary["sites_left_out"]) == ["overseas"]
+    page = (job.out / "report.html").read_text()
+    assert "The site &lt;b&gt;home could not be left out" in page
+    assert {path.name for path in job.out.iterdir()} == {"metrics.json", "report.html"}
