@@ -1,5 +1,6 @@
 """The trailing seven days at one scoring time. It holds nothing that was not known by then."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -13,7 +14,7 @@ from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline
 from moodwatch.features.days import measure_rhythm
 from moodwatch.features.imputation import Imputed, impute
 from moodwatch.features.measures import MEASURE_COLUMN, SUFFICIENT_MEASURES, signal_matrix
-from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, to_us
+from moodwatch.times import DAY_US, EPOCH_US, to_us
 
 WEEK_US = 7 * DAY_US
 WEEK_EPOCHS = WEEK_US // EPOCH_US
@@ -66,13 +67,7 @@ class Week:
         return None
 
     def end_us(self, episode: Episode) -> int:
-        """Without an end on record, it lasts until a rating finds the patient well, or OPEN_EPISODE_US."""
-        if episode.end:
-            return to_us(episode.end)
-        well_us = (
-            to_us(a.time) for a in self.assessments if a.state == "euthymic" and a.time > episode.start
-        )
-        return min(to_us(episode.start) + OPEN_EPISODE_US, next(well_us, MAX_TIME_US))
+        return episode_end_us(episode, self.assessments)
 
     @property
     def is_silent(self) -> bool:
@@ -88,6 +83,14 @@ class Week:
         if self.is_silent:
             return f"no usable sleep, activity, heart rate or self-report in the last {RECENT_DAYS} days"
         return f"fewer than {MIN_MEASURED_DAYS} of the last 7 days have usable data"
+
+
+def episode_end_us(episode: Episode, assessments: Iterable[Assessment]) -> int:
+    """Without an end on record, it lasts until a rating finds the patient well, or OPEN_EPISODE_US."""
+    if episode.end:
+        return to_us(episode.end)
+    well_us = (to_us(a.time) for a in assessments if a.state == "euthymic" and a.time > episode.start)
+    return min([to_us(episode.start) + OPEN_EPISODE_US, *well_us])
 
 
 def _covers_week(measured: Bools) -> bool:

@@ -15,6 +15,7 @@ from moodwatch.models.bdnet.inputs import MEASURE_NAMES, Windows
 from moodwatch.models.bdnet.labels import NO_ONSET
 from moodwatch.models.bdnet.priors import natural_weights
 from moodwatch.models.calibration import class_probabilities, fit_risk_scaling, fit_temperature, member_risks
+from moodwatch.models.splits import SHARES, Split
 
 Summary = Callable[[Windows], Float32s]
 _SELF_REPORTS = [MEASURE_NAMES.index(item) for item in SELF_REPORT_ITEMS]
@@ -67,16 +68,16 @@ class Booster:
     data: Dataset
     negative_share: float
     seed: int
-    tables: dict[str, Float32s]
+    tables: dict[Split, Float32s]
 
     @classmethod
     def on(cls, summary: Summary, data: Dataset, negative_share: float, seed: int) -> "Booster":
         tables = {
-            str(split): np.concatenate(
+            split: np.concatenate(
                 [summary(data.read(rows)[0]) for rows in in_batches(every, WINDOWS_AT_ONCE)]
             )
-            for split in ("training", "validation", "test")
-            if len(every := data.rows(split))  # type: ignore[arg-type]
+            for split in SHARES
+            if len(every := data.rows(split))
         }
         # A column with nothing in it cannot be binned.
         used = np.isfinite(tables["training"]).any(axis=0)
@@ -143,7 +144,7 @@ class Booster:
             shares[:, seen] += (
                 model.predict_proba(table) if model else np.bincount(labels)[seen] / len(labels)
             )
-            return np.log(shares)
+            return np.asarray(np.log(shares))
 
         return log_shares(self.tables["validation"]), log_shares(self.tables["test"])
 

@@ -152,7 +152,8 @@ def _site_folds(
 def _gather(
     job: Job, fold: _Fold, results: Iterator[tuple[dict[str, Answers], float]], total: int
 ) -> tuple[dict[str, Answers], HeldOut]:
-    answers, entropy_nats = {}, {}
+    answers: dict[str, Answers] = {}
+    entropy_nats = {}
     for contender in fold.contenders:
         found, entropy_nats[contender.name] = next(results)
         answers |= found

@@ -46,7 +46,7 @@ def write_patient(job: PatientJob) -> list[Note]:
     history = job.history_of(job.study, patient_id)
     labels = label_days(history)
     days = np.zeros(len(labels), DAY_TYPE)
-    days[[field[0] for field in LABEL_FIELDS]] = labels
+    days[[str(field[0]) for field in LABEL_FIELDS]] = labels
     # A stream for each patient, so that nobody sways another.
     rng = np.random.default_rng([job.seed, *sha256(patient_id.encode()).digest()])
     days["sampled"] = (days["onset"] != NO_ONSET) | (rng.random(len(days)) < job.negative_share)

@@ -43,7 +43,7 @@ def _state_prior(days: Labels, negative_share: float) -> Float64s:
     # A state that no training patient had on record is expected to last, as the others do.
     followers = followers + 0.1 + 5 * np.eye(STATE_COUNT)
     followers = np.vstack([followers, followers.sum(axis=0)])
-    return np.log(followers / followers.sum(axis=1, keepdims=True))
+    return np.asarray(np.log(followers / followers.sum(axis=1, keepdims=True)))
 
 
 def _history_weights(history: Float32s, onsets: Int64s, pole_shares: Float64s) -> Float64s:
