@@ -25,7 +25,8 @@ from moodwatch_streams.history import study_history
 from moodwatch_streams.replay import last_monitored_us, replay_patient
 from moodwatch_streams.rules import Rules
 
-FEW, WEEKS, ENSEMBLE_PATIENTS, RAW_DAYS = 4, 26, 10, 4
+FEW = 2 * core_count()  # enough to start every worker, so that both sizes run as many processes
+WEEKS, ENSEMBLE_PATIENTS, RAW_DAYS = 26, 10, 4
 SEED = 9000  # no bundle was trained on these people
 
 

@@ -32,13 +32,19 @@ def replay(moodwatch_cli, tmp_path):
         done = moodwatch_cli("replay", study, "--out", tmp_path / "out", *options)
         assert done.returncode == 0, done.stderr
         scores, alerts = (pd.read_csv(tmp_path / "out" / f"{name}.csv") for name in ("scores", "alerts"))
-        return scores, alerts, json.loads((tmp_path / "out" / "metrics.json").read_text())
+        metrics = json.loads((tmp_path / "out" / "metrics.json").read_text())
+        assert done.stderr.splitlines() == metrics["notices"]
+        return scores, alerts, metrics
 
     return run
 
 
 def test_an_onset_confirmed_after_the_study_is_caught_and_the_id_stays_text(replay, tmp_path):
-    scores, alerts, metrics = replay(write_study(tmp_path / "study", "=<b>1+1"))
+    session = write_study(tmp_path / "study", "=<b>1+1") / "recordings" / "=<b>1+1" / "session"
+    session.mkdir(parents=True)
+    (session / "TEMP.csv").write_text(f"{at(3).timestamp()}\n4\n" + "33.1\n33.2\n33.4\n" * 401)
+    (session / "EDA.csv").touch()
+    scores, alerts, metrics = replay(tmp_path / "study", "--model", "detector")
 
     [onset] = alerts.query("kind == 'onset'").itertuples()
     assert metrics["onsets"]["caught"] == metrics["onsets"]["count"] == 1
@@ -47,6 +53,7 @@ def test_an_onset_confirmed_after_the_study_is_caught_and_the_id_stays_text(repl
     assert scores["onset_risk"].isna().equals(scores["status"] == "insufficient_data")
     report = (tmp_path / "out" / "report.html").read_text()
     assert ("&lt;b&gt;1+1" in report, "<b>" in report, "not a probability" in report) == (True, False, True)
+    assert report.count("EDA.csv: holds no samples") == 1
 
 
 def test_digibp_gives_daily_scores_and_alerts(replay, real_data):
@@ -75,16 +82,6 @@ def test_real_actigraphy_is_scored(replay, real_data, tmp_path, model):
     assert scores["onset_risk"][:14].notna().any()
     assert scores["onset_risk"].nunique() > 5
     assert metrics["trained_on_simulated"] == scores["trained_on_simulated"].all() == bool(model)
-
-
-def test_a_recording_readers_notice_reaches_the_terminal_and_the_report(moodwatch_cli, tmp_path):
-    session = write_study(tmp_path / "study") / "recordings" / "p1" / "session"
-    session.mkdir(parents=True)
-    (session / "TEMP.csv").write_text(f"{at(3).timestamp()}\n4\n" + "33.1\n33.2\n33.4\n" * 401)
-    (session / "EDA.csv").touch()
-    done = moodwatch_cli("replay", tmp_path / "study", "--out", tmp_path, "--model", "detector")
-    assert done.stderr.count("EDA.csv: holds no samples") == 1
-    assert "EDA.csv: holds no samples" in (tmp_path / "report.html").read_text()
 
 
 def test_one_e4_session_is_insufficient_data(replay, real_data, tmp_path):

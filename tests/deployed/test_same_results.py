@@ -95,3 +95,10 @@ def test_a_study_published_on_a_virtual_clock_gives_what_replay_gives(kafka, tim
                 strict=True,
             )
             assert found["epochs"] == sorted(rows)
+
+        system.run("export", "--out", tmp_path / "export")
+    exported = moodwatch.read_study(tmp_path / "export")
+    assert replay_patient(study_history(exported, patient.patient_id), until_us, Detector(), rules) == (
+        scores,
+        alerts,
+    )

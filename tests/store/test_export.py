@@ -114,6 +114,14 @@ def test_an_export_reads_back_as_every_version_that_scoring_used(system, patient
     assert study.notices == []
 
 
+def test_two_patients_admissions_with_one_id_stay_apart(tmp_path):
+    bench = Bench(tmp_path)
+    bench.submit([Admission(patient_id=name, admission_id="1") for name in "ab"], at_us(0))
+    bench.read(export_system, "ab", tmp_path / "export")
+    study = read_study(tmp_path / "export")
+    assert [study.records(name)[-1].event.admission_id for name in "ab"] == ["1", "1 (2)"]
+
+
 def test_a_patients_export_names_nobody_else(system, tmp_path):
     system[0].read(export_patient, ODD, tmp_path / "one")
     files = [path for path in (tmp_path / "one").rglob("*") if path.is_file()]

@@ -9,7 +9,7 @@ import numpy as np
 from moodwatch.arrays import Bools, Int64s
 from moodwatch.evaluation.ratings import state_from_ratings
 from moodwatch.events import Assessment, Episode, MoodState
-from moodwatch.features.week import OPEN_EPISODE_US, WEEK_US
+from moodwatch.features.week import OPEN_EPISODE_US, WEEK_US, episode_end_us
 from moodwatch.times import DAY_US, to_us
 
 STATES: tuple[MoodState, ...] = get_args(MoodState)
@@ -100,7 +100,6 @@ def rated_state(rating: Assessment) -> int:
 
 
 def _ending(episode: Episode, ratings: Sequence[Assessment]) -> tuple[int, int]:
-    if episode.end:
-        return to_us(episode.end), EUTHYMIC
-    well = [(to_us(r.time), EUTHYMIC) for r in ratings if r.state == "euthymic" and r.time > episode.start]
-    return min([(to_us(episode.start) + OPEN_EPISODE_US, UNKNOWN), *well])
+    end_us = episode_end_us(episode, ratings)
+    has_lapsed = episode.end is None and end_us == to_us(episode.start) + OPEN_EPISODE_US
+    return end_us, UNKNOWN if has_lapsed else EUTHYMIC

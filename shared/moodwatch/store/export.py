@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -86,6 +87,7 @@ def _new_folder(out: Path) -> Iterator[Path]:
 
 def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: Sequence[Table]) -> None:
     (out / "store").mkdir()
+    admission_owners: dict[str, str] = {}
     with ExitStack() as files:
 
         @cache
@@ -100,8 +102,9 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
             for known in _without_ties(records):
                 kind, row = type(known.event), {**vars(known.event), "known_at": from_us(known.known_at_us)}
                 if isinstance(known.event, Admission):
-                    table(ADMISSIONS_FILE, *table_columns(kind), "known_at")([row])
-                    stays.append(Known(known.event, known.known_at_us))
+                    stay = _with_id_of_its_own(known.event, admission_owners)
+                    table(ADMISSIONS_FILE, *table_columns(kind), "known_at")([row | vars(stay)])
+                    stays.append(Known(stay, known.known_at_us))
                 elif not _is_blank(known.event):
                     table(_FILE_OF[kind], *table_columns(kind), "known_at", AS_RECEIVED)(
                         [row | {AS_RECEIVED: True}]
@@ -133,6 +136,13 @@ def _without_ties(records: Iterable[Known[Record]]) -> Iterator[Known[Record]]:
             [used] = _chart(first.event.patient_id, [first, *others]).all_of(type(first.event))
             first = Known(used, first.known_at_us)
         yield first
+
+
+def _with_id_of_its_own(stay: Admission, owners: dict[str, str]) -> Admission:
+    """Two hospitals may number their admissions alike, but in a study the id says whose a diagnosis is."""
+    names = chain([stay.admission_id], (f"{stay.admission_id} ({number})" for number in count(2)))
+    free = next(name for name in names if owners.setdefault(name, stay.patient_id) == stay.patient_id)
+    return stay.model_copy(update={"admission_id": free})
 
 
 def _is_blank(record: Record) -> bool:
