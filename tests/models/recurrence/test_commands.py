@@ -4,6 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from moodwatch.errors import InputError
+from moodwatch.models.recurrence.graphs import Cases
 from moodwatch.models.recurrence.live import load_estimator
 from moodwatch.models.recurrence.selection import Scaling, choose
 from moodwatch.models.recurrence.study import predict_study
@@ -81,7 +82,6 @@ def test_a_few_patients_who_separate_do_not_make_the_model_certain():
 
 @pytest.mark.parametrize(("patients", "chosen"), [(20, "logistic"), (2000, "rgcn")])
 def test_a_network_is_served_only_where_it_is_clearly_better(patients, chosen):
-    risk = np.resize([0.4, 0.6], patients)
     recurred = np.resize([0, 1, 0, 1, 0, 1, 1, 0, 1, 0], patients).astype(bool)
-    risks = {"logistic": np.full(patients, 0.5), "rgcn": risk}
-    assert choose(risks, recurred, np.ones(patients), np.arange(patients)) == chosen
+    logits = {"logistic": np.zeros((1, patients)), "rgcn": np.resize([-1.0, 1.0], (1, patients))}
+    assert choose(logits, Cases(None, recurred, np.ones(patients), np.arange(patients))) == chosen

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from moodwatch.evaluation.metrics import ece
 from moodwatch.models.recurrence import generator
 from moodwatch.models.recurrence.fitting import PAPER_SETTING, Effort
 from moodwatch.models.recurrence.live import load_estimator
@@ -43,7 +44,9 @@ def test_the_papers_split_and_a_served_model_near_the_true_risk():
         "test": (105, 33),
         "fresh": (20_000, 6280),
     }
-    assert 0 < oracle_auc(world) - auc_of(run_entrant(plan, Trial(), "logistic"), world, "fresh") < 0.03
+    logistic = run_entrant(plan, Trial(), "logistic")
+    assert 0 < oracle_auc(world) - auc_of(logistic, world, "fresh") < 0.03
+    assert ece(world.cases["fresh"].recurred, logistic.risk("fresh")).value() < 0.04
 
 
 def test_the_rgcn_learns_from_relations_that_the_mlp_cannot_see():

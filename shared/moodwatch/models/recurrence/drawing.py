@@ -12,7 +12,7 @@ _LETTERS = {"depressive": "D", "manic": "M", "hypomanic": "H", "mixed": "X"}
 _STYLES = {
     "temporal": ("Next episode", "#2f86c5", "none"),
     "pharmacological": ("Medication changed", "#d55e00", "7 4"),
-    "rhythm": ("Rhythm disrupted in both", "#009e73", "0.1 5"),
+    "rhythm": ("Rhythm disrupted in both", "#009e73", "2 3"),
 }
 _LEGEND_X = (8, 140, 316)
 
@@ -65,10 +65,7 @@ def _sag(span: int) -> int:
 
 def _stroke(kind: str, route: str) -> str:
     _, color, dashes = _STYLES[kind]
-    return (
-        f'<path d="{route}" fill="none" stroke="{color}" stroke-width="2" stroke-linecap="round"'
-        f' stroke-dasharray="{dashes}"/>'
-    )
+    return f'<path d="{route}" fill="none" stroke="{color}" stroke-width="2" stroke-dasharray="{dashes}"/>'
 
 
 def _text(x: int, y: int, words: str, attributes: str = "") -> str:

@@ -54,15 +54,15 @@ def model_card(manifest: RecurrenceManifest) -> str:
             f" and {tally.censored:,} more censored."
             for split, tally in manifest.tallies.items()
         ),
-        f"- Model: {TITLES[manifest.served]}. The validation patients set its scaling, and its threshold of"
+        f"- Model: {TITLES[manifest.served]}. The validation patients set its threshold of"
         f" {manifest.threshold:.2f}.",
     ]
     if unseen:
         lines.append(f"- The training patients lacked these, so it ignores them: {', '.join(unseen)}.")
     if origin.simulated:
         lines.append("- It learned the simulator's assumptions. Its figures say nothing about real patients.")
-    if manifest.tallies["validation"].recurrences < _FEW_RECURRENCES:
-        lines.append(f"- With under {_FEW_RECURRENCES} recurrences to calibrate on, its risks are rough.")
+    if manifest.tallies["training"].recurrences < _FEW_RECURRENCES:
+        lines.append(f"- With under {_FEW_RECURRENCES} recurrences to learn from, its risks are rough.")
     lines += [
         "",
         "| On the test patients | AUC (95% interval) | Brier score (95% interval) |",

@@ -7,10 +7,11 @@ from typing import Literal, Self, get_args
 import numpy as np
 from sklearn.metrics import precision_recall_curve
 
-from moodwatch.arrays import Bools, Float64s, Int64s
+from moodwatch.arrays import Bools, Float64s
 from moodwatch.evaluation.bootstrap import Bootstrap
-from moodwatch.evaluation.metrics import ratio
+from moodwatch.evaluation.metrics import among, log_loss
 from moodwatch.models.calibration import fit_risk_scaling, member_risks
+from moodwatch.models.recurrence.graphs import Cases
 
 Candidate = Literal["logistic", "counting_rgcn", "rgcn"]
 CANDIDATES: tuple[Candidate, ...] = get_args(Candidate)
@@ -45,19 +46,17 @@ def best_f1_threshold(recurred: Bools, risk: Float64s, weights: Float64s | None 
     return float(thresholds[f1[:-1].argmax()])
 
 
-def choose(
-    risks: Mapping[Candidate, Float64s], recurred: Bools, weights: Float64s, patient: Int64s
-) -> Candidate:
+def choose(logits: Mapping[Candidate, Float64s], validation: Cases) -> Candidate:
     """The first candidate, unless a later one has a lower log loss beyond its 95% interval.
 
     A network has picked its epoch and its setting on these same patients, so a small lead means nothing.
     """
-    sample = Bootstrap(patient)
+    recurred, weights, sample = validation.recurred, validation.weights, Bootstrap(validation.patient)
     losses = {
-        name: ratio(-weights * np.log(np.where(recurred, risk, 1 - risk)), weights)
-        for name, risk in risks.items()
+        name: among(weights, log_loss(recurred, Scaling.fit(own, recurred, weights).risk(own)))
+        for name, own in logits.items()
     }
-    chosen, *others = risks
+    chosen, *others = losses
     for other in others:
         if (sample.difference(losses[chosen], losses[other]).low or 0) > 0:
             chosen = other

@@ -10,7 +10,7 @@ from moodwatch.errors import InputError
 from moodwatch.evaluation import metrics
 from moodwatch.evaluation.bootstrap import Bootstrap
 from moodwatch.models.bundles import Provenance, claim_folder, write_bundle
-from moodwatch.models.recurrence.candidates import Model, fit_candidate
+from moodwatch.models.recurrence.candidates import Model, fit_candidate, recalibrate
 from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
 from moodwatch.models.recurrence.fitting import Effort
 from moodwatch.models.recurrence.follow_up import FollowUp, censoring_weights, follow_up
@@ -88,16 +88,19 @@ def write_best(
     """Recalibrates the models, and writes the bundle of the one that the validation patients choose."""
     validation = cases["validation"].known
     logits = {name: model.logits(validation.graphs) for name, model in models.items()}
-    scalings = {name: Scaling.fit(logits[name], validation.recurred, validation.weights) for name in models}
-    risks = {name: scalings[name].risk(logits[name]) for name in models}
-    served = choose(risks, validation.recurred, validation.weights, validation.patient)
+    scalings = {
+        name: recalibrate(model, cases["training"].known, validation) for name, model in models.items()
+    }
+    served = choose(logits, validation)
     manifest = RecurrenceManifest(
         feature_schema=FEATURE_SCHEMA,
         provenance=origin,
         served=served,
         encoder=encoder,
         scaling=scalings[served],
-        threshold=best_f1_threshold(validation.recurred, risks[served], validation.weights),
+        threshold=best_f1_threshold(
+            validation.recurred, scalings[served].risk(logits[served]), validation.weights
+        ),
         tallies={split: _tally(own) for split, own in cases.items()},
         held_out={
             name: _held_out(model, scalings[name], cases["test"].known) for name, model in models.items()

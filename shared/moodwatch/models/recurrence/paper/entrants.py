@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 
 from moodwatch.arrays import Float64s
-from moodwatch.models.recurrence.candidates import ARCHITECTURES
+from moodwatch.models.recurrence.candidates import ARCHITECTURES, recalibrate
 from moodwatch.models.recurrence.fitting import FULL_GRID, PAPER_SETTING, Setting, fit_ensemble
 from moodwatch.models.recurrence.graphs import RELATIONS, Cases, Graphs
 from moodwatch.models.recurrence.logistic import Logistic, counts_and_means, edge_counts
@@ -85,6 +85,7 @@ def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
     setting, weights, parameters = None, {}, 0
     if name == "boosting":
         predict = _fit_boosting(training, validation)
+        scaling = Scaling.fit(predict(validation.graphs), validation.recurred, validation.weights)
     else:
         model: Any
         if entrant.architecture:
@@ -100,10 +101,10 @@ def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
                 training, validation, edge_counts if name == "edge_counts" else counts_and_means
             )
         predict, parameters = model.logits, sum(weight.numel() for weight in model.parameters())
+        scaling = recalibrate(model, training, validation)
         if name in CANDIDATES and trial == Trial():
             weights = {key: value.numpy() for key, value in model.state_dict().items()}
     logits = {group: predict(own.graphs) for group, own in cases.items()}
-    scaling = Scaling.fit(logits["validation"], validation.recurred, validation.weights)
     return Outcome(logits, scaling, setting, parameters // len(logits["test"]), weights)
 
 

@@ -112,14 +112,12 @@ def gather(plan: Plan, outcomes: Outcomes, rgcn: Ensemble) -> Findings:
 
 def _repeat(plan: Plan, trial: Trial, outcomes: Outcomes) -> Repeat:
     world, own = build_world(plan, trial), outcomes[trial]
-    validation = world.cases["validation"]
-    risks = {name: own[name].risk("validation") for name in CANDIDATES}
     return Repeat(
         oracle_auc(world),
         {name: auc_of(outcome, world, "test") for name, outcome in own.items()},
         {name: auc_of(outcome, world, "fresh") for name, outcome in own.items()},
         comparators_beaten(own, world, plan.resamples),
-        choose(risks, validation.recurred, validation.weights, validation.patient),
+        choose({name: own[name].logits["validation"] for name in CANDIDATES}, world.cases["validation"]),
     )
 
 
