@@ -138,7 +138,7 @@ def test_other_spellings_of_the_files_give_the_same_study(study, tmp_path):
     cdm = write_cdm(tmp_path / "cdm", ";")
     for file in list(cdm.iterdir()):
         header, _, rest = file.read_text().partition("\n")
-        saved = f"\ufeff{header.upper()}\n{rest}{';' * header.count(';')}\n{header}\n"
+        saved = f"\ufeff{header.upper()}\n{rest}{';' * header.count(';')}\n  \n{header}\n"
         (cdm / f"{file.stem.upper()}.csv.gz").write_bytes(gzip.compress(saved.encode()))
         file.unlink()
     assert rows(imported(cdm, tmp_path / "out")) == study
@@ -159,6 +159,14 @@ def test_a_broken_file_is_named_and_leaves_no_study(tmp_path, name, addition, ca
     with pytest.raises(InputError, match=cause):
         imported(tmp_path / "cdm", tmp_path / "out")
     assert not any((tmp_path / "out").iterdir())
+
+
+def test_a_cdm_of_people_alone_is_a_study(tmp_path):
+    (tmp_path / "person.csv").write_text("person_id\n1\n")
+    assert "Not in the source: visit_occurrence," in run(
+        "import", "omop", tmp_path, "--out", tmp_path / "out"
+    )
+    assert len(moodwatch.read_study(tmp_path / "out").records("1")) == 1
 
 
 def test_a_folder_with_files_in_it_is_left_alone(site):

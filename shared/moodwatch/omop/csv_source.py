@@ -45,6 +45,8 @@ class CsvSource:
         broken_rows: list[int] = []
 
         def refuse(row: arrow_csv.InvalidRow) -> str:
+            if not row.text.strip():
+                return "skip"
             broken_rows.append(row.number)
             return "error"
 

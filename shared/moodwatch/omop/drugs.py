@@ -35,7 +35,8 @@ def read_medications(cdm: Cdm, vocabulary: Vocabulary, scratch: Connection) -> I
     for block in cdm.blocks(_TABLE, ["person_id", standard, "drug_exposure_start_date"], [*sources, *times]):
         names, concepts, values = vocabulary.names(block), block[standard], block[sources[1]]
         by_id = ("concept " + concepts).mask(concepts.isin(["", "0"]), "")
-        drugs = names.mask(names == "", values.mask(values == "", by_id)).str[:_MAX_NAME_CHARACTERS]
+        drugs = names.mask(names == "", values.mask(values == "", by_id))
+        drugs = drugs.str.replace(r"[\x00-\x20]+", " ", regex=True).str[:_MAX_NAME_CHARACTERS].str.strip()
         block = block.without(drugs == "", "it names no drug")
         block = block.without(block.times_us("drug_exposure_start")[0] == NO_TIME_US, NO_DATE)
         rows = block["person_id"].index

@@ -112,7 +112,9 @@ def test_an_onset_label_needs_dated_follow_up(tmp_path):
     (tmp_path / "assessments.csv").write_text(
         "patient_id,time,state\nc,2024-03-14,euthymic\nd,2024-03-14,manic\ne,2024-09-01,euthymic\ng,2024-03-08,manic\n"
     )
-    assert named(onset_target(*opened(tmp_path))) == ["true", "false", "false", None, None, None, None]
+    assert named(onset_target(*opened(tmp_path))) == ["true", "false", "false", None, "false", None, None]
+    (tmp_path / "episodes.csv").unlink()
+    assert named(onset_target(*opened(tmp_path))) == [None, None, "false", None, None, None, None]
 
 
 def test_a_label_column_is_read_however_its_flags_are_spelled(tmp_path):

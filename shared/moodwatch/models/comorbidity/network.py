@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -77,17 +77,12 @@ def write_network(network: Network, folder: Path) -> None:
     nodes = node_rows(network.cohort, graph, network.community)
     for node, links in zip(nodes, np.count_nonzero(graph.weights, axis=1).tolist(), strict=True):
         node["links"] = links
-    edges = graph.edges.sort_values("weight", ascending=False, kind="stable").to_dict("records")
+    strongest_first = graph.edges.sort_values("weight", ascending=False, kind="stable")
+    edges = cast(list[Row], strongest_first.to_dict("records"))
     with csv_table(folder / "nodes.csv", NODE_COLUMNS) as write:
         write(nodes)
     with csv_table(folder / "edges.csv", EDGE_COLUMNS) as write:
-        for edge in edges:
-            write(
-                [
-                    {str(name): cell for name, cell in edge.items()}
-                    | {end: nodes[edge[end]]["code"] for end in EDGE_COLUMNS[:2]}
-                ]
-            )
+        write(edge | {end: nodes[edge[end]]["code"] for end in ("source", "target")} for edge in edges)
     figures = {
         "admissions": len(network.cohort),
         "left_out": network.cohort.left_out,

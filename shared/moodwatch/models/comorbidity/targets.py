@@ -47,11 +47,13 @@ def onset_target(cohort: Cohort, study: Study) -> Target:
     outcomes: list[str | None] = [None] * len(cohort)
     is_at_risk = (pd.Series(_states(cohort)) == "euthymic") & cohort.table["discharged"].notna()
     discharges_us = cohort.table["discharged"].to_numpy("datetime64[us]").view(np.int64)
-    for patient_id, stays in cohort.table[is_at_risk].groupby("patient_id"):
-        chart = Chart(str(patient_id), study.records(str(patient_id)))
+    patient_ids = cohort.table["patient_id"][is_at_risk]
+    charts = {patient_id: Chart(patient_id, study.records(patient_id)) for patient_id in set(patient_ids)}
+    for chart in charts.values():
         chart.advance(MAX_TIME_US)
-        for row in stays.index:
-            outcomes[row] = _onset_after(int(discharges_us[row]), chart)
+    records_episodes = any(chart.all_of(Episode) for chart in charts.values())
+    for row, patient_id in zip(patient_ids.index, patient_ids, strict=True):
+        outcomes[row] = _onset_after(int(discharges_us[row]), charts[patient_id], records_episodes)
     return _target("onset", "onset within 7 days of discharge", outcomes, ["false", "true"])
 
 
@@ -80,7 +82,7 @@ def _states(cohort: Cohort) -> list[str | None]:
     return [state if pd.notna(state) else state_from_ratings(ymrs, hamd) for state, ymrs, hamd in ratings]
 
 
-def _onset_after(discharged_us: int, chart: Chart) -> str | None:
+def _onset_after(discharged_us: int, chart: Chart, records_episodes: bool) -> str | None:
     ill_us: list[int] = []
     well_us: list[int] = []
     for episode in chart.all_of(Episode):
@@ -94,8 +96,10 @@ def _onset_after(discharged_us: int, chart: Chart) -> str | None:
             (well_us if state == "euthymic" else ill_us).append(to_us(time))
     if any(0 < time_us - discharged_us <= _HORIZON_US for time_us in ill_us):
         return "true"
+    first_us = min((t for t in (*ill_us, *well_us) if t >= discharged_us + _HORIZON_US), default=None)
+    if first_us is None:
+        return None
+    if first_us - discharged_us > _FOLLOW_UP_US:
+        return "false" if records_episodes else None
     # Whoever is ill at the first look after the week may have fallen ill within it. A dated onset tells.
-    onsets_us = [to_us(episode.start) for episode in chart.all_of(Episode)]
-    first_us = min((t for t in (*ill_us, *well_us) if t >= discharged_us + _HORIZON_US), default=MAX_TIME_US)
-    is_vouched_for = first_us - discharged_us <= _FOLLOW_UP_US and first_us in (*well_us, *onsets_us)
-    return "false" if is_vouched_for else None
+    return "false" if first_us in (*well_us, *(to_us(e.start) for e in chart.all_of(Episode))) else None
