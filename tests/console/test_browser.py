@@ -68,7 +68,7 @@ def test_a_pages_link_leads_through_sign_in_to_the_alert_and_markup_stays_text(p
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text(MARKUP)
     expect(page.locator("#notes")).to_contain_text(f"{NOTE}; [CONTACT]")
-    expect(page.locator("#score")).to_contain_text("12.0 points lower")
+    expect(page.locator("#influences")).to_contain_text("12.0 points lower")
     alert = page.locator(".alert")
     expect(alert).to_contain_text("Do not share with the patient")
 

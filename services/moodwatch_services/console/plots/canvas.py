@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from moodwatch.arrays import Bools, Float64s
+from moodwatch.arrays import Bools
 from moodwatch.signals.masks import runs
 
 
@@ -79,16 +79,15 @@ class Canvas:
             self.label("y-tick", self.x_range[0], y, text)
 
     def _x(self, x: float) -> float:
-        return float(_percent(x, self.x_range))
+        return _percent(x, *self.x_range)
 
     def _y(self, y: float) -> float:
-        return float(_percent(y, self.y_range[::-1]))
+        return _percent(y, self.y_range[1], self.y_range[0])
 
     def _points(self, xs: ArrayLike, ys: ArrayLike) -> list[str]:
-        pairs = zip(
-            _percent(xs, self.x_range).tolist(), _percent(ys, self.y_range[::-1]).tolist(), strict=True
-        )
-        return [f"{x},{y}" for x, y in pairs]
+        (left, right), (bottom, top) = self.x_range, self.y_range
+        shares = np.subtract(xs, left) / (right - left), np.subtract(ys, top) / (bottom - top)
+        return [f"{x:.2f},{y:.2f}" for x, y in (100 * np.column_stack(shares).clip(0, 1)).tolist()]
 
 
 def stretches(flags: Bools) -> list[tuple[int, int]]:
@@ -103,6 +102,5 @@ def round_ticks(low: float, high: float, most: int = 4) -> list[float]:
     return [float(count * step) for count in range(ceil(low / step), floor(high / step + 1e-9) + 1)]
 
 
-def _percent(values: ArrayLike, ends: tuple[float, float]) -> Float64s:
-    shares = (np.asarray(values, np.float64) - ends[0]) / (ends[1] - ends[0])
-    return np.round(100 * np.clip(shares, 0, 1), 2)
+def _percent(value: float, first: float, last: float) -> float:
+    return round(min(max(100 * float((value - first) / (last - first)), 0), 100), 2)
