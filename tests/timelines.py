@@ -93,4 +93,5 @@ def outcome(db, patient_id):
 
 
 def without_paging(results):
-    return [result.model_copy(update={"live": False}) for result in results]
+    unheard = {"live": False, "live_since": None}
+    return [one.model_copy(update={k: v for k, v in unheard.items() if hasattr(one, k)}) for one in results]

@@ -107,6 +107,13 @@ def test_a_corrected_onset_corrects_the_lead_time_and_the_miss(bench, warned):
     assert (figures.minutes_to_acknowledge, figures.well_years) == ([30], pytest.approx(scored / YEAR_DAYS))
 
 
+def test_the_wait_for_an_answer_starts_when_an_alert_raised_on_history_goes_live(bench):
+    with bench.store.begin() as db:
+        alert, _ = raise_alerts(db, [score(0, 0.9), score(5, 0.9, live=True)])
+        act(db, Action(patient_id="p1", time=at(5, 1), act="acknowledge", by="ana", alert_id=alert.alert_id))
+        assert programme_figures(db, None, at_us(6)).minutes_to_acknowledge == [60]
+
+
 def wristband(days, worn):
     epochs = Epochs.masked(np.arange(at_us(days.start), at_us(days.stop), EPOCH_US))
     epochs.values[:, COLUMN["worn"]] = worn

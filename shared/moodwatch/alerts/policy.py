@@ -115,7 +115,7 @@ def _keep_current(queue: Queue, score: Score, changes: Changes) -> None:
         )
     if score.live and not alert.live:
         # It was raised on history, so nobody has heard of it, and it still holds.
-        changes.amend(queue, live=True)
+        changes.amend(queue, live=True, live_since=score.time)
         changes.raised.append(queue.alert)
 
 
@@ -182,6 +182,7 @@ def _reopen(queue: Queue, score: Score, cause: Reopening, changes: Changes) -> N
     changes.move(queue, step, live=score.live, is_switch=is_switch, **_sharing(queue.alert.kind, score))
     queue.ruled_until_us = 0
     if is_first_heard:
+        changes.amend(queue, live_since=score.time)
         changes.raised.append(queue.alert)
 
 

@@ -84,6 +84,7 @@ class Alert(Event):
     risk_scale: Literal["ranking", "probability"]
     reasons: tuple[str, ...]
     live: bool = False
+    live_since: Time | None = None  # if it was raised on history, when nobody could hear of it
     episode_id: Name | None = None
     onset: Time | None = None
     lead_time_days: float | None = None

@@ -38,7 +38,7 @@ def programme_figures(db: Connection, teams: Collection[str] | None, now_us: int
     leads_days: list[float | None] = list(db.scalars(leads))
     theirs = alerts.c.kind == "onset", within_teams(alerts.c.patient_id, teams)
     false = select(func.count()).where(*theirs, alerts.c.unconfirmed, alerts.c.time_us <= judged_until_us)
-    waits = select(alerts.c.answered_us - alerts.c.time_us).where(*theirs, alerts.c.answered_us.is_not(None))
+    waits = select(alerts.c.waited_us).where(*theirs, alerts.c.waited_us.is_not(None))
     spans = select(standings.c.well_us, standings.c.time_us).where(
         within_teams(standings.c.patient_id, teams)
     )

@@ -66,9 +66,10 @@ def _row(alert: Alert) -> Row:
     is_models_warning = alert.kind == "onset" and not alert.raised_by
     answers = (step for step in alert.history if step.by and step.status != "delivered")
     answer = next(answers, None) if is_models_warning and alert.live else None
+    waited_us = max(to_us(answer.time) - to_us(alert.live_since or alert.time), 0) if answer else None
     return (
         *(alert.patient_id, alert.alert_id, to_us(alert.time), alert.kind, alert.model_dump_json()),
-        *(_need(alert), to_us(answer.time) if answer else None, is_models_warning and not alert.episode_id),
+        *(_need(alert), waited_us, is_models_warning and not alert.episode_id),
     )
 
 

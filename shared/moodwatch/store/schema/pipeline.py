@@ -63,10 +63,10 @@ alerts = Table(
     required("kind", Text),
     required("body", JSON),
     Column("need", Integer),  # its place in a worklist; NULL once resolved
-    Column("answered_us", BigInteger),
+    Column("waited_us", BigInteger),  # for a clinician's first answer
     Column("unconfirmed", Boolean),  # a model's onset alert that no onset has followed
     Index("alerts_by_need", "need", "time_us", "patient_id", "kind"),
-    Index("alerts_by_kind", "kind", "unconfirmed", "time_us", "answered_us", "patient_id"),
+    Index("alerts_by_kind", "kind", "unconfirmed", "time_us", "waited_us", "patient_id"),
 )
 rejected = Table(
     "rejected",

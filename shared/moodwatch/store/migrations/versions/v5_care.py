@@ -47,12 +47,10 @@ FROM scores s JOIN (
 def upgrade() -> None:
     _create_tables()
     op.add_column("alerts", Column("need", Integer))
-    op.add_column("alerts", Column("answered_us", BigInteger))
+    op.add_column("alerts", Column("waited_us", BigInteger))
     op.add_column("alerts", Column("unconfirmed", Boolean))
     op.create_index("alerts_by_need", "alerts", ["need", "time_us", "patient_id", "kind"])
-    op.create_index(
-        "alerts_by_kind", "alerts", ["kind", "unconfirmed", "time_us", "answered_us", "patient_id"]
-    )
+    op.create_index("alerts_by_kind", "alerts", ["kind", "unconfirmed", "time_us", "waited_us", "patient_id"])
     db = op.get_bind()
     _give_alerts_a_status(db)
     field = "body ->> '{}'" if db.dialect.name == "postgresql" else "json_extract(body, '$.{}')"
