@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from moodwatch.evaluation.bootstrap import Estimate
+
 
 def render(package: str, template: str, /, **context: Any) -> str:
     """`template` lies in `package`'s templates folder. It may extend base.html and import parts.html."""
@@ -27,6 +29,13 @@ def number(value: float | None, digits: int = 0) -> str:
 
 def percent(share: float | None, digits: int = 0) -> str:
     return "n/a" if share is None else f"{share:z.{digits}%}"
+
+
+def with_interval(figure: Estimate, digits: int = 3) -> str:
+    interval = (
+        "" if figure.low is None else f" ({number(figure.low, digits)} to {number(figure.high, digits)})"
+    )
+    return number(figure.value, digits) + interval
 
 
 def p_value(p: float | None) -> str:

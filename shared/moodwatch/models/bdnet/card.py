@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from moodwatch.evaluation.bootstrap import Estimate
-from moodwatch.evaluation.pages import number, percent
+from moodwatch.evaluation.pages import number, percent, with_interval
 from moodwatch.models.bdnet.held_out import BDNET, TEACHER, TRUE_RISK
 from moodwatch.models.bdnet.manifest import BdNetManifest, HeldOut
 
@@ -76,7 +75,7 @@ def _figures(held_out: HeldOut) -> list[str]:
     onset_rows = [
         [
             name,
-            *map(_with_interval, (figures.auroc, figures.auprc)),
+            *map(with_interval, (figures.auroc, figures.auprc)),
             percent(figures.caught_share.value),
             number(figures.false_per_year.value, 1),
         ]
@@ -107,8 +106,3 @@ def _figures(held_out: HeldOut) -> list[str]:
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     return [*(f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)), ""]
-
-
-def _with_interval(figure: Estimate) -> str:
-    interval = "" if figure.low is None else f" ({figure.low:.3f} to {figure.high:.3f})"
-    return number(figure.value, 3) + interval

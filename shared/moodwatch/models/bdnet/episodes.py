@@ -1,17 +1,11 @@
 """Graph attention over a patient's episodes, each of which hears from the one before."""
 
-import warnings
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from moodwatch.models.bdnet.layers import masked_mean
-
-with warnings.catch_warnings():
-    # Importing it sets off a warning from torch that no user can act on.
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
-    from torch_geometric.nn import GATConv
+from moodwatch.models.graph_layers import GATConv
 
 LAYERS = 3
 

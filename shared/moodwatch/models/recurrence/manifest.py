@@ -3,6 +3,7 @@
 from typing import Literal
 
 from moodwatch.evaluation.bootstrap import Estimate
+from moodwatch.evaluation.pages import with_interval
 from moodwatch.models.bundles import Manifest, Part
 from moodwatch.models.recurrence.courses import EPISODE_MEASURES, MAX_EPISODES, MIN_EPISODES
 from moodwatch.models.recurrence.graphs import NODE_FEATURES, RELATIONS, Encoder
@@ -69,10 +70,7 @@ def model_card(manifest: RecurrenceManifest) -> str:
         "|---|---|---|",
     ]
     lines += [
-        f"| {TITLES[name]} | {_shown(h.auc)} | {_shown(h.brier)} |" for name, h in manifest.held_out.items()
+        f"| {TITLES[name]} | {with_interval(h.auc)} | {with_interval(h.brier)} |"
+        for name, h in manifest.held_out.items()
     ]
     return "\n".join(lines) + "\n"
-
-
-def _shown(figure: Estimate) -> str:
-    return "n/a" if figure.low is None else f"{figure.value:.3f} ({figure.low:.3f} to {figure.high:.3f})"

@@ -1,6 +1,5 @@
 """The relational graph network and the paper's five comparators, which differ only in their two layers."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -11,12 +10,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from moodwatch.arrays import Float64s
+from moodwatch.models.graph_layers import (
+    GATConv,
+    GCNConv,
+    RGCNConv,
+    SAGEConv,
+    TransformerConv,
+    global_add_pool,
+)
 from moodwatch.models.recurrence.courses import MAX_EPISODES
 from moodwatch.models.recurrence.graphs import RELATIONS, Graphs
-
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
-    from torch_geometric.nn import GATConv, GCNConv, RGCNConv, SAGEConv, TransformerConv, global_add_pool
 
 WIDTH = 64
 # Larger batches are no faster, since they leave the processor's cache.
