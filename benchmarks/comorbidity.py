@@ -19,9 +19,10 @@ import moodwatch
 from moodwatch.models.comorbidity.cohort import read_cohort
 from moodwatch.models.comorbidity.communities import louvain, modularity
 from moodwatch.models.comorbidity.features import GROUP_OF_FEATURE
-from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets, pass_logits
+from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
 from moodwatch.models.comorbidity.graph import build_graph
 from moodwatch.models.comorbidity.network import find_network, write_network
+from moodwatch.models.comorbidity.passes import pass_logits
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import Architecture
 from moodwatch.models.comorbidity.settings import Selection, Thresholds
@@ -29,14 +30,14 @@ from moodwatch.simulation.study import Recipe, write_study
 
 SCORED_ADMISSIONS = 8000  # the plain loop would take many minutes on all; the gain grows with the number
 SIMULATED_PATIENTS = 1000
-BATCH_ADMISSIONS = 256
+BATCH_NODES = 800  # larger batches leave the cache, and would slow the plain loop
 
 
 @torch.inference_mode()
 def plain_loop(model: PsychoGraphNet, holds: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
     """Every admission through the whole network in every pass, in batches that are built once."""
-    firsts = range(0, holds.shape[0], BATCH_ADMISSIONS)
-    batches = [Sets.of(holds[first : first + BATCH_ADMISSIONS], weights) for first in firsts]
+    size = BATCH_NODES * holds.shape[0] // holds.nnz
+    batches = [Sets.of(holds[first : first + size], weights) for first in range(0, holds.shape[0], size)]
     sums = [
         torch.cat([model.after_dropout(mask * model.before_dropout(sets), sets) for sets in batches])
         for mask in model.pass_masks()

@@ -9,7 +9,8 @@ import moodwatch
 from moodwatch.errors import InputError
 from moodwatch.models.comorbidity.cohort import read_cohort
 from moodwatch.models.comorbidity.features import GROUP_OF_FEATURE
-from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets, pass_logits
+from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
+from moodwatch.models.comorbidity.passes import pass_logits
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import Architecture
 from moodwatch.models.comorbidity.problem import deal_folds, pose

@@ -1,7 +1,6 @@
 """The model card that travels with a bundle."""
 
-from moodwatch.evaluation.bootstrap import Estimate
-from moodwatch.evaluation.pages import number
+from moodwatch.evaluation.pages import number, with_interval
 from moodwatch.models.comorbidity.manifest import ComorbidityManifest
 from moodwatch.models.comorbidity.presets import PASSES
 
@@ -26,11 +25,7 @@ def model_card(manifest: ComorbidityManifest) -> str:
         lines.append("- It learned the simulator's assumptions. Its figures say nothing about real patients.")
     lines += ["", "| Held-out patients | AUROC (95% interval) | Log loss | ECE |", "|---|---|---|---|"]
     lines += [
-        f"| {name} | {_with_interval(s.auroc)} | {number(s.log_loss.value, 3)} | {number(s.ece.value, 3)} |"
+        f"| {name} | {with_interval(s.auroc)} | {number(s.log_loss.value, 3)} | {number(s.ece.value, 3)} |"
         for name, s in manifest.held_out.items()
     ]
     return "\n".join(lines) + "\n"
-
-
-def _with_interval(figure: Estimate) -> str:
-    return f"{number(figure.value, 3)} ({number(figure.low, 3)} to {number(figure.high, 3)})"

@@ -13,7 +13,7 @@ from moodwatch.models.comorbidity.baselines import BASELINES, LOGISTIC, baseline
 from moodwatch.models.comorbidity.cohort import Cohort
 from moodwatch.models.comorbidity.features import FEATURE_GROUPS, GROUP_OF_FEATURE
 from moodwatch.models.comorbidity.fitting import Fitted, calibrate, train_network
-from moodwatch.models.comorbidity.gat import plain_logits
+from moodwatch.models.comorbidity.passes import plain_logits
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import Preset
 from moodwatch.models.comorbidity.problem import Problem, pose

@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from moodwatch.arrays import Float64s, Int64s
-from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets, pass_logits, plain_logits
+from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
+from moodwatch.models.comorbidity.passes import pass_logits, plain_logits
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import Preset
 from moodwatch.models.comorbidity.problem import Problem

@@ -1,6 +1,5 @@
-"""Two layers of graph attention over a set of codes, and the 100 passes with dropout."""
+"""Two layers of graph attention over a set of codes."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, elu
 
 from moodwatch.arrays import Float64s
-from moodwatch.models.comorbidity.pieces import Pieces, induced_links
+from moodwatch.models.comorbidity.pieces import induced_links
 from moodwatch.models.comorbidity.presets import PASSES, Architecture
-
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
-    from torch_geometric.nn import GATConv, GCNConv
-
-_NODES_AT_ONCE = 1200  # few enough to stay in the processor's cache
+from moodwatch.models.graph_layers import GATConv, GCNConv
 
 
 @dataclass(frozen=True)
@@ -37,12 +31,6 @@ class Sets:
         owner = np.repeat(np.arange(sets.shape[0]), np.diff(sets.indptr))
         columns, links = torch.tensor(sets.indices).long(), torch.from_numpy(np.stack([source, target]))
         return cls(columns, links, torch.tensor(np.log1p(weight)).float(), torch.tensor(owner), sets.shape[0])
-
-    def repeated(self, times: int) -> "Sets":
-        copy = torch.arange(times)[:, None]
-        links = (self.links[:, None] + copy * len(self.columns)).flatten(1)
-        owner = (self.owner + copy * self.count).flatten()
-        return Sets(self.columns.repeat(times), links, self.weights.repeat(times), owner, times * self.count)
 
 
 class PsychoGraphNet(nn.Module):
@@ -80,7 +68,10 @@ class PsychoGraphNet(nn.Module):
         return elu(self.norm(self._through(self.first, inputs, sets)))
 
     def after_dropout(self, hidden: Tensor, sets: Sets) -> Tensor:
-        logits = self.head(elu(self._through(self.second, hidden, sets)))
+        return self.read_out(self._through(self.second, hidden, sets), sets)
+
+    def read_out(self, embeddings: Tensor, sets: Sets) -> Tensor:
+        logits = self.head(elu(embeddings))
         return torch.zeros(sets.count, logits.shape[1]).index_add(0, sets.owner, logits)
 
     def pass_masks(self) -> Tensor:
@@ -95,25 +86,4 @@ class PsychoGraphNet(nn.Module):
         return found[0][0], torch.stack([shares.mean(dim=1) for _, shares in found])
 
     def _through(self, layer: nn.Module, values: Tensor, sets: Sets, **options: bool) -> Any:
-        reads_weights = self.shape.layer == "gcn" or self.shape.attends_to_weights
-        return layer(values, sets.links, sets.weights if reads_weights else None, **options)
-
-
-@torch.inference_mode()
-def pass_logits(model: PsychoGraphNet, pieces: Pieces, weights: Float64s) -> Float64s:
-    """(passes, admissions, classes). The first layer runs once for all passes."""
-    masks, classes = model.pass_masks()[:, None], model.head.out_features
-    sums = [torch.zeros(0, PASSES * classes)]
-    for run in pieces.in_runs(_NODES_AT_ONCE // PASSES):
-        sets = Sets.of(run, weights)
-        thinned = (masks * model.before_dropout(sets)).flatten(0, 1)
-        logits = model.after_dropout(thinned, sets.repeated(PASSES))
-        sums.append(logits.view(PASSES, sets.count, classes).transpose(0, 1).flatten(1))
-    return np.asarray(pieces.pooling @ torch.cat(sums).numpy()).reshape(-1, PASSES, classes).swapaxes(0, 1)
-
-
-@torch.inference_mode()
-def plain_logits(model: PsychoGraphNet, pieces: Pieces, weights: Float64s) -> Float64s:
-    """(admissions, classes), from one pass without dropout."""
-    sums = torch.cat([model(Sets.of(run, weights)) for run in pieces.in_runs(_NODES_AT_ONCE)])
-    return np.asarray(pieces.pooling @ sums.numpy())
+        return layer(values, sets.links, sets.weights if self.shape.reads_weights else None, **options)

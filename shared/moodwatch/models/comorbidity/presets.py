@@ -19,6 +19,10 @@ class Architecture:
     layer: Literal["gat", "gcn"] = "gat"
     attends_to_weights: bool = False  # in the paper, a link's weight does not enter attention
 
+    @property
+    def reads_weights(self) -> bool:
+        return self.layer == "gcn" or self.attends_to_weights
+
 
 @dataclass(frozen=True)
 class Preset:
