@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import moodwatch
 from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.omop import csv_source
+from moodwatch.omop.drugs import drug_class
 from moodwatch.omop.episodes import Span, join_episodes, meaning_of_code, meaning_of_name
 from moodwatch.omop.importing import import_omop, open_source
 from moodwatch.omop.ratings import scale_named
@@ -82,6 +83,11 @@ def test_drugs_are_named_and_merged_and_notes_lose_their_identifiers(study):
     [(_, _, text, _)] = study["notes"]
     assert text.endswith('\n"Sleeps", badly.')
     assert not any(secret in str(study) for secret in ("Alvarez", "555", "MRN-77"))
+
+
+def test_a_drug_for_something_else_is_told_from_one_that_only_a_code_names():
+    names = "Quetiapine 50 MG", "Amoxicillin 500 MG", "concept 99", "00093-4155"
+    assert [*map(drug_class, names)] == ["antipsychotic", "other", None, None]
 
 
 def test_every_row_is_imported_or_accounted_for(site, tmp_path):

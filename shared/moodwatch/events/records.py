@@ -23,6 +23,7 @@ from moodwatch.events.base import (
 )
 
 SELF_REPORT_ITEMS = ("mood", "sleep_quality", "energy", "social", "depressive", "manic", "irritability")
+OTHER_DRUG_CLASS = "other"  # a drug that is not for the mood disorder
 MAX_NOTE_CHARACTERS = 100_000
 
 Rating = Annotated[float, Field(ge=0, le=100)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from sqlite3 import Connection
 
+from moodwatch.events.records import OTHER_DRUG_CLASS
 from moodwatch.omop.cdm import NO_DATE, Cdm
 from moodwatch.omop.ledger import Remark
 from moodwatch.omop.vocabulary import Vocabulary, concept_columns
@@ -24,7 +25,10 @@ _CLASSES = {
 
 @lru_cache(maxsize=100_000)
 def drug_class(name: str) -> str | None:
-    return next((kind for kind, pattern in _CLASSES.items() if re.search(pattern, name.lower())), None)
+    """None for a drug that only a code names, which could be anything."""
+    name = name.lower().removeprefix("concept ")
+    unlisted = OTHER_DRUG_CLASS if re.search(r"[a-z]{5}", name) else None
+    return next((kind for kind, pattern in _CLASSES.items() if re.search(pattern, name)), unlisted)
 
 
 def read_medications(cdm: Cdm, vocabulary: Vocabulary, scratch: Connection) -> Iterator[tuple[object, ...]]:

@@ -8,6 +8,7 @@ from math import nan
 from typing import Self
 
 from moodwatch.events import Episode, Medication
+from moodwatch.events.records import OTHER_DRUG_CLASS
 from moodwatch.features.chart import Chart
 from moodwatch.models.estimator import EpochReader
 from moodwatch.models.recurrence.courses import MAX_EPISODES, POLARITIES, Courses
@@ -55,7 +56,9 @@ class Landmark:
             )
             for (episode, end), interval_days in zip(latest, intervals_days[-MAX_EPISODES:], strict=True)
         ]
-        medications = [medication for medication in chart.all_of(Medication) if medication.time < date]
+        medications = [
+            one for one in chart.all_of(Medication) if one.time < date and one.drug_class != OTHER_DRUG_CLASS
+        ]
         changed = regimen_changes(medications, [end for _, end in latest])
         starts, polarities = [e.start for e, _ in latest], [POLARITIES.index(e.polarity) for e, _ in latest]
         return cls(date, len(finished), bool(medications), starts, polarities, measures, changed)
