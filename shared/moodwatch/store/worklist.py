@@ -26,7 +26,7 @@ def open_alerts(
 ) -> list[Alert]:
     """Unanswered before acknowledged before snoozed; then by kind and urgency; then the oldest first."""
     query = select(ALERT_JSON).where(_is_open_for(teams), _matches(_PATIENT, search))
-    query = query if kind is None else query.where(kind == _KIND)
+    query = query if kind is None else query.where(_KIND == kind)  # noqa: SIM300
     query = query.order_by(alerts.c.need, alerts.c.time_us, alerts.c.patient_id).limit(limit)
     return [Alert.model_validate_json(body) for body in db.scalars(query.offset(offset))]
 
