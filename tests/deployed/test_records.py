@@ -83,7 +83,8 @@ def test_bad_records_are_set_aside_with_their_reason_and_the_rest_go_on(system):
     [note_id] = [line.split()[0] for line in listing.splitlines() if "topic clinical" in line]
     system.run("rejected", "resend", note_id)
     system.wait_until_processed()
-    assert {secret, report(0)} < {known.event for known in stored(system)}
+    redacted = secret.model_copy(update={"text": "[NAME] sleeps badly"})
+    assert {redacted, report(0)} < {known.event for known in stored(system)}
 
 
 def test_erased_data_does_not_return_when_the_topics_are_read_again(system):

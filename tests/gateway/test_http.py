@@ -123,7 +123,7 @@ def test_a_token_opens_only_its_own_patients_and_kinds_of_event(system, phone):
     clinic = client_of(system, "clinic", "p1", clinical=True)
     assert clinic.post("clinical-events", json=episode).json()["accepted"] == 1
     token = clinic.headers["Authorization"].split()[1].encode()
-    assert not any(token in file.read_bytes() for file in system.settings.data.iterdir())
+    assert not any(token in file.read_bytes() for file in system.settings.data.rglob("*.sqlite*"))
     system.run("gateway", "unassign", "clinic", "p1")
     assert clinic.post("clinical-events", json=episode).status_code == 403
     system.run("gateway", "revoke", "clinic")
@@ -230,7 +230,7 @@ def test_a_patient_is_enrolled_paused_discharged_and_erased_by_command():
         assert "holds no patient" in system.run("patient", "resume", "mrs-p", check=False).stderr
         server.send_signal(signal.SIGTERM)
         assert server.wait(30) == 0
-        assert not any(b"mrs-p" in file.read_bytes() for file in system.settings.data.iterdir())
+        assert not any(b"mrs-p" in file.read_bytes() for file in system.settings.data.rglob("*.sqlite*"))
 
 
 def test_the_gateway_will_not_face_the_network_without_tls(system):

@@ -10,7 +10,7 @@ import pytest
 import moodwatch
 from moodwatch.errors import InputError
 from moodwatch.features.builder import WeekBuilder
-from moodwatch.models.bdnet import contenders
+from moodwatch.models.bdnet import contenders, presets
 from moodwatch.models.bdnet.cohort import split_study
 from moodwatch.models.bdnet.comparison import compare
 from moodwatch.models.bdnet.distill import distill
@@ -53,8 +53,11 @@ def test_a_search_starts_from_the_preset_and_never_reads_a_test_patient(study, q
 
 
 def test_a_student_is_a_bundle_that_is_not_tested_on_its_teachers_patients(
-    study, bundle, tiny_preset, tmp_path
+    study, bundle, tiny_preset, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(
+        presets, "_STUDENT_EPOCHS_PER_STEP", 96
+    )  # coarser than its teacher's, as with `paper`
     manifest = distill(Job(study, without_wristband, tmp_path, tiny_preset, seed=5), bundle)
     teacher, student = BdNetScorer(bundle), BdNetScorer(tmp_path)
     assert student.info.training_patients == teacher.info.training_patients

@@ -26,11 +26,11 @@ def distill(job: Job, teacher_bundle: Path) -> BdNetManifest:
     teacher, taught, teacher_name = load_model(teacher_bundle)
     NoteEmbedder(taught.preset.text_encoder, taught.text_fingerprint).check()
     job = replace(job, preset=student_of(taught.preset))
-    claim_folder(job.out)
     # Whoever the teacher learned from cannot test the student.
     splits = split_study(job.study, job.seed)
     splits |= {name: split for name, split in taught.provenance.splits.items() if name in splits}
     with job.workspace(teacher_name) as work:
+        claim_folder(job.out)
         data = as_teacher_reads = job.dataset(splits, work / "weeks")
         if window_type(taught.preset.architecture) != window_type(job.preset.architecture):
             finer = replace(job, preset=replace(job.preset, architecture=taught.preset.architecture))

@@ -25,8 +25,8 @@ _REFERENCE_WEEKS = 20_000
 
 def train(job: Job) -> BdNetManifest:
     """Test patients fit nothing. Validation patients pick the epoch, the scaling and the thresholds."""
-    claim_folder(job.out)
     with job.workspace() as work:
+        claim_folder(job.out)
         data = job.dataset(split_study(job.study, job.seed), work / "weeks")
         unseen = job.unseen_inputs(data)
         model, _ = fit_members(data, job.preset, unseen, job.seed, work / "members", job.progress("Training"))
