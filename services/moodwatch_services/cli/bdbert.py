@@ -1,7 +1,6 @@
 """`moodwatch bdbert`"""
 
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -38,15 +37,14 @@ def bdbert(
     from moodwatch.models.bdbert.presets import PRESETS
 
     corpus = read_corpus(patients, extra_notes or [], seed)
-    with terminal.progress_bars() as bars:
-        task_of = cache(partial(bars.add_task, total=1))
+    with terminal.stage_bars() as on_progress:
         recipe = adapt(
             corpus,
             out,
             replace(PRESETS[preset], base=base or PRESETS[preset].base),
             study=study.resolve().name,
-            simulated=any(patients.profile(name).simulated for name in patients.patient_ids),
+            simulated=patients.is_simulated,
             seed=seed,
-            on_progress=lambda stage, share: bars.advance(task_of(stage), share),
+            on_progress=on_progress,
         )
     terminal.out.print(f"{encoder_card(recipe)}\nWrote {out}.")

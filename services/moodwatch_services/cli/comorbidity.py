@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -161,11 +160,8 @@ def train(
         review_share=None if paper_threshold else review_share,
     )
     plan = training.Plan(settings, Thresholds(min_admissions, min_pairs, fdr), seed, trials, report)
-    with terminal.progress_bars() as bars:
-        task_of = cache(partial(bars.add_task, total=1))
-        manifest, sparseness = training.train(
-            cohort, labels, out, plan, lambda stage, share: bars.advance(task_of(stage), share)
-        )
+    with terminal.stage_bars() as on_progress:
+        manifest, sparseness = training.train(cohort, labels, out, plan, on_progress)
     _warn(sparseness)
     terminal.out.print(
         f"{model_card(manifest)}\nWrote {out}." + (f" Open {out / REPORT_FILE}." if report else "")

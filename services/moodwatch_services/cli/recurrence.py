@@ -2,7 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -53,8 +53,7 @@ def train(
     from moodwatch.models.recurrence.selection import CANDIDATES
     from moodwatch_streams.history import study_epochs
 
-    with terminal.progress_bars() as bars:
-        task_of = cache(partial(bars.add_task, total=1))
+    with terminal.stage_bars() as on_progress:
         manifest = recurrence.train(
             patients,
             partial(study_epochs, patients),
@@ -63,7 +62,7 @@ def train(
             effort=Effort(FULL_GRID if full_grid else SHORT_GRID),
             followed_until=followed_until.replace(tzinfo=UTC) if followed_until else None,
             seed=seed,
-            on_progress=lambda stage, share: bars.advance(task_of(stage), share),
+            on_progress=on_progress,
         )
     terminal.out.print(f"{model_card(manifest)}\nWrote {out}.")
 

@@ -1,6 +1,8 @@
 """How commands talk to the person at the terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import TypeVar
 
 from rich.console import Console
@@ -23,6 +25,14 @@ def progress_bars(console: Console = err) -> Progress:
         transient=True,
         disable=not console.is_terminal,
     )
+
+
+@contextmanager
+def stage_bars() -> Iterator[Callable[[str, float], None]]:
+    """Yields a job's `on_progress`, which gives each stage a bar of its own."""
+    with progress_bars() as bars:
+        task_of = cache(partial(bars.add_task, total=1))
+        yield lambda stage, share: bars.advance(task_of(stage), share)
 
 
 def print_error(error: Exception) -> None:

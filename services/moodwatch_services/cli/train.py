@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -146,15 +145,14 @@ def _job(study: Path, timezone: str | None, out: Path) -> Iterator["Job"]:
     from moodwatch.simulation.truth import read_true_risk
     from moodwatch_streams.history import study_history
 
-    with terminal.progress_bars() as bars:
-        task_of = cache(partial(bars.add_task, total=1))
+    with terminal.stage_bars() as on_progress:
         yield Job(
             patients,
             study_history,
             out,
             PRESETS["compact"],
             true_risk=read_true_risk(study),
-            on_progress=lambda stage, share: bars.advance(task_of(stage), share),
+            on_progress=on_progress,
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from moodwatch.arrays import Float32s, Float64s, Int64s
-from moodwatch.features.measures import MEASURES
+from moodwatch.features.measures import IS_CLOCK_TIME, MEASURES, measure_means
 
 BASELINE_DAYS = 56
 MIN_BASELINE_DAYS = 4
@@ -15,7 +15,6 @@ _MIN_SIGNAL_SD = 0.05
 
 _TYPICAL_SD = np.array([measure.typical_sd for measure in MEASURES])
 _LOGARITHMIC = np.array([measure.logarithmic for measure in MEASURES])
-_CLOCK_TIME = np.array([measure.clock_time for measure in MEASURES])
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,7 @@ class Baseline:
     def fit(cls, daily: Float64s, signal_moments: Float64s) -> "Baseline":
         """From a (days, MEASURES) table and the summed moments of the same days' signals."""
         scaled = _scaled(daily)
-        days = np.isfinite(scaled).sum(axis=0)
-        centre = np.nansum(scaled, axis=0) / np.maximum(days, 1)
-        # 23:00 and 01:00 average to midnight, not to noon.
-        angles = np.nansum(np.exp(2j * np.pi / 24 * scaled[:, _CLOCK_TIME]), axis=0)
-        centre[_CLOCK_TIME] = np.angle(angles) * 24 / (2 * np.pi)
+        centre, days = measure_means(scaled)
         squares = np.nansum(np.square(_offsets(scaled, centre)), axis=0)
         variance = (squares + _TYPICAL_SD_WEIGHT_DAYS * _TYPICAL_SD**2) / (days - 1 + _TYPICAL_SD_WEIGHT_DAYS)
         centre[days < MIN_BASELINE_DAYS] = np.nan
@@ -61,4 +56,4 @@ def _scaled(daily: Float64s) -> Float64s:
 
 def _offsets(scaled: Float64s, centre: Float64s) -> Float64s:
     offsets = scaled - centre
-    return np.where(_CLOCK_TIME, (offsets + 12) % 24 - 12, offsets)
+    return np.where(IS_CLOCK_TIME, (offsets + 12) % 24 - 12, offsets)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from moodwatch.arrays import Float64s
-from moodwatch.features.measures import MEASURES
+from moodwatch.features.measures import IS_CLOCK_TIME, MEASURES, measure_means
 
 if TYPE_CHECKING:
     from moodwatch.features.week import Week
@@ -15,15 +15,12 @@ if TYPE_CHECKING:
 Reference = Mapping[str, Any]
 _CUT_SHARES = np.linspace(0.1, 0.9, 9)
 _PRIOR_COUNT = 0.5  # keeps an empty bin finite
-_CLOCK_TIME = np.array([measure.clock_time for measure in MEASURES])
 
 
 def week_mean_row(week: "Week") -> Float64s:
     """The mean of each of `MEASURES`, or NaN. Times of day are averaged round the clock."""
-    days = np.isfinite(week.daily).sum(axis=0)
-    means = np.nansum(week.daily, axis=0) / np.maximum(days, 1)
-    turns = np.nansum(np.exp(2j * np.pi / 24 * week.daily[:, _CLOCK_TIME]), axis=0)
-    means[_CLOCK_TIME] = np.angle(turns) * 24 / (2 * np.pi) % 24
+    means, days = measure_means(week.daily)
+    means[IS_CLOCK_TIME] %= 24
     return np.where(days > 0, means, np.nan)
 
 

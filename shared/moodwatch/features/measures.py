@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from moodwatch.arrays import Float32s, Float64s
+from moodwatch.arrays import Float32s, Float64s, Int64s
 from moodwatch.epochs import COLUMN, Epochs
 from moodwatch.events import SELF_REPORT_ITEMS
 
@@ -44,6 +44,7 @@ SUMMARY_MEASURES = (
 SELF_REPORT_MEASURES = tuple(Measure(item, 12.0, persistence=0.3) for item in SELF_REPORT_ITEMS)
 MEASURES = WRISTBAND_MEASURES + SUMMARY_MEASURES + SELF_REPORT_MEASURES
 MEASURE_COLUMN = {measure.name: index for index, measure in enumerate(MEASURES)}
+IS_CLOCK_TIME = np.array([measure.clock_time for measure in MEASURES])
 
 # A week can be scored from any one of these.
 SUFFICIENT_MEASURES = (
@@ -71,6 +72,16 @@ _LOG_OFFSETS = {
     "eda_phasic_us": 0.005,
     "rmssd_ms": 1.0,
 }
+
+
+def measure_means(daily: Float64s) -> tuple[Float64s, Int64s]:
+    """The mean of each column of (days, MEASURES), or 0 without a day, and how many days it has."""
+    days = np.isfinite(daily).sum(axis=0)
+    means = np.nansum(daily, axis=0) / np.maximum(days, 1)
+    # 23:00 and 01:00 average to midnight, not to noon.
+    angles = np.nansum(np.exp(2j * np.pi / 24 * daily[:, IS_CLOCK_TIME]), axis=0)
+    means[IS_CLOCK_TIME] = np.angle(angles) * 24 / (2 * np.pi)
+    return means, days
 
 
 def signal_matrix(epochs: Epochs) -> Float32s:

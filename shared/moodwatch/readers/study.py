@@ -60,6 +60,11 @@ class Study:
     def patient_ids(self) -> list[str]:
         return sorted(self._patients)
 
+    @property
+    def is_simulated(self) -> bool:
+        """True if any patient is."""
+        return any(patient.profile.simulated for patient in self._patients.values())
+
     def only(self, *patient_ids: str) -> "Study":
         """These patients alone. It pickles to the size of their rows, so hand this to a worker process."""
         patients = {name: self._patients[name] for name in patient_ids}

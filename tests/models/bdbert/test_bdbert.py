@@ -12,11 +12,12 @@ from typer.testing import CliRunner
 
 import moodwatch
 from moodwatch.errors import InputError, MoodwatchError
+from moodwatch.evaluation.course import STATES
 from moodwatch.events import Assessment, Episode, Known, Medication, Note
 from moodwatch.models.bdbert import presets
 from moodwatch.models.bdbert.adapt import adapt
 from moodwatch.models.bdbert.corpus import Corpus, read_corpus
-from moodwatch.models.bdbert.labels import STATES, LabelledNote, label_notes
+from moodwatch.models.bdbert.labels import LabelledNote, label_notes
 from moodwatch.models.bdbert.surgery import backward_with_surgery, reconcile
 from moodwatch.models.bdbert.vocabulary import choose_words
 from moodwatch.models.bdnet.cohort import split_study

@@ -19,7 +19,7 @@ from moodwatch.models.bdbert.tasks import TASKS, Tuner, tasks_without_labels
 from moodwatch.models.bdbert.vocabulary import add_words, choose_words
 from moodwatch.models.bdnet.text import load_pretrained
 from moodwatch.models.bundle_files import CARD_FILE
-from moodwatch.models.training import best_device
+from moodwatch.models.training import Progress, best_device
 
 _CHECKPOINTS = "checkpoints"
 
@@ -32,7 +32,7 @@ def adapt(
     study: str,
     simulated: bool,
     seed: int = 0,
-    on_progress: Callable[[str, float], None] = lambda stage, share: None,
+    on_progress: Progress = lambda stage, share: None,
 ) -> EncoderRecipe:
     """A run that was stopped goes on from its last epoch, if nothing about it has changed."""
     checkpoint_of = _claim_folder(out, corpus, preset, seed)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import get_args
 
+from moodwatch.evaluation.course import STATES
 from moodwatch.events import Assessment, Episode, Known, Medication, MoodState, Note, Record
 from moodwatch.features.chart import Chart
 from moodwatch.models.bdbert.provenance import Task
 from moodwatch.times import MAX_TIME_US
 
-STATES: tuple[MoodState, ...] = get_args(MoodState)
 _SAME_VISIT = timedelta(days=3)
 _NEXT_EPISODE_WITHIN = timedelta(days=365)
 _MAX_YMRS, _MAX_HAMD_17 = 60, 52

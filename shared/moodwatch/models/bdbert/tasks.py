@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from moodwatch.arrays import Int64s
+from moodwatch.evaluation.course import STATES
 from moodwatch.models.bdbert.corpus import Corpus
-from moodwatch.models.bdbert.labels import STATES, LabelledNote
+from moodwatch.models.bdbert.labels import LabelledNote
 from moodwatch.models.bdbert.masked_language import pad
 from moodwatch.models.bdbert.provenance import Losses, Task
 from moodwatch.models.bdbert.surgery import backward_with_surgery

@@ -91,7 +91,7 @@ def compare(job: Job, with_ablations: bool = True, with_sites: bool = True) -> d
         days = data.days[data.rows("test")]
         summary = {
             "study": job.study.path.resolve().name,
-            "simulated_data": job.is_simulated,
+            "simulated_data": job.study.is_simulated,
             "preset": job.preset.name,
             "members": job.preset.architecture.members,
             "seed": job.seed,
@@ -210,5 +210,5 @@ def _plots(days: Labels, answers: Mapping[str, Answers], held_out: HeldOut) -> d
 
 def _cautions(job: Job) -> Iterator[str]:
     yield "moodwatch is research software, and these figures claim no clinical validity."
-    if job.is_simulated:
+    if job.study.is_simulated:
         yield "The data is simulated, so these figures say nothing about real patients."

@@ -42,7 +42,9 @@ def distill(job: Job, teacher_bundle: Path) -> BdNetManifest:
         student, _ = fit_members(
             data, job.preset, unseen, job.seed, work / "members", job.progress("Training"), forecast
         )
-        origin = Provenance.of(job.study.path.resolve().name, job.is_simulated, job.seed, splits).taught_by(
+        origin = Provenance.of(
+            job.study.path.resolve().name, job.study.is_simulated, job.seed, splits
+        ).taught_by(
             taught.provenance.training_patients + taught.provenance.validation_patients,
             taught.provenance.simulated,
         )

@@ -35,10 +35,6 @@ class Job:
     def embedder(self) -> NoteEmbedder:
         return NoteEmbedder(self.preset.text_encoder)
 
-    @property
-    def is_simulated(self) -> bool:
-        return any(self.study.profile(name).simulated for name in self.study.patient_ids)
-
     def progress(self, stage: str) -> Callable[[float], None]:
         return partial(self.on_progress, stage)
 

@@ -30,7 +30,7 @@ def train(job: Job) -> BdNetManifest:
         data = job.dataset(split_study(job.study, job.seed), work / "weeks")
         unseen = job.unseen_inputs(data)
         model, _ = fit_members(data, job.preset, unseen, job.seed, work / "members", job.progress("Training"))
-        origin = Provenance.of(job.study.path.resolve().name, job.is_simulated, job.seed, data.splits)
+        origin = Provenance.of(job.study.path.resolve().name, job.study.is_simulated, job.seed, data.splits)
         return write_calibrated(job, data, model, origin)
 
 
