@@ -25,7 +25,7 @@ class InputError(MoodwatchError):
 def require_extra(extra: str, module: str) -> None:
     if find_spec(module) is None:
         raise MoodwatchError(
-            f"this needs the {extra} extra; in moodwatch's checkout, pip install '.[{extra}]'"
+            f"this needs the {extra} extra: install moodwatch again with [{extra}] after its name or path"
         )
 
 

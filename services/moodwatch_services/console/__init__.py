@@ -1,1 +1,1 @@
-"""The care team's pages and their JSON API. See docs/console.md."""
+"""The care team's pages and their JSON API. See docs/reference/console.md."""

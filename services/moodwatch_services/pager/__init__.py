@@ -1,1 +1,1 @@
-"""Takes alerts to people and to the health record. See docs/paging.md."""
+"""Takes alerts to people and to the health record. See docs/reference/paging.md."""

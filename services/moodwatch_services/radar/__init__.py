@@ -1,1 +1,1 @@
-"""The bridge from a RADAR-base installation. See docs/radar-base.md."""
+"""The bridge from a RADAR-base installation. See docs/reference/radar-base.md."""

@@ -1,4 +1,4 @@
-"""Sleep, activity and heart rate for each local day. See docs/sleep-and-imputation.md."""
+"""Sleep, activity and heart rate for each local day. See docs/models/sleep-and-imputation.md."""
 
 from datetime import date, time, timedelta
 from math import nan

@@ -1,1 +1,1 @@
-"""Best-effort de-identification of clinical notes. See docs/notes.md."""
+"""Best-effort de-identification of clinical notes. See docs/reference/notes.md."""

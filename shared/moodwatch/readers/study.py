@@ -1,4 +1,4 @@
-"""A study folder: patients, their records, and their recordings or epochs. See docs/studies.md."""
+"""A study folder: patients, their records, and their recordings or epochs. See docs/reference/studies.md."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping

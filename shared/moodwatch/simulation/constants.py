@@ -1,6 +1,6 @@
 """What the simulator believes about bipolar disorder. Each constant is marked published or assumed.
 
-docs/simulator.md names the sources. These were fixed before any model was compared on the simulator:
+docs/models/simulator.md names the sources. These were fixed before any model was compared on the simulator:
 change one to match a cohort better, never to help a model.
 """
 

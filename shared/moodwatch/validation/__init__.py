@@ -1,1 +1,1 @@
-"""Checks of the features on public data. See docs/real-data.md."""
+"""Checks of the features on public data. See docs/models/real-data.md."""

@@ -1,1 +1,1 @@
-"""BD-Net: the coming week's mood state and risk of an onset. See docs/bdnet.md."""
+"""BD-Net: the coming week's mood state and risk of an onset. See docs/models/bdnet.md."""
