@@ -26,7 +26,7 @@ from moodwatch_streams.switching import follow_setting
 BUNDLE = Path(__file__).with_name("demo_bundle")
 _SEED = 2718  # not the bundle's, so it has seen none of these patients
 _WEEKS = 12
-_CANDIDATES = range(604, 3000)  # the first suits the bundle as shipped; a rebuilt one may need the search
+_CANDIDATES = range(604, 3000)  # the first suits both models as shipped; a rebuilt one may need the search
 _SHORTEST_HISTORY_US = 35 * DAY_US
 _LONGEST_STREAM_US = 7 * DAY_US
 _UPLOAD_US = 20 * MINUTE_US  # how often the simulated phones send their one-minute chunks
@@ -64,7 +64,7 @@ def choose_story(model: Scorer) -> Story:
 
 def tell(story: Story, model: Scorer, store: Engine) -> Iterator[tuple[int, list[Output]]]:
     """Imports the earlier weeks as epochs, streams the rest, and yields the clock with what came of it."""
-    follow_setting(store, model, BUNDLE)
+    follow_setting(store, model, BUNDLE if model.info.trained_on_simulated else None)
     for patient in story.patients:
         with store.begin() as db:
             run_history(db, history_until(patient, story.start_us), story.start_us, model, IMPORT)
@@ -113,10 +113,10 @@ def _span_of_clear_warning(patient: SimulatedPatient, model: Scorer) -> tuple[in
         weeks = [builder.week_at(noon_us) for noon_us in noons_us]
         if any(week.shortfall or week.current_episode for week in weeks):
             continue
-        # Waveforms clean to slightly other epochs than these, so the rise must clear the threshold well.
+        # Waveforms clean to slightly other epochs than these, so the rise needs a margin on each side.
         ratios = [prediction.onset_risk / model.info.alert_threshold for prediction in model.predict(weeks)]
         rise = next((day for day, ratio in enumerate(ratios) if ratio > 0.9), None)
-        if rise is not None and ratios[rise] > 1.2:
+        if rise is not None and max(ratios[rise : rise + 2]) > 1.05:
             start_us = floor_to(noons_us[rise] - DAY_US - 2 * HOUR_US, HOUR_US)
             if end_us - start_us <= _LONGEST_STREAM_US:
                 return start_us, end_us

@@ -5,6 +5,14 @@ from importlib.util import find_spec
 from os import PathLike
 from typing import Any
 
+EXTRA_MODULES = {
+    "models": ("optuna", "torch", "torch_geometric", "transformers"),
+    "comorbidity": ("networkx",),
+    "deployed": ("aiokafka", "faust", "psycopg"),
+    "chat": ("apprise",),
+    "hrv": ("neurokit2",),
+}
+
 
 class MoodwatchError(Exception):
     """Something that the user can put right."""
@@ -22,11 +30,17 @@ class InputError(MoodwatchError):
         return f"{self.path}: {self.cause}"
 
 
-def require_extra(extra: str, module: str) -> None:
-    if find_spec(module) is None:
-        raise MoodwatchError(
-            f"this needs the {extra} extra: install moodwatch again with [{extra}] after its name or path"
-        )
+def has_extra(extra: str) -> bool:
+    return all(map(find_spec, EXTRA_MODULES[extra]))
+
+
+def how_to_install(extra: str) -> str:
+    return f"install moodwatch again with the {extra} extra, as in pip install '.[{extra}]'"
+
+
+def require_extra(extra: str) -> None:
+    if not has_extra(extra):
+        raise MoodwatchError(f"this needs more packages: {how_to_install(extra)}")
 
 
 def describe_invalid(errors: Sequence[Mapping[str, Any]]) -> str:

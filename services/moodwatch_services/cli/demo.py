@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError
+from moodwatch.errors import MoodwatchError, has_extra, how_to_install
 from moodwatch_services.cli import terminal
 
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ def demo(
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="The console's port.", show_default="any that is free")
     ] = 0,
+    detector: Annotated[
+        bool, typer.Option("--detector", help="Score as a site does that has no model of its own yet.")
+    ] = False,
 ) -> None:
     """Stream simulated patients through every stage, up to an alert, and then show the console."""
     from moodwatch.store.database import open_embedded
@@ -40,9 +43,14 @@ def demo(
         terminal.out.print(
             "All of this is simulated. The model has not been validated on patients.", style="yellow"
         )
+        if not detector and not has_extra("models"):
+            terminal.out.print(
+                f"The personal-baseline detector scores. For BD-Net, {how_to_install('models')}."
+            )
+            detector = True
         with terminal.progress_bars() as bars:
-            bars.add_task("Loading BD-Net and simulating patients", total=None)
-            model = open_model(BUNDLE)
+            bars.add_task("Loading the model and simulating patients", total=None)
+            model = open_model(None if detector else BUNDLE)
             story = choose_story(model)
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="moodwatch-demo-")))
         store = open_embedded(folder)
@@ -53,7 +61,8 @@ def demo(
 
 
 def _listen(port: int) -> "socket":
-    from moodwatch_services.listening import HttpSettings, listen
+    from moodwatch_services.listening import listen
+    from moodwatch_services.settings import HttpSettings
 
     return listen(HttpSettings.model_construct(port=port))
 
@@ -64,12 +73,13 @@ def _stream(story: "Story", model: "Scorer", store: "Engine") -> None:
     from moodwatch_services.demo import BUNDLE, tell
 
     zones = {patient.profile.patient_id: patient.profile.zone for patient in story.patients}
+    threshold = terminal.risk(model.info.alert_threshold, model.info.risk_scale)
     terminal.out.print(
         f"Streaming {(story.end_us - story.start_us) / DAY_US:.1f} days of samples at 32/4/64/4 Hz, with"
         f" self-reports and notes, for {' and '.join(zones)}.\nTheir earlier weeks are loaded as epochs."
-        f" An alert needs an onset risk of {model.info.alert_threshold:.1%}.\n"
+        f" An alert needs an onset risk of {threshold}.\n"
     )
-    epochs, lead_time_days, told = 0, None, set()
+    epochs, lead_time_days, told, alerted = 0, None, set(), set()
     with terminal.progress_bars(terminal.out) as bars:
         bar = bars.add_task("Streaming", total=story.end_us - story.start_us)
         for now_us, outputs in tell(story, model, store):
@@ -85,12 +95,17 @@ def _stream(story: "Story", model: "Scorer", store: "Engine") -> None:
                     if output.status != "resolved" or output.lead_time_days:
                         _print_alert(output, zones[output.patient_id])
                     lead_time_days = lead_time_days or output.lead_time_days
+                    if output.kind == "onset":
+                        alerted.add(output.patient_id)
     if lead_time_days is None:
         raise MoodwatchError("the stream ended without an alert before the onset")
+    if (well_id := story.patients[1].profile.patient_id) in alerted:
+        terminal.out.print(f"{well_id} stays well, so that alert was false.")
     terminal.out.print(
         f"\nCleaned {epochs:,} epochs. This onset was picked because the model foresees it; most it does not."
-        f"\nThe model card has the figures: {BUNDLE / 'README.md'}"
     )
+    if model.info.trained_on_simulated:
+        terminal.out.print(f"The model card has the figures: {BUNDLE / 'README.md'}")
 
 
 def _show_console(story: "Story", model: "Scorer", store: "Engine", folder: Path, listener: "socket") -> None:
