@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -29,7 +31,7 @@ from moodwatch_services.cli.redact import redact
 from moodwatch_services.cli.replay import replay
 from moodwatch_services.cli.serve import init, serve
 from moodwatch_services.cli.simulate import simulate
-from moodwatch_services.cli.terminal import print_error
+from moodwatch_services.cli.terminal import out, print_error
 from moodwatch_services.cli.train import distill, evaluate, train, tune
 
 app = typer.Typer(
@@ -38,32 +40,64 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, which hold health data
 )
-app.command()(demo)
-app.command()(clean)
-app.command()(redact)
-app.command()(simulate)
-app.command()(bdbert)
-app.command()(train)
-app.command()(tune)
-app.command()(distill)
-app.command()(evaluate)
-app.command()(replay)
-app.command()(init)
-app.command()(serve)
-app.command()(publish)
-app.command()(export)
-app.command()(account.audit)
-app.add_typer(omop.app, name="import")
-app.add_typer(validate.app, name="validate")
-app.add_typer(recurrence.app, name="recurrence")
-app.add_typer(comorbidity.app, name="comorbidity")
-app.add_typer(patient.app, name="patient")
-app.add_typer(team.app, name="team")
-app.add_typer(route.app, name="route")
-app.add_typer(account.app, name="account")
-app.add_typer(gateway.app, name="gateway")
-app.add_typer(model.app, name="model")
-app.add_typer(rejected.app, name="rejected")
+# In the order in which `--help` lists them.
+_PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
+    "Start here": {"demo": demo},
+    "Studies": {
+        "clean": clean,
+        "redact": redact,
+        "simulate": simulate,
+        "replay": replay,
+        "import": omop.app,
+        "validate": validate.app,
+    },
+    "Models": {
+        "train": train,
+        "tune": tune,
+        "distill": distill,
+        "evaluate": evaluate,
+        "bdbert": bdbert,
+        "recurrence": recurrence.app,
+        "comorbidity": comorbidity.app,
+    },
+    "A running system": {
+        "init": init,
+        "serve": serve,
+        "publish": publish,
+        "export": export,
+        "audit": account.audit,
+        "patient": patient.app,
+        "team": team.app,
+        "route": route.app,
+        "account": account.app,
+        "gateway": gateway.app,
+        "model": model.app,
+        "rejected": rejected.app,
+    },
+}
+for _panel, _commands in _PANELS.items():
+    for _name, _command in _commands.items():
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name, rich_help_panel=_panel)
+        else:
+            app.command(_name, rich_help_panel=_panel)(_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        out.print(f"moodwatch {version('moodwatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
