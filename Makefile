@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test lint pins demo-bundle
+.PHONY: setup demo test check-wheel lint pins demo-bundle
 
 setup: $(INSTALLED)
 
@@ -18,6 +18,9 @@ demo: setup
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+check-wheel: setup
+	$(BIN)/pytest -m install tests/install
 
 lint: setup
 	$(BIN)/ruff check .
