@@ -11,6 +11,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet uv==0.14.0
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--constraint constraints.txt --all-extras --requirement pyproject.toml --editable .
+	$(BIN)/python -m compileall -q shared streams services
 	touch $@
 
 demo: setup

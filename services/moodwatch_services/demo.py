@@ -29,7 +29,7 @@ _WEEKS = 12
 _CANDIDATES = range(604, 3000)  # the first suits both models as shipped; a rebuilt one may need the search
 _SHORTEST_HISTORY_US = 35 * DAY_US
 _LONGEST_STREAM_US = 7 * DAY_US
-_UPLOAD_US = 20 * MINUTE_US  # how often the simulated phones send their one-minute chunks
+_UPLOAD_US = HOUR_US  # how often the simulated phones send their one-minute chunks
 IMPORT = Rules("import")
 LIVE = Rules("live")  # pages nobody all the same: the demo has no route and runs no pager
 
