@@ -9,11 +9,12 @@ from sqlalchemy import Engine, func, select
 
 from moodwatch.errors import MoodwatchError, require_extra
 from moodwatch.models.estimator import Estimator
+from moodwatch.store.database import reading
 from moodwatch.store.estimates import Kind
 from moodwatch.store.schema.pipeline import progress
-from moodwatch.times import wall_clock_us
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.stages.estimates import make_next_estimate, schedule_renewals
+from moodwatch_streams.stages.intake import taken_in_through_us
 from moodwatch_streams.topics import TICK_S
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ async def run_estimators(settings: Settings, store: Engine) -> None:
 
 
 def open_estimator(kind: Kind, bundle: Path) -> Estimator:
-    require_extra("models", "torch")
+    require_extra("models")
     model: Estimator = import_module(f"moodwatch.models.{kind}.live").load_estimator(bundle)
     return model
 
@@ -64,9 +65,8 @@ async def _run(settings: Settings, store: Engine, kind: Kind, model: Estimator) 
 
 def _complete_through_us(store: Engine, is_deployed: bool) -> int:
     """Everything known by this time is in the store."""
-    with store.begin() as db:
-        if is_deployed:
-            # A scorer gets only as far as the slowest partition of the inputs.
-            return db.scalar(select(func.max(progress.c.through_us)).filter_by(topic="clock")) or 0
-        # With the lock held, nobody is still writing something that was known before now.
-        return wall_clock_us() - 1
+    if not is_deployed:
+        return taken_in_through_us(store)
+    with reading(store) as db:
+        # A scorer gets only as far as the slowest partition of the inputs.
+        return db.scalar(select(func.max(progress.c.through_us)).filter_by(topic="clock")) or 0

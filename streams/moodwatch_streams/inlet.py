@@ -5,14 +5,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
+from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
 from moodwatch.errors import MoodwatchError, require_extra
 from moodwatch.events import Input, Note
 from moodwatch.privacy.events import deidentified
-from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.resources import open_store
+from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
+from moodwatch_streams.stages.intake import take_in_now
 
 # Returns only once the events are durable, or else raises InletDownError.
 Inlet = Callable[[Sequence[Input]], Awaitable[None]]
@@ -26,11 +28,12 @@ class InletDownError(MoodwatchError):
 @asynccontextmanager
 async def open_inlet(settings: Settings) -> AsyncIterator[Inlet]:
     if not settings.is_deployed:
-        yield partial(_to_store, EmbeddedRunner(open_store(settings, create=False), settings.rules))
+        yield partial(_to_store, store := open_store(settings, create=False), settings.rules)
+        store.dispose()
         return
     if settings.clock == "virtual":
         raise MoodwatchError("on a virtual clock, only `moodwatch publish` can send events")
-    require_extra("deployed", "aiokafka")
+    require_extra("deployed")
     from aiokafka.errors import KafkaError
 
     from moodwatch_streams.client import Publisher
@@ -49,10 +52,10 @@ async def open_inlet(settings: Settings) -> AsyncIterator[Inlet]:
         yield to_kafka
 
 
-async def _to_store(runner: EmbeddedRunner, events: Sequence[Input]) -> None:
+async def _to_store(store: Engine, rules: Rules, events: Sequence[Input]) -> None:
     events = await _with_notes_deidentified(events)
     try:
-        await asyncio.to_thread(runner.submit, events)
+        await asyncio.to_thread(take_in_now, store, events, rules)
     except DBAPIError:
         raise InletDownError("the store cannot be written") from None
 

@@ -3,55 +3,58 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 from sqlalchemy import Engine
 
 from moodwatch.epochs import Epochs
-from moodwatch.errors import MoodwatchError
 from moodwatch.events import Chunk, EpochBlock, Input, Known
 from moodwatch.events.wire import UnreadableMessageError, decode
+from moodwatch.store.database import reading
 from moodwatch.store.epochs import read_epochs
-from moodwatch.store.rejected import forget_rejections, list_rejections, read_payload
+from moodwatch.store.rejected import forget_rejections, list_rejections, read_payload, require_rejections
 from moodwatch.times import EPOCH_US, wall_clock_us
-from moodwatch_streams.history import clean_chunks
 from moodwatch_streams.inlet import open_inlet
-from moodwatch_streams.resources import open_store
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.stages.intake import refusal, take_in
 from moodwatch_streams.topics import input_topic_of
 
+_EVENTS_PER_BATCH = 50
+
 
 async def resend_rejected(
-    settings: Settings, ids: Collection[str] | None, patient_id: str | None, import_old: bool
+    store: Engine, settings: Settings, ids: Collection[str] | None, patient_id: str | None, import_old: bool
 ) -> tuple[int, int]:
     """Returns how many were taken in, and how many are left."""
-    store = open_store(settings, create=False)
-    with store.begin() as db:
-        listed = {rejection.rejection_id: rejection.topic for rejection in list_rejections(db, patient_id)}
-    if unknown := set(ids or ()) - set(listed):
-        raise MoodwatchError(f"there is no rejected record {min(unknown)!r}")
-    chosen = list(ids or listed)
-    taken, too_old = 0, defaultdict(list)
+    with reading(store) as db:
+        require_rejections(db, ids or ())
+        topics = {rejection.rejection_id: rejection.topic for rejection in list_rejections(db, patient_id)}
+    chosen = [one for one in dict.fromkeys(ids or topics) if one in topics]
+    taken, too_old, readable = 0, defaultdict(list), _readable(store, chosen)
     async with open_inlet(settings) as inlet:
-        for rejection_id, event in _readable(store, chosen):
-            if not ids and input_topic_of(event) != listed[rejection_id]:
-                continue  # its sender may have had no right to the topic where it belongs
-            now_us = wall_clock_us()
-            if refusal(Known(event, now_us), settings.rules) is None:
-                await inlet([event])
-                with store.begin() as db:
-                    taken += forget_rejections(db, [rejection_id])
-            elif import_old and isinstance(event, Chunk) and event.end_us < now_us:
-                too_old[event.patient_id].append(rejection_id)
+        while batch := list(islice(readable, _EVENTS_PER_BATCH)):
+            usable, now_us = {}, wall_clock_us()
+            for rejection_id, event in batch:
+                if not ids and input_topic_of(event) != topics[rejection_id]:
+                    continue  # its sender may have had no right to the topic where it belongs
+                if refusal(Known(event, now_us), settings.rules) is None:
+                    usable[rejection_id] = event
+                elif import_old and isinstance(event, Chunk) and event.end_us < now_us:
+                    too_old[event.patient_id].append(rejection_id)
+            # Of one record's versions, which would now be known at once, the last stands.
+            latest = {(e.patient_id, e.type, getattr(e, "key", one)): e for one, e in usable.items()}
+            await inlet(list(latest.values()))
+            with store.begin() as db:
+                taken += forget_rejections(db, usable)
     taken += sum(_import_chunks(store, patient, own_ids) for patient, own_ids in too_old.items())
     return taken, len(chosen) - taken
 
 
 def _readable(store: Engine, rejection_ids: Collection[str]) -> Iterator[tuple[str, Input]]:
     for rejection_id in rejection_ids:
-        with store.begin() as db:
+        with reading(store) as db:
             payload = read_payload(db, rejection_id)
         with suppress(UnreadableMessageError):
             if isinstance(event := decode(payload or b""), Input):
@@ -59,6 +62,8 @@ def _readable(store: Engine, rejection_ids: Collection[str]) -> Iterator[tuple[s
 
 
 def _import_chunks(store: Engine, patient_id: str, rejection_ids: Collection[str]) -> int:
+    from moodwatch_streams.history import clean_chunks  # it loads the readers and the cleaner
+
     chunks = (event for _, event in _readable(store, rejection_ids) if isinstance(event, Chunk))
     versions = clean_chunks(patient_id, (Known(chunk, chunk.end_us) for chunk in chunks))[0].newest()
     with store.begin() as db:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def open_store(settings: Settings, create: bool = True) -> Engine:
     if settings.is_deployed and settings.database_url:
-        require_extra("deployed", "psycopg")
+        require_extra("deployed")
         return open_postgres(settings.database_url.get_secret_value())
     if not create and not (settings.data / SQLITE_FILE).exists():
         raise InputError(settings.data, "holds no store; check --data, or run `moodwatch init`")
@@ -30,9 +30,13 @@ def open_model(bundle: Path | None) -> "Scorer":
         from moodwatch.models.detector import Detector
 
         return Detector()
+    if not bundle.is_dir():
+        raise InputError(
+            bundle, "is a file, and a bundle is a folder" if bundle.exists() else "no such folder"
+        )
     if (bundle / SWITCHES_FILE).is_file():
         return _open_succession(bundle)
-    require_extra("models", "torch")
+    require_extra("models")
     from moodwatch.models.bdnet.scorer import BdNetScorer
 
     return BdNetScorer(bundle)

@@ -10,7 +10,7 @@ from threading import Lock
 
 from sqlalchemy import Connection, Engine
 
-from moodwatch.errors import MoodwatchError
+from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.models.detector import Detector
 from moodwatch.models.scorer import Scorer
 from moodwatch.models.succession import Succession
@@ -20,7 +20,7 @@ from moodwatch.times import wall_clock_us
 from moodwatch_streams.resources import open_model
 
 log = logging.getLogger(__name__)
-_DETECTOR = Detector()
+DETECTOR = Detector()
 # Long enough for the switch to be committed before any score that it governs is due.
 NOTICE_US = 5_000_000
 _KEPT_LOADED = 3
@@ -30,6 +30,8 @@ _loading = Lock()
 
 def switch_model(store: Engine, model: Scorer, bundle: Path | None) -> Switch:
     """`model` is `bundle` as loaded. One that could not embed a note is refused here, in good time."""
+    if bundle and isinstance(model, Succession):
+        raise InputError(bundle, "holds an export's models; name one of the bundles in it")
     _keep(store, model, bundle)
     with store.begin() as db:
         bundles.write_switch(db, switch := Switch(wall_clock_us() + NOTICE_US, model.info.name))
@@ -41,7 +43,7 @@ def follow_setting(store: Engine, model: Scorer, bundle: Path | None) -> None:
     with store.begin() as db:
         switches = bundles.read_switches(db)
         is_first = not switches and bundles.any_scorer_so_far(db) in (None, model.info.name)
-    set_before = next((s.scorer for s in reversed(switches) if s.by_setting), _DETECTOR.info.name)
+    set_before = next((s.scorer for s in reversed(switches) if s.by_setting), DETECTOR.info.name)
     if model.info.name == set_before:
         return
     _keep(store, model, bundle)
@@ -81,8 +83,8 @@ def _latest_that_loads(db: Connection, switches: Sequence[Switch], model: Scorer
 
 
 def _load(db: Connection, name: str) -> Scorer | None:
-    if name == _DETECTOR.info.name:
-        return _DETECTOR
+    if name == DETECTOR.info.name:
+        return DETECTOR
     with _loading:
         if name not in _loaded:
             if len(_loaded) >= _KEPT_LOADED:

@@ -6,11 +6,17 @@ import typer
 
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.options import DataFolder, transaction
+from moodwatch_services.cli.options import (
+    DataFolder,
+    PatientIds,
+    remark_on_strangers,
+    require_names,
+    snapshot,
+    transaction,
+)
 
 app = typer.Typer(help="Manage who may send data over HTTP.", no_args_is_help=True)
 GatewayName = Annotated[str, typer.Argument(metavar="NAME")]
-PatientIds = Annotated[list[str], typer.Argument(metavar="PATIENT_ID...")]
 
 
 @app.command()
@@ -20,14 +26,17 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Print a new token, which is shown only once. It replaces the gateway's earlier one."""
-    from moodwatch.events.base import is_name
-    from moodwatch.store.gateways import Gateway, issue_token
+    from moodwatch.store.gateways import Gateway, issue_token, list_gateways
 
-    if not is_name(name):
-        raise MoodwatchError("a name has 1 to 128 characters, and no control character")
+    require_names("a gateway's name", [name])
     with transaction(data) as db:
+        earlier = next((gateway for gateway, _, _ in list_gateways(db) if gateway.name == name), None)
         token = issue_token(db, Gateway(name, clinical))
     terminal.out.print(token)
+    if earlier:
+        terminal.err.print(f"The earlier token of {name} no longer works.")
+        if earlier.clinical and not clinical:
+            terminal.err.print("Unlike it, this one cannot send clinical events; --clinical allows that.")
 
 
 @app.command()
@@ -46,9 +55,11 @@ def assign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None) 
     from moodwatch.store.erasure import refuse_erased
     from moodwatch.store.gateways import assign_patients
 
+    require_names("a patient's id", patient_ids)
     with transaction(data) as db:
         refuse_erased(db, patient_ids)
         assign_patients(db, name, patient_ids)
+        remark_on_strangers(db, patient_ids)
     terminal.out.print(f"{name} may now send data for {', '.join(patient_ids)}.")
 
 
@@ -58,8 +69,9 @@ def unassign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None
     from moodwatch.store.gateways import unassign_patient
 
     with transaction(data) as db:
-        for patient_id in patient_ids:
-            unassign_patient(db, patient_id, name)
+        for patient_id in dict.fromkeys(patient_ids):
+            if not unassign_patient(db, patient_id, name):
+                raise MoodwatchError(f"{patient_id!r} is not assigned to {name}, so nothing was changed")
     terminal.out.print(f"{name} may no longer send data for {', '.join(patient_ids)}.")
 
 
@@ -68,7 +80,7 @@ def list_(data: DataFolder = None) -> None:
     """List the gateways."""
     from moodwatch.store.gateways import list_gateways
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         rows = [
             (gateway.name, "valid" if is_valid else "revoked", "yes" if gateway.clinical else "no", patients)
             for gateway, is_valid, patients in list_gateways(db)

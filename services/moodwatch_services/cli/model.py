@@ -1,4 +1,4 @@
-"""`moodwatch model`"""
+"""`moodwatch model ...`"""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,7 @@ import typer
 
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.options import DataFolder, settings_with, transaction
+from moodwatch_services.cli.options import DataFolder, existing_store, settings_with, snapshot
 
 app = typer.Typer(help="Change the model that a running system scores with.", no_args_is_help=True)
 
@@ -19,15 +19,16 @@ def use(
 ) -> None:
     """Have every scorer switch to a bundle, without a restart."""
     from moodwatch.times import from_us
-    from moodwatch_streams.resources import open_model, open_store
+    from moodwatch_streams.resources import open_model
     from moodwatch_streams.switching import switch_model
 
     settings = settings_with(data=data)
     if settings.clock == "virtual":
         raise MoodwatchError("on a virtual clock, set MOODWATCH_MODEL")
-    store, folder = open_store(settings, create=False), None if bundle == "detector" else Path(bundle)
-    model = open_model(folder)
-    switch = switch_model(store, model, folder)
+    folder = None if bundle == "detector" else Path(bundle)
+    with existing_store(settings) as store:
+        model = open_model(folder)
+        switch = switch_model(store, model, folder)
     terminal.out.print(f"{switch.scorer} scores from {from_us(switch.time_us):%Y-%m-%d %H:%M:%S} UTC.")
     if model.info.trained_on_simulated:
         terminal.err.print("It was trained on simulated people, so the detector scores everybody else.")
@@ -39,7 +40,7 @@ def list_switches(data: DataFolder = None) -> None:
     from moodwatch.store.bundles import read_switches
     from moodwatch.times import from_us
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         switches = read_switches(db)
     rows = [
         (
@@ -51,4 +52,4 @@ def list_switches(data: DataFolder = None) -> None:
     ]
     if not switches or switches[0].time_us:
         rows.insert(0, ("the start", "detector", "default"))
-    terminal.print_table(["From (UTC)", "Model", "By"], rows)
+    terminal.print_table(("from (UTC)", "model", "by"), rows)

@@ -1,16 +1,17 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection
+    from sqlalchemy import Connection, Engine
 
     from moodwatch.events import Input
     from moodwatch.readers.study import Study
@@ -26,6 +27,9 @@ DataFolder = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The embedded store's folder.", show_default="moodwatch-data"),
 ]
+PatientIds = Annotated[list[str], typer.Argument(metavar="PATIENT_ID...")]
+NewStudy = Annotated[Path, typer.Option(metavar="STUDY", help="A new folder.")]
+_EVENTS_PER_BATCH = 1000
 
 
 def open_study(folder: Path, timezone: str | None, only: Collection[str] | None = None) -> "Study":
@@ -40,15 +44,55 @@ def open_study(folder: Path, timezone: str | None, only: Collection[str] | None 
 def settings_with(**options: object) -> "Settings":
     from moodwatch_streams.settings import Settings, load_settings
 
-    return load_settings(Settings, **options)
+    settings = load_settings(Settings, **options)
+    if options.get("data") and settings.is_deployed:
+        # Somebody who names a folder does not mean to act on the deployed store.
+        raise MoodwatchError("--data names an embedded store, but MOODWATCH_DATABASE_URL is set; drop one")
+    return settings
+
+
+def require_names(what: str, names: Iterable[str]) -> None:
+    from moodwatch.events import SYSTEM
+    from moodwatch.events.base import is_name
+
+    for name in names:
+        if not is_name(name) or name != name.strip() or name == SYSTEM:
+            raise MoodwatchError(
+                f"{name[:40]!r} cannot be {what}, which has 1 to 128 characters, no control character and no"
+                f" space at either end, and is not {SYSTEM}"
+            )
+
+
+@contextmanager
+def existing_store(settings: "Settings") -> Iterator["Engine"]:
+    from moodwatch.store.database import explaining_errors
+    from moodwatch_streams.resources import open_store
+
+    with explaining_errors(store := open_store(settings, create=False)):
+        yield store
+    store.dispose()
 
 
 @contextmanager
 def transaction(data: Path | None) -> Iterator["Connection"]:
-    from moodwatch_streams.resources import open_store
-
-    with open_store(settings_with(data=data), create=False).begin() as db:
+    with existing_store(settings_with(data=data)) as store, store.begin() as db:
         yield db
+
+
+@contextmanager
+def snapshot(data: Path | None) -> Iterator["Connection"]:
+    """The store as it stands now, however long the reading takes. It takes no lock."""
+    from moodwatch.store.database import reading
+
+    with existing_store(settings_with(data=data)) as store, reading(store) as db:
+        yield db.execution_options(isolation_level="REPEATABLE READ") if store.name == "postgresql" else db
+
+
+def remark_on_strangers(db: "Connection", patient_ids: Iterable[str]) -> None:
+    from moodwatch.store.records import has_records
+
+    if unknown := [patient_id for patient_id in patient_ids if not has_records(db, patient_id)]:
+        terminal.err.print(f"Not enrolled so far, so check the spelling: {', '.join(unknown)}.")
 
 
 def send(events: Sequence["Input"], settings: "Settings") -> None:
@@ -58,6 +102,7 @@ def send(events: Sequence["Input"], settings: "Settings") -> None:
 
     async def through_inlet() -> None:
         async with open_inlet(settings) as inlet:
-            await inlet(events)
+            for first in range(0, len(events), _EVENTS_PER_BATCH):
+                await inlet(events[first : first + _EVENTS_PER_BATCH])
 
     asyncio.run(through_inlet())

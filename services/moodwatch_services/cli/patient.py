@@ -1,56 +1,92 @@
 """`moodwatch patient ...`"""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch.errors import InputError, MoodwatchError, describe_invalid
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.export import NewStudy, snapshot
-from moodwatch_services.cli.options import DataFolder, send, settings_with, transaction
+from moodwatch_services.cli.options import (
+    DataFolder,
+    NewStudy,
+    existing_store,
+    require_names,
+    send,
+    settings_with,
+    snapshot,
+    transaction,
+)
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from moodwatch.events import Input
+    from moodwatch.events import Enrollment, Profile
 
 app = typer.Typer(help="Enroll, pause, discharge, export and erase patients.", no_args_is_help=True)
 PatientId = Annotated[str, typer.Argument(metavar="PATIENT_ID", help="A pseudonym, never a name.")]
+Status = Literal["active", "paused", "discharged"]
+
+
+class Preference(StrEnum):
+    all = "all"
+    confident = "confident"
+    none = "none"
 
 
 @app.command()
 def enroll(
-    patient_id: PatientId,
-    timezone: Annotated[str, typer.Option(help="An IANA zone, such as Europe/Oslo.")],
+    patient_ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATIENT_ID]...", help="Pseudonyms, never names.")
+    ] = None,
+    roster: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="A study's patients.csv. Options fill its empty cells."),
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="An IANA zone, such as Europe/Oslo. A new patient needs one.")
+    ] = None,
     gateway: Annotated[str | None, typer.Option(help="The gateway that will send their data.")] = None,
-    site: Annotated[str | None, typer.Option()] = None,
-    subtype: Annotated[str | None, typer.Option()] = None,
+    team: Annotated[str | None, typer.Option(help="The team that is paged for them.")] = None,
+    preference: Annotated[
+        Preference | None, typer.Option(help="Which predictions they want to hear of.")
+    ] = None,
+    site: Annotated[str | None, typer.Option(help="The clinic, for reports by site.")] = None,
+    subtype: Annotated[str | None, typer.Option(help="Of the disorder, such as I or II.")] = None,
     sex: Annotated[str | None, typer.Option()] = None,
     birth_year: Annotated[int | None, typer.Option()] = None,
     data: DataFolder = None,
 ) -> None:
-    """Start scoring a patient. If no data follows, that is a technical alert."""
-    from pydantic import ValidationError
+    """Start scoring patients. If no data follows, that is a technical alert.
 
-    from moodwatch.events import Profile
+    Enrolling somebody again keeps whatever is not given anew, and ends a pause or a discharge.
+    """
     from moodwatch.store.erasure import refuse_erased
     from moodwatch.store.gateways import assign_patients
-    from moodwatch.store.records import read_chart
+    from moodwatch.store.teams import assign_team
 
-    given = {"timezone": timezone, "site": site, "subtype": subtype, "sex": sex, "birth_year": birth_year}
-    changes = {"patient_id": patient_id} | {name: value for name, value in given.items() if value is not None}
-    try:
-        Profile.model_validate(changes)
-    except ValidationError as error:
-        raise MoodwatchError(describe_invalid(error.errors())) from None
+    if bool(patient_ids) == bool(roster):
+        raise MoodwatchError("name the patients, or else give a table of them with --from")
+    rows = (
+        _read_roster(roster) if roster else [{"patient_id": one} for one in dict.fromkeys(patient_ids or ())]
+    )
+    require_names("a patient's id", patient_ids := [row["patient_id"] for row in rows])
+    options = {"timezone": timezone, "preference": preference and preference.value}
+    options |= {"site": site, "subtype": subtype, "sex": sex}
+    given = {
+        name: value for name, value in {**options, "birth_year": birth_year}.items() if value is not None
+    }
     with transaction(data) as db:
-        refuse_erased(db, [patient_id])
-        if gateway:
-            assign_patients(db, gateway, [patient_id])
-        # Enrolling someone again keeps whatever is not given anew.
-        profile = Profile.model_validate(read_chart(db, patient_id).profile.model_dump() | changes)
-    _set_status(patient_id, "active", data, profile)
+        refuse_erased(db, patient_ids)
+        profiles = [_changed_profile(db, given | row) for row in rows]
+        if gateway is not None:
+            assign_patients(db, gateway, patient_ids)
+        if team is not None:
+            assign_team(db, team, patient_ids)
+    send([*profiles, *(_enrollment(one, "active") for one in patient_ids)], settings_with(data=data))
+    who = f"{patient_ids[0]} is" if len(patient_ids) == 1 else f"{len(patient_ids):,} patients are"
+    terminal.out.print(f"{who} active.")
 
 
 @app.command()
@@ -62,7 +98,12 @@ def pause(patient_id: PatientId, data: DataFolder = None) -> None:
 @app.command()
 def resume(patient_id: PatientId, data: DataFolder = None) -> None:
     """Score and alert again, after a pause or a discharge."""
+    from moodwatch.store.gateways import gateways_of
+
     _set_status(patient_id, "active", data)
+    with snapshot(data) as db:
+        if not gateways_of(db, patient_id):
+            terminal.err.print("No gateway may send their data over HTTP; see `moodwatch gateway assign`.")
 
 
 @app.command()
@@ -79,15 +120,20 @@ def discharge(patient_id: PatientId, data: DataFolder = None) -> None:
 def show(patient_id: PatientId, data: DataFolder = None) -> None:
     """Print the patient's latest epochs, scores and alerts."""
     from moodwatch.store.epochs import read_latest_epochs
+    from moodwatch.store.gateways import gateways_of
     from moodwatch.store.records import read_chart
     from moodwatch.store.results import read_alerts, read_scores
+    from moodwatch.store.teams import teams_of
     from moodwatch.times import from_us
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         _require_known(db, patient_id)
-        chart, epochs = read_chart(db, patient_id), read_latest_epochs(db, patient_id, 5)
+        chart = read_chart(db, patient_id, ["profile", "zone_change", "enrollment"])
+        team, gateways = teams_of(db, [patient_id]).get(patient_id), gateways_of(db, patient_id)
+        epochs = read_latest_epochs(db, patient_id, 5)
         scores, alerts = read_scores(db, patient_id)[-5:], read_alerts(db, patient_id)[-5:]
-    terminal.out.print(f"{patient_id}: {chart.status}, {chart.profile.timezone}. Times are in UTC.\n")
+    terminal.out.print(f"{patient_id}: {chart.status}, {chart.profile.timezone}. Times are in UTC.")
+    terminal.out.print(f"Team: {team or 'none'}. Gateways: {', '.join(gateways) or 'none'}.\n")
     shown = "worn", "activity", "heart_rate_bpm", "rmssd_ms", "eda_tonic_us", "temperature_c"
     rows = [
         [f"{from_us(start_us):%F %R}", *(f"{epochs[name][row]:.2f}".replace("nan", "-") for name in shown)]
@@ -104,17 +150,13 @@ def show(patient_id: PatientId, data: DataFolder = None) -> None:
     )
     terminal.out.print()
     terminal.print_table(
-        ("alert", "kind", "polarity", "reasons"),
-        [(f"{a.time:%F %R}", a.kind, a.polarity or "-", "; ".join(a.reasons)) for a in alerts],
+        ("alert", "kind", "polarity", "status", "reasons"),
+        [(f"{a.time:%F %R}", a.kind, a.polarity or "-", a.status, "; ".join(a.reasons)) for a in alerts],
     )
 
 
 @app.command()
-def export(
-    patient_id: PatientId,
-    out: NewStudy,
-    data: DataFolder = None,
-) -> None:
+def export(patient_id: PatientId, out: NewStudy, data: DataFolder = None) -> None:
     """Write all that is held about a patient, as a study that `replay` can read."""
     from moodwatch.store.export import export_patient
 
@@ -133,13 +175,13 @@ def erase(
     """Remove a patient from the store for good. Their id can never be used again."""
     from moodwatch.store.erasure import erase_and_scrub
     from moodwatch.times import wall_clock_us
-    from moodwatch_streams.resources import open_store
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         _require_known(db, patient_id)
     if not yes:
         typer.confirm(f"Erase everything about {patient_id}? This cannot be undone", abort=True)
-    rows = erase_and_scrub(open_store(settings_with(data=data)), patient_id, wall_clock_us())
+    with existing_store(settings_with(data=data)) as store:
+        rows = erase_and_scrub(store, patient_id, wall_clock_us())
     terminal.out.print(
         f"Erased {rows:,} rows. Backups, and Kafka until its retention ends, still hold copies."
     )
@@ -152,15 +194,42 @@ def _require_known(db: "Connection", patient_id: str) -> None:
         raise MoodwatchError(f"the store holds no patient {patient_id!r}")
 
 
-def _set_status(
-    patient_id: str, status: Literal["active", "paused", "discharged"], data: Path | None, *also: "Input"
-) -> None:
+def _read_roster(path: Path) -> list[dict[str, Any]]:
+    from moodwatch.readers.roster import read_patients
+
+    notices: list[str] = []
+    rows = read_patients(path, notices)
+    for notice in notices:
+        terminal.err.print(notice)
+    if not rows:
+        raise InputError(path, "holds no patients")
+    return rows
+
+
+def _changed_profile(db: "Connection", changes: dict[str, Any]) -> "Profile":
+    from pydantic import ValidationError
+
+    from moodwatch.events import Profile
+    from moodwatch.store.records import read_chart
+
+    earlier = read_chart(db, changes["patient_id"], ["profile"]).all_of(Profile)
+    if not earlier and "timezone" not in changes:
+        raise MoodwatchError(f"{changes['patient_id']} needs a time zone, such as --timezone Europe/Oslo")
+    try:
+        return Profile.model_validate({**(dict(earlier[0]) if earlier else {}), **changes})
+    except ValidationError as error:
+        raise MoodwatchError(describe_invalid(error.errors())) from None
+
+
+def _enrollment(patient_id: str, status: Status) -> "Enrollment":
     from moodwatch.events import Enrollment
     from moodwatch.times import from_us, wall_clock_us
 
-    if not also:
-        with transaction(data) as db:
-            _require_known(db, patient_id)
-    change = Enrollment(patient_id=patient_id, time=from_us(wall_clock_us()), status=status)
-    send([*also, change], settings_with(data=data))
+    return Enrollment(patient_id=patient_id, time=from_us(wall_clock_us()), status=status)
+
+
+def _set_status(patient_id: str, status: Status, data: Path | None) -> None:
+    with snapshot(data) as db:
+        _require_known(db, patient_id)
+    send([_enrollment(patient_id, status)], settings_with(data=data))
     terminal.out.print(f"{patient_id} is {status}.")

@@ -1,22 +1,30 @@
 """`moodwatch publish`"""
 
 from collections import deque
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError
+from moodwatch.errors import MoodwatchError, require_extra
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
     Bundle,
     DataFolder,
     StudyFolder,
     Timezone,
+    existing_store,
     open_study,
     settings_with,
 )
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+    from moodwatch.readers.study import Study
+    from moodwatch_streams.settings import Settings
 
 
 def publish(
@@ -35,39 +43,64 @@ def publish(
     timezone: Timezone = None,
 ) -> None:
     """Send a study to a running system, as its patients' gateways would."""
-    import asyncio
-
-    from moodwatch_streams import publishing
-    from moodwatch_streams.resources import open_model, open_store
-    from moodwatch_streams.spool import spooled, study_events
-
     settings = settings_with(data=data, model=model)
     if (speed or shift) and (as_import or settings.clock == "virtual"):
         raise MoodwatchError("history keeps its own times, so --speed and --shift do not apply")
-    patients = open_study(study, timezone)
-    is_rehearsal = settings.is_deployed and settings.clock == "virtual"
-    with ExitStack() as held:
-        shown = len(patients.notices)
-        with terminal.progress_bars() as bars:
-            bars.add_task("Checking every file", total=None)
-            if as_import:
-                deque(study_events(patients), maxlen=0)
-            else:
-                spool = held.enter_context(spooled(patients, with_actions=is_rehearsal))
-        for notice in patients.notices[shown:]:
-            terminal.err.print(notice)
+    if model and not as_import:
+        raise MoodwatchError("--model scores an import; `moodwatch model use` changes the live model")
+    if as_import:
+        with existing_store(settings) as store:
+            _import(open_study(study, timezone), store, settings)
+    else:
+        _send(open_study(study, timezone), settings, speed, shift)
 
-        if as_import:
-            store, scorer = open_store(settings, create=False), open_model(settings.model)
-            for patient_id in terminal.track(patients.patient_ids, "Importing", len(patients.patient_ids)):
-                publishing.import_patient(store, patients, patient_id, scorer, settings.rules)
-            terminal.out.print(f"Imported {len(patients.patient_ids)} patients. Nobody was paged.")
-            return
+
+def _import(study: "Study", store: "Engine", settings: "Settings") -> None:
+    from moodwatch.store.erasure import refuse_erased
+    from moodwatch_streams.publishing import import_patient
+    from moodwatch_streams.resources import open_model
+    from moodwatch_streams.spool import study_events
+
+    model = open_model(settings.model)
+    with store.begin() as db:
+        refuse_erased(db, study.patient_ids)
+    with _checking(study):
+        deque(study_events(study), maxlen=0)
+    for patient_id in terminal.track(study.patient_ids, "Importing", len(study.patient_ids)):
+        import_patient(store, study, patient_id, model, settings.rules)
+    terminal.out.print(f"Imported {len(study.patient_ids):,} patients. Nobody was paged.")
+
+
+def _send(study: "Study", settings: "Settings", speed: float | None, shift: bool) -> None:
+    import asyncio
+
+    from moodwatch_streams.publishing import publish_live, publish_on_virtual_clock
+    from moodwatch_streams.resources import open_store
+    from moodwatch_streams.spool import spooled
+
+    if settings.is_deployed:
+        require_extra("deployed")
+    else:
+        open_store(settings, create=False)  # says so before the reading, if there is none
+    is_rehearsal = settings.clock == "virtual"
+    with ExitStack() as held:
+        with _checking(study):
+            spool = held.enter_context(spooled(study, with_actions=is_rehearsal))
         with terminal.progress_bars() as bars:
             on_sent = partial(bars.advance, bars.add_task("Publishing", total=spool.count))
             if is_rehearsal:
-                asyncio.run(publishing.publish_on_virtual_clock(patients, spool, settings, on_sent))
+                asyncio.run(publish_on_virtual_clock(study, spool, settings, on_sent))
             else:
-                asyncio.run(publishing.publish_live(patients, spool, settings, speed, shift, on_sent))
+                asyncio.run(publish_live(study, spool, settings, speed, shift, on_sent))
     target = settings.kafka_brokers or settings.data
-    terminal.out.print(f"Sent {spool.count:,} events for {len(patients.patient_ids)} patients to {target}.")
+    terminal.out.print(f"Sent {spool.count:,} events for {len(study.patient_ids):,} patients to {target}.")
+
+
+@contextmanager
+def _checking(study: "Study") -> Iterator[None]:
+    shown = len(study.notices)
+    with terminal.progress_bars() as bars:
+        bars.add_task("Checking every file", total=None)
+        yield
+    for notice in study.notices[shown:]:
+        terminal.err.print(notice)

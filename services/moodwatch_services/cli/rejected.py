@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError
+from moodwatch.errors import InputError
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.options import DataFolder, settings_with, transaction
+from moodwatch_services.cli.options import DataFolder, existing_store, settings_with, snapshot, transaction
 
 app = typer.Typer(help="List, send again or drop the records that were set aside.", no_args_is_help=True)
 Patient = Annotated[str | None, typer.Option(metavar="PATIENT_ID", help="Only this patient's.")]
@@ -18,7 +18,7 @@ def list_(patient: Patient = None, data: DataFolder = None) -> None:
     """List them, oldest first, each with its reason."""
     from moodwatch.store.rejected import list_rejections
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         rows = [
             (r.rejection_id, f"{r.time:%F %T}", r.topic, r.patient_id or "-", r.reason)
             for r in list_rejections(db, patient)
@@ -40,31 +40,35 @@ def resend(
 
     from moodwatch_streams.resending import resend_rejected
 
-    taken, left = asyncio.run(resend_rejected(settings_with(data=data), ids, patient, as_import))
+    with existing_store(settings := settings_with(data=data)) as store:
+        taken, left = asyncio.run(resend_rejected(store, settings, ids, patient, as_import))
     terminal.out.print(f"Took in {taken:,} records; {left:,} still cannot be used.")
 
 
 @app.command()
 def save(
     rejection_id: Annotated[str, typer.Argument(metavar="ID")],
-    out: Annotated[Path, typer.Option(metavar="FILE")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.")],
     data: DataFolder = None,
 ) -> None:
     """Write one record's bytes to a new file, to find out what is wrong with it."""
-    from moodwatch.store.rejected import read_payload
+    from moodwatch.store.rejected import read_payload, require_rejections
 
-    with transaction(data) as db:
-        if (payload := read_payload(db, rejection_id)) is None:
-            raise MoodwatchError(f"there is no rejected record {rejection_id!r}")
+    if out.exists():
+        raise InputError(out, "exists already; name a new file")
+    with snapshot(data) as db:
+        require_rejections(db, [rejection_id])
+        payload = read_payload(db, rejection_id) or b""
     out.touch(mode=0o600, exist_ok=False)
-    out.write_bytes(payload)
+    terminal.out.print(f"Wrote {out.write_bytes(payload):,} bytes to {out}. It may hold health data.")
 
 
 @app.command()
 def drop(ids: Annotated[list[str], typer.Argument(metavar="ID...")], data: DataFolder = None) -> None:
     """Delete records for good."""
-    from moodwatch.store.rejected import forget_rejections
+    from moodwatch.store.rejected import forget_rejections, require_rejections
 
     with transaction(data) as db:
+        require_rejections(db, ids)
         dropped = forget_rejections(db, ids)
     terminal.out.print(f"Dropped {dropped:,} records.")

@@ -6,8 +6,14 @@ import typer
 
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.gateway import PatientIds
-from moodwatch_services.cli.options import DataFolder, transaction
+from moodwatch_services.cli.options import (
+    DataFolder,
+    PatientIds,
+    remark_on_strangers,
+    require_names,
+    snapshot,
+    transaction,
+)
 
 app = typer.Typer(help="Manage care teams: who is paged, in what order, and when.", no_args_is_help=True)
 TeamName = Annotated[str, typer.Argument(metavar="TEAM")]
@@ -53,28 +59,25 @@ def add(
 @app.command()
 def assign(name: TeamName, patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Make these patients the team's, and no other's."""
-    from moodwatch.events.base import is_name
     from moodwatch.store.erasure import refuse_erased
-    from moodwatch.store.records import has_records
     from moodwatch.store.teams import assign_team
 
-    if not all(map(is_name, patient_ids)):
-        raise MoodwatchError("a patient's id has 1 to 128 characters, and no control character")
+    require_names("a patient's id", patient_ids)
     with transaction(data) as db:
         refuse_erased(db, patient_ids)
         assign_team(db, name, patient_ids)
-        unknown = [patient_id for patient_id in patient_ids if not has_records(db, patient_id)]
+        remark_on_strangers(db, patient_ids)
     terminal.out.print(f"{name} now looks after {', '.join(patient_ids)}.")
-    if unknown:
-        terminal.err.print(f"Not enrolled so far, so check the spelling: {', '.join(unknown)}.")
 
 
 @app.command()
 def unassign(patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Leave these patients without a team."""
-    from moodwatch.store.teams import assign_team
+    from moodwatch.store.teams import assign_team, teams_of
 
     with transaction(data) as db:
+        if without := set(patient_ids) - teams_of(db, patient_ids).keys():
+            raise MoodwatchError(f"{min(without)!r} has no team, so nothing was changed")
         assign_team(db, None, patient_ids)
     terminal.out.print(f"Alerts for {', '.join(patient_ids)} now take the fallback route.")
 
@@ -99,7 +102,7 @@ def list_(data: DataFolder = None) -> None:
     from moodwatch.store.routes import list_routes
     from moodwatch.store.teams import count_patients, list_teams
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         teams, patients = list_teams(db), count_patients(db)
         reachable = {route.recipient for route, _ in list_routes(db) if route.audience == "member"}
     rows = [

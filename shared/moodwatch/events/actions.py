@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from moodwatch.events.base import Event, Name, Time
+from moodwatch.events.base import Event, Name, Result, Time
 from moodwatch.events.results import Comment, Direction, OnsetConfirmed, Outcome, Score
 
 LONGEST_SNOOZE = timedelta(days=14)
@@ -50,7 +50,7 @@ class Action(Event):
         return self.time, self.act, self.alert_id, self.score_time
 
 
-class ActionDue(Event):
+class ActionDue(Event, Result):
     """Hands the alert policy an action from history, in order with the patient's scores."""
 
     type: Literal["action_due"] = "action_due"
@@ -58,7 +58,7 @@ class ActionDue(Event):
     action: Action
 
 
-class Departure(Event):
+class Departure(Event, Result):
     """Tells the alert policy of a pause or a discharge, in order with the patient's scores."""
 
     type: Literal["departure"] = "departure"

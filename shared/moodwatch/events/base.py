@@ -14,10 +14,9 @@ from pydantic import (
     ValidationError,
 )
 
-from moodwatch.times import zone_named
+from moodwatch.times import EARLIEST_YEAR, LATEST_YEAR, zone_named
 
-EARLIEST_YEAR = 1900
-LATEST_YEAR = 2200
+VERSION = 1
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -56,6 +55,12 @@ class Model(BaseModel):
         ser_json_bytes="base64",
         val_json_bytes="base64",
     )
+
+
+class Result(Model):
+    """What moodwatch itself says. A consumer passes over the fields that a later release has added."""
+
+    model_config = ConfigDict(extra="ignore")
 
 
 class Event(Model):

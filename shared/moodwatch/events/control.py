@@ -2,17 +2,17 @@
 
 from typing import Literal
 
-from moodwatch.events.base import Model, Time
+from moodwatch.events.base import Result, Time
 
 
-class Tick(Model):
+class Tick(Result):
     """Proves that time has passed on a partition, even when no patient sends anything."""
 
     type: Literal["tick"] = "tick"
     version: Literal[1] = 1
 
 
-class Rejection(Model):
+class Rejection(Result):
     """Says that a record was set aside. The record itself waits in the store under `rejection_id`."""
 
     type: Literal["rejection"] = "rejection"

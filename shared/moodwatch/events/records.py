@@ -9,8 +9,6 @@ from pydantic import Field, model_validator
 from moodwatch.events.actions import Action
 from moodwatch.events.admissions import Admission
 from moodwatch.events.base import (
-    EARLIEST_YEAR,
-    LATEST_YEAR,
     Event,
     Hamd,
     MoodState,
@@ -21,6 +19,7 @@ from moodwatch.events.base import (
     Ymrs,
     ZoneName,
 )
+from moodwatch.times import EARLIEST_YEAR, LATEST_YEAR
 
 SELF_REPORT_ITEMS = ("mood", "sleep_quality", "energy", "social", "depressive", "manic", "irritability")
 OTHER_DRUG_CLASS = "other"  # a drug that is not for the mood disorder
@@ -131,6 +130,7 @@ class Episode(Event):
     responded: bool | None = None
     hospitalized: bool | None = None
     rhythm_instability: float | None = None
+    withdrawn: bool | None = None  # entered in error: from now on, as if it had never been sent
 
     @model_validator(mode="after")
     def _ends_after_start(self) -> Self:
@@ -172,4 +172,5 @@ Record = ClinicalEvent | SelfReport | DailySummary | ZoneChange | Action
 
 def study_columns(model: type[Record]) -> list[str]:
     """The fields that a study's table of this record has. An episode's id follows from its start."""
-    return [name for name in model.model_fields if name not in ("version", "type", "episode_id", "diagnoses")]
+    left_out = "version", "type", "episode_id", "withdrawn", "diagnoses"
+    return [name for name in model.model_fields if name not in left_out]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from moodwatch.events.base import Event, Model, MoodState, Name, Polarity, Preference, Time
+from moodwatch.events.base import Event, MoodState, Name, Polarity, Preference, Result, Time
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Direction = Literal["depressive", "manic"]
@@ -25,7 +25,7 @@ Comment = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, 
 SYSTEM = "(moodwatch)"  # stands in for a patient when the trouble is everybody's
 
 
-class Score(Event):
+class Score(Event, Result):
     type: Literal["score"] = "score"
     time: Time
     status: Literal["scored", "review", "insufficient_data"]
@@ -50,16 +50,17 @@ class Score(Event):
     live: bool = False  # false for history, which pages nobody
 
 
-class OnsetConfirmed(Event):
+class OnsetConfirmed(Event, Result):
     """Tells the alert policy of an onset, in order with the patient's scores."""
 
     type: Literal["onset_confirmed"] = "onset_confirmed"
     episode_id: Name
     onset: Time
     polarity: Polarity
+    withdrawn: bool | None = None
 
 
-class Step(Model):
+class Step(Result):
     """One entry in an alert's history."""
 
     status: Status
@@ -72,7 +73,7 @@ class Step(Model):
     onset_risk: Share | None = None  # that opened it again
 
 
-class Alert(Event):
+class Alert(Event, Result):
     """Sent when raised, and again, whole and under the same id, whenever it changes."""
 
     type: Literal["alert"] = "alert"
@@ -112,10 +113,13 @@ class Alert(Event):
         return self.is_switch or any(step.cause == "worsened" for step in self.history)
 
     @property
+    def openings(self) -> tuple[datetime, ...]:
+        """Each time that a score opened it, and so paged."""
+        return (self.time, *(step.time for step in self.history if step.onset_risk is not None))
+
+    @property
     def opened(self) -> datetime:
-        """When a score last opened it."""
-        times = (step.time for step in reversed(self.history) if step.onset_risk is not None)
-        return next(times, self.time)
+        return self.openings[-1]
 
     @property
     def paged_risk(self) -> float | None:

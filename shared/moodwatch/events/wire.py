@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch.events.actions import PolicyInput
-from moodwatch.events.base import is_name
+from moodwatch.events.base import VERSION, is_name
 from moodwatch.events.control import Rejection, Tick
 from moodwatch.events.known import Input
 from moodwatch.events.results import Alert
@@ -46,12 +46,20 @@ def to_message(fields: object) -> Message:
     try:
         return _MESSAGE.validate_python(fields)
     except ValidationError as error:
-        raise UnreadableMessageError(describe_invalid(error.errors()), patient_named_in(fields)) from None
+        raise UnreadableMessageError(_cause(fields, error), patient_named_in(fields)) from None
 
 
 def patient_named_in(fields: object) -> str | None:
     patient_id = fields.get("patient_id") if isinstance(fields, dict) else None
     return patient_id if isinstance(patient_id, str) and is_name(patient_id) else None
+
+
+def _cause(fields: object, error: ValidationError) -> str:
+    if not isinstance(fields, dict):
+        return "an event must be a map of fields"
+    if isinstance(version := fields.get("version"), int) and version > VERSION:
+        return f"its version is newer than {VERSION}, the last that this moodwatch reads; upgrade moodwatch"
+    return describe_invalid(error.errors()) if "type" in fields else "type is missing"
 
 
 def _iso_8601(moment: date) -> str:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from moodwatch.evaluation.tables import csv_table
 from moodwatch.features.drift import Reference
 from moodwatch.models.bundle_files import BUNDLE_FILES, MANIFEST_FILE, MODELS_FOLDER, SWITCHES_FILE
+from moodwatch.spreadsheets import csv_table
 from moodwatch.store.schema.models import bundle_files, model_switches
 from moodwatch.store.schema.pipeline import scores
 from moodwatch.store.writes import insert_rows

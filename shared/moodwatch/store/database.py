@@ -8,17 +8,14 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from moodwatch.errors import MoodwatchError
+from moodwatch.errors import InputError, MoodwatchError
+from moodwatch.store.migrations import REVISION, read_revision, upgrade
 from moodwatch.store.schema import metadata
 
 SQLITE_FILE = "moodwatch.sqlite"
-_MIGRATION_LOCK = 0x6D6F6F64
 # Parameters are health data, and errors reach logs.
 _ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True}
 _TURNSTILES: defaultdict[str, Lock] = defaultdict(Lock)
@@ -26,22 +23,37 @@ _TURNSTILES: defaultdict[str, Lock] = defaultdict(Lock)
 
 def open_embedded(folder: Path) -> Engine:
     """The SQLite file in `folder`, which only its owner may read."""
+    if folder.is_file():
+        raise InputError(folder, "is a file; name the folder that holds the store")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file = folder / SQLITE_FILE
-    file.touch(mode=0o600)
+    if not (file := folder / SQLITE_FILE).exists():
+        file.touch(mode=0o600)
     return _migrated(_sqlite(str(file), "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"))
 
 
 def open_postgres(url: str) -> Engine:
+    return _migrated(peek_postgres(url))
+
+
+def peek_embedded(folder: Path) -> Engine:
+    """The store as it is, for reading only. Its file must exist."""
+    return _sqlite(str(folder / SQLITE_FILE), "query_only = ON")
+
+
+def peek_postgres(url: str) -> Engine:
+    """The store as it is, at whatever revision."""
     try:
         address = make_url(url)
     except (ArgumentError, ValueError):
         address = None
     if address is None or address.get_backend_name() not in ("postgres", "postgresql"):
         raise MoodwatchError("the database URL must look like postgresql://user:password@host/database")
+    if "@" in f"{address.host}{address.database}":
+        # Errors name the host, which would now hold the end of the password.
+        raise MoodwatchError("in the database URL, write an @ in the password as %40")
     address = address.set(drivername="postgresql+psycopg")
     options = {} if "connect_timeout" in address.query else {"connect_timeout": 5}
-    return _migrated(create_engine(address, connect_args=options, **_ENGINE_OPTIONS))
+    return create_engine(address, connect_args=options, **_ENGINE_OPTIONS)
 
 
 @contextmanager
@@ -58,6 +70,15 @@ def reading(store: Engine) -> Iterator[Connection]:
     """A transaction that only reads, and so waits for no writer."""
     with store.connect() as db:
         yield db.execution_options(reads_only=True)
+
+
+@contextmanager
+def explaining_errors(store: Engine) -> Iterator[None]:
+    """For a person at a command, who cannot wait out a store that is down, locked or full."""
+    try:
+        yield
+    except DBAPIError as error:
+        raise MoodwatchError(f"{_name(store)}: {str(error.orig).splitlines()[0]}") from None
 
 
 def _sqlite(file: str, *pragmas: str, **options: Any) -> Engine:
@@ -85,18 +106,27 @@ def _sqlite(file: str, *pragmas: str, **options: Any) -> Engine:
     return engine
 
 
-def _migrated(engine: Engine) -> Engine:
-    config = Config()
-    config.set_main_option("script_location", "moodwatch.store:migrations")
-    name = engine.url.database if engine.name == "sqlite" else engine.url.set(query={}).render_as_string()
-    try:
-        with engine.begin() as connection:
-            if engine.name == "postgresql":
-                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
-    except DBAPIError as error:
-        raise MoodwatchError(f"{name}: {str(error.orig).splitlines()[0]}") from None
-    except CommandError:
-        raise MoodwatchError(f"{name}: this store was written by a newer moodwatch") from None
-    return engine
+def _migrated(store: Engine) -> Engine:
+    with explaining_errors(store):
+        with reading(store) as db:
+            revision = read_revision(db)
+        if revision not in (None, *map(str, range(1, int(REVISION) + 1))):
+            raise MoodwatchError(f"{_name(store)}: {_why_unknown(str(revision))}")
+        if revision != REVISION:
+            with store.begin() as db:
+                upgrade(db)
+    return store
+
+
+def _why_unknown(revision: str) -> str:
+    if not revision.isdecimal():
+        return "this database is another program's; give moodwatch one of its own"
+    return (
+        f"this store was written by a newer moodwatch (revision {revision}; this one reads up to {REVISION})."
+        " Nothing was changed; upgrade moodwatch"
+    )
+
+
+def _name(store: Engine) -> str:
+    """Without the password."""
+    return str(store.url.database if store.name == "sqlite" else store.url.set(query={}))

@@ -1,6 +1,8 @@
 """Every version of every epoch. A masked feature is NULL."""
 
 from collections.abc import Iterable
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
@@ -12,6 +14,7 @@ from moodwatch.store.schema.pipeline import epochs
 from moodwatch.store.writes import Row, insert_rows
 from moodwatch.times import MAX_TIME_US
 
+_ROWS_PER_FETCH = 1024
 _COLUMNS = list(epochs.columns)[1:]
 _VERSIONS = (
     select(*_COLUMNS)
@@ -25,11 +28,13 @@ _VERSIONS = (
 
 
 def write_epochs(db: Connection, blocks: Iterable[EpochBlock]) -> None:
+    # SQLite stores NaN as NULL, and its driver binds a float far faster than None.
+    null = np.nan if db.dialect.name == "sqlite" else None
     rows: list[Row] = []
     for block in blocks:
         versions, known_at_us = block.unpack()
         values = versions.values.astype(object)
-        values[~np.isfinite(versions.values)] = None
+        values[~np.isfinite(versions.values)] = null
         ids = [block.patient_id] * len(versions)
         rows += zip(ids, versions.start_us.tolist(), known_at_us.tolist(), *values.T.tolist(), strict=True)
     insert_rows(db, epochs, rows)
@@ -47,7 +52,8 @@ def read_epochs(
     db: Connection, patient_id: str, start_us: int = 0, end_us: int = MAX_TIME_US
 ) -> tuple[Epochs, Int64s]:
     """The versions in order of start and then of age, and when each became known."""
-    found = db.execute(_VERSIONS, {"patient_id": patient_id, "start_us": start_us, "end_us": end_us})
-    # A double holds every microsecond until the year 2255.
-    table = np.array([tuple(row) for row in found.all()], np.float64).reshape(-1, len(_COLUMNS))
+    with db.execute(_VERSIONS, {"patient_id": patient_id, "start_us": start_us, "end_us": end_us}) as found:
+        # Straight from the driver: this is most of a score's time. A double holds any microsecond until 2255.
+        rows = chain.from_iterable(iter(partial(found.cursor.fetchmany, _ROWS_PER_FETCH), []))
+        table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, len(_COLUMNS))
     return Epochs(table[:, 0].astype(np.int64), table[:, 2:].astype(np.float32)), table[:, 1].astype(np.int64)

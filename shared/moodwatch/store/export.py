@@ -17,13 +17,14 @@ from sqlalchemy import Connection, Table, select, union
 
 from moodwatch.epochs import FEATURES
 from moodwatch.errors import InputError
-from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, WriteRows, csv_table, result_row
+from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, result_row
 from moodwatch.events import Admission, Chunk, Known, Profile, Record
 from moodwatch.events.wire import encode
 from moodwatch.features.chart import Chart
 from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS, diagnosis_rows
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
 from moodwatch.readers.study_tables import AS_RECEIVED, LAYOUTS, PATIENTS_FILE, table_columns
+from moodwatch.spreadsheets import WriteRows, csv_table
 from moodwatch.store.bundles import export_switches
 from moodwatch.store.chunks import stream_chunks
 from moodwatch.store.epochs import read_epochs

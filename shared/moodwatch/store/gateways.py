@@ -40,13 +40,13 @@ def assign_patients(db: Connection, name: str, patient_ids: Iterable[str]) -> No
     insert_rows(db, gateway_patients, [(name, patient_id) for patient_id in patient_ids])
 
 
-def unassign_patient(db: Connection, patient_id: str, name: str | None = None) -> None:
-    """From one gateway, or from all."""
+def unassign_patient(db: Connection, patient_id: str, name: str | None = None) -> bool:
+    """From one gateway, or from all. Returns whether they were assigned."""
     removal = delete(gateway_patients).filter_by(patient_id=patient_id)
     if name is not None:
         _require(db, name)
         removal = removal.filter_by(name=name)
-    db.execute(removal)
+    return bool(db.execute(removal).rowcount)
 
 
 def find_gateway(db: Connection, token: str) -> Gateway | None:
@@ -56,6 +56,10 @@ def find_gateway(db: Connection, token: str) -> Gateway | None:
 
 def serves_all(db: Connection, name: str, patient_ids: Collection[str]) -> bool:
     return set(db.scalars(_ASSIGNED, {"name": name, "patient_ids": list(patient_ids)})) == set(patient_ids)
+
+
+def gateways_of(db: Connection, patient_id: str) -> list[str]:
+    return sorted(db.scalars(select(gateway_patients.c.name).filter_by(patient_id=patient_id)))
 
 
 def list_gateways(db: Connection) -> list[tuple[Gateway, bool, int]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
 from moodwatch.events import Alert, OnsetConfirmed, Polarity
@@ -41,11 +41,16 @@ def write_onsets(db: Connection, confirmations: Iterable[OnsetConfirmed], alerts
     """`alerts` are all of the patient's, credited already."""
     rows = []
     for confirmed in confirmations:
+        if confirmed.withdrawn:
+            db.execute(
+                delete(onsets).filter_by(patient_id=confirmed.patient_id, episode_id=confirmed.episode_id)
+            )
+            continue
         onset_us = to_us(confirmed.onset)
         before = scores.c.time_us.between(onset_us - MAX_LEAD_DAYS * DAY_US, onset_us - 1)
         scored = select(scores.c.time_us).filter_by(patient_id=confirmed.patient_id).where(before).limit(1)
         warnings = (alert for alert in alerts if alert.episode_id == confirmed.episode_id)
-        first = min(warnings, key=lambda alert: alert.time, default=None)
+        first = max(warnings, key=lambda alert: alert.lead_time_days or 0, default=None)
         rows.append(
             Match(
                 confirmed.patient_id,

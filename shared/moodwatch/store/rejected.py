@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from sqlalchemy import Connection, delete, select
 
+from moodwatch.errors import MoodwatchError
 from moodwatch.events import Rejection
 from moodwatch.store.schema.pipeline import rejected
 from moodwatch.store.writes import insert_rows
@@ -26,6 +27,14 @@ def list_rejections(db: Connection, patient_id: str | None = None) -> Iterator[R
     query = select(*_DESCRIPTION).order_by(rejected.c.time_us, rejected.c.rejection_id)
     for row in db.execute(query if patient_id is None else query.filter_by(patient_id=patient_id)):
         yield _rejection(*row)
+
+
+def require_rejections(db: Connection, rejection_ids: Collection[str]) -> None:
+    for rejection_id in rejection_ids:
+        if db.scalar(select(rejected.c.topic).filter_by(rejection_id=rejection_id)) is None:
+            raise MoodwatchError(
+                f"there is no rejected record {rejection_id!r}; `moodwatch rejected list` shows them"
+            )
 
 
 def read_payload(db: Connection, rejection_id: str) -> bytes | None:

@@ -24,7 +24,7 @@ async def create_topics(settings: Settings) -> int:
         "retention.ms": str(settings.kafka_retention_days * _DAY_MS),
         "segment.ms": str(_DAY_MS),  # Kafka deletes whole segments only
     }
-    async with _admin(settings) as admin:
+    async with open_admin(settings) as admin:
         existing = set(await admin.list_topics())
         replicas = settings.kafka_replicas or min(3, len((await admin.describe_cluster())["brokers"]))
         configs["min.insync.replicas"] = str(min(2, replicas))
@@ -48,7 +48,7 @@ async def create_topics(settings: Settings) -> int:
 async def check_topics(settings: Settings) -> int:
     """Returns the number of partitions, which every topic that a worker reads must share."""
     names = [settings.kafka_topic_prefix + topic for topic in (*INPUT_TOPICS, "clock", "scores")]
-    async with _admin(settings) as admin:
+    async with open_admin(settings) as admin:
         if missing := set(names) - set(await admin.list_topics()):
             raise MoodwatchError(f"the topic {min(missing)} does not exist; run `moodwatch init`")
         counts = {len(topic["partitions"]) for topic in await admin.describe_topics(names)}
@@ -65,7 +65,7 @@ async def check_topics(settings: Settings) -> int:
 
 
 @asynccontextmanager
-async def _admin(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
+async def open_admin(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
     admin = AIOKafkaAdminClient(**connection_options(settings))
     try:
         await admin.start()

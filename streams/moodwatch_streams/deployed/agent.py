@@ -35,8 +35,6 @@ class TopicAgent:
         for message in messages:
             by_lane[message.partition].append(_delivery(message, round(message.timestamp * 1000)))
         await asyncio.gather(*(self._process_lane(*pair) for pair in by_lane.items()))
-        if self._work.topic == "sensors" and 0 in by_lane:
-            await patiently(partial(asyncio.to_thread, self._work.drop_expired))
 
     async def _process_lane(self, lane: int, deliveries: Sequence[Delivery]) -> None:
         async with self._turns:

@@ -1,7 +1,7 @@
 """One transaction's work on one partition: its records, the stages that they feed, and its progress."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine
@@ -9,16 +9,15 @@ from sqlalchemy import Connection, Engine
 from moodwatch.events import Input, Known, PolicyInput, Tick
 from moodwatch.events.wire import Message, UnreadableMessageError, decode
 from moodwatch.models.scorer import Scorer
-from moodwatch.store.agenda import earliest_due_epoch_us, patients_to_wake
 from moodwatch.store.outbox import Output, Unsent, queue_outputs, read_unsent
 from moodwatch.store.progress import Progress, lock_progress, processed_through_us, write_progress
-from moodwatch.times import HOUR_US, MAX_TIME_US, MINUTE_US, wall_clock_us
+from moodwatch.times import MAX_TIME_US, MINUTE_US, wall_clock_us
 from moodwatch_streams.metrics import count_work
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.alerting import raise_alerts
-from moodwatch_streams.stages.cleaning import close_epochs, drop_expired_samples
+from moodwatch_streams.stages.cleaning import SampleExpiry, close_epochs, closed_through_us
 from moodwatch_streams.stages.intake import set_aside, take_in
-from moodwatch_streams.stages.scoring import score_patients
+from moodwatch_streams.stages.scoring import score_next_patients
 from moodwatch_streams.stages.watchdog import report_long_wait
 from moodwatch_streams.topics import INPUT_TOPICS, Topic, input_topic_of
 
@@ -54,8 +53,10 @@ class PartitionWork:
     lanes: int
     rules: Rules
     model: Scorer
-    _dropped_at_us: int = 0
-    _started_us: int = field(default_factory=wall_clock_us)
+
+    def __post_init__(self) -> None:
+        self._expiry = SampleExpiry(self.rules)
+        self._started_us = wall_clock_us()
 
     def step(self, lane: int, deliveries: Sequence[Delivery], follows_on: bool) -> Step:
         """`follows_on` vouches that no record lies between the store's offset and the first delivery."""
@@ -85,6 +86,10 @@ class PartitionWork:
             queue_outputs(db, self.topic, lane, outputs)
             unsent = read_unsent(db, self.topic, lane)
         count_work(self.topic, len(deliveries), outputs, self.rules)
+        if (self.topic, lane) == ("sensors", 0) and self._expiry.is_due(through_us):
+            # In a transaction of its own, because dropping a hypertable's chunk locks the whole table.
+            with self.store.begin() as db:
+                self._expiry.drop(db, processed_through_us(db, ["sensors"], self.lanes))
         return Step(unsent, has_more)
 
     def _score(self, db: Connection, lane: int, through_us: int, outputs: list[Output]) -> bool:
@@ -92,9 +97,11 @@ class PartitionWork:
         now_us = wall_clock_us()
         if lane == 0 and self.rules.mode == "live" and now_us > self._started_us + _START_UP_US:
             outputs += report_long_wait(db, through_us, now_us)
-        if patient_ids := patients_to_wake(db, through_us, _PATIENTS_PER_STEP, lane, self.lanes):
-            outputs += score_patients(db, patient_ids, through_us, self.model, self.rules, now_us)
-        return len(patient_ids) == _PATIENTS_PER_STEP
+        scores, has_more = score_next_patients(
+            db, through_us, self.model, self.rules, now_us, _PATIENTS_PER_STEP, lane, self.lanes
+        )
+        outputs += scores
+        return has_more
 
     def _read(
         self, db: Connection, deliveries: Sequence[Delivery]
@@ -142,15 +149,7 @@ class PartitionWork:
             return tick_us
         while True:
             outputs += close_epochs(db, tick_us, _EPOCHS_PER_STEP, lane)
-            through_us = min(tick_us, (earliest_due_epoch_us(db, lane) or MAX_TIME_US) - 1)
+            through_us = closed_through_us(db, tick_us, lane)
             # Live, a backlog waits for the next tick, so that new samples keep coming in.
             if through_us == tick_us or self.rules.mode == "live":
                 return through_us
-
-    def drop_expired(self) -> None:
-        """In a transaction of its own, because dropping a hypertable's chunk locks the whole table."""
-        with self.store.begin() as db:
-            through_us = processed_through_us(db, ["sensors"], self.lanes)
-            if through_us > self._dropped_at_us + HOUR_US:
-                drop_expired_samples(db, through_us, self.rules)
-                self._dropped_at_us = through_us

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import compress, groupby
 
 import numpy as np
@@ -12,7 +13,7 @@ from moodwatch.epochs import Epochs
 from moodwatch.events import Chunk, EpochBlock, Known, Samples
 from moodwatch.recording import Signal
 from moodwatch.signals.cleaner import MARGIN_US, clean_epochs
-from moodwatch.store.agenda import DueEpoch, take_due_epochs
+from moodwatch.store.agenda import DueEpoch, earliest_due_epoch_us, take_due_epochs
 from moodwatch.store.chunks import StoredChunk, drop_chunks, newest_chunk_known_at_us, read_chunks
 from moodwatch.store.epochs import read_epochs, write_epochs
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, MINUTE_US, SECOND_US, ceil_to, floor_to
@@ -55,9 +56,28 @@ def close_epochs(db: Connection, through_us: int, limit: int, lane: int = 0) -> 
     return blocks
 
 
-def drop_expired_samples(db: Connection, through_us: int, rules: Rules) -> None:
-    # The oldest chunk that may still arrive needs its neighbours.
-    drop_chunks(db, through_us - rules.raw_retention_days * DAY_US - 2 * HOUR_US)
+def closed_through_us(db: Connection, through_us: int, lane: int = 0) -> int:
+    """How far the lane's epochs are closed. It is `through_us` once none that was due by then still waits."""
+    earliest_us = earliest_due_epoch_us(db, lane)
+    return through_us if earliest_us is None else min(through_us, earliest_us - 1)
+
+
+@dataclass
+class SampleExpiry:
+    """Drops the samples that are past their retention, once an hour."""
+
+    rules: Rules
+    _dropped_at_us: int = 0
+
+    def is_due(self, through_us: int) -> bool:
+        return through_us > self._dropped_at_us + HOUR_US
+
+    def drop(self, db: Connection, through_us: int) -> None:
+        """Every lane's epochs must be closed through this time."""
+        if self.is_due(through_us):
+            # The oldest chunk that may still arrive needs its neighbours.
+            drop_chunks(db, through_us - self.rules.raw_retention_days * DAY_US - 2 * HOUR_US)
+            self._dropped_at_us = through_us
 
 
 def _close_stretch(db: Connection, dues: Sequence[DueEpoch]) -> EpochBlock | None:

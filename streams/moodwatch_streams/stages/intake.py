@@ -1,10 +1,11 @@
 """Stores what arrives, and puts on the agenda the work that follows from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
 
 from moodwatch.events import (
+    SYSTEM,
     Action,
     Assessment,
     Chunk,
@@ -24,14 +25,12 @@ from moodwatch.features.chart import usable_from_us
 from moodwatch.privacy.events import deidentified, deidentified_payload
 from moodwatch.store import agenda
 from moodwatch.store.agenda import Wakeup
-from moodwatch.store.chunks import write_chunks
 from moodwatch.store.epochs import write_epochs
 from moodwatch.store.erasure import erased_among
 from moodwatch.store.records import write_records
 from moodwatch.store.rejected import reject
-from moodwatch.times import DAY_US, HOUR_US, to_us
+from moodwatch.times import DAY_US, HOUR_US, to_us, wall_clock_us
 from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.cleaning import epochs_due
 from moodwatch_streams.stages.estimates import schedule_estimates
 from moodwatch_streams.stages.lateness import recheck_times_us
 from moodwatch_streams.topics import input_topic_of
@@ -65,13 +64,29 @@ def take_in(db: Connection, batch: Sequence[Known[Input]], rules: Rules, lane: i
             blocks.append(known.event)
         else:
             records.append(Known(deidentified(known.event), known.known_at_us))
-    write_chunks(db, chunks)
+    if chunks:
+        _take_chunks(db, chunks, lane)
     write_epochs(db, blocks)
     write_records(db, records)
-    agenda.schedule_epochs(db, lane, {due for known in chunks for due in epochs_due(known)})
     agenda.schedule_wakeups(db, {*_first_scores(db, accepted), *_follow_ups(accepted)})
     schedule_estimates(db, accepted)
     return rejections
+
+
+def take_in_now(
+    store: Engine, events: Sequence[Input], rules: Rules, clock_us: Callable[[], int] = wall_clock_us
+) -> list[Rejection]:
+    """Without a broker. Returns once the events are on disk, and they are known from this moment."""
+    with store.begin() as db:
+        now_us = clock_us()
+        return take_in(db, [Known(event, now_us) for event in events], rules)
+
+
+def taken_in_through_us(store: Engine, clock_us: Callable[[], int] = wall_clock_us) -> int:
+    """Without a broker, everything known by this time is in the store."""
+    with store.begin():
+        # With the lock held, nobody is still writing something that was known before now.
+        return clock_us() - 1
 
 
 def set_aside(
@@ -96,6 +111,8 @@ def set_aside(
 def refusal(known: Known[Input], rules: Rules) -> str | None:
     """Why a well-formed event cannot be taken in, or None if it can."""
     event = known.event
+    if event.patient_id == SYSTEM:
+        return f"the id {SYSTEM} stands for the system itself"
     if isinstance(event, EpochBlock) and rules.mode == "live":
         return "cleaned epochs say when they were known, so they need an import"
     if isinstance(event, Action) and rules.mode == "live":
@@ -107,6 +124,15 @@ def refusal(known: Known[Input], rules: Rules) -> str | None:
         if time_us > known.known_at_us + MAX_CLOCK_LEAD_US:
             return "dated more than an hour after it arrived; check the sender's clock"
     return None
+
+
+def _take_chunks(db: Connection, chunks: Sequence[Known[Chunk]], lane: int) -> None:
+    # These are slow to import, and a command that sends one record needs neither.
+    from moodwatch.store.chunks import write_chunks
+    from moodwatch_streams.stages.cleaning import epochs_due
+
+    write_chunks(db, chunks)
+    agenda.schedule_epochs(db, lane, {due for known in chunks for due in epochs_due(known)})
 
 
 def _first_scores(db: Connection, batch: Sequence[Known[Input]]) -> list[Wakeup]:

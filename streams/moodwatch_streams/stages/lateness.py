@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from moodwatch.events import Chunk, DailySummary, EpochBlock, Input, Known, Record, SelfReport
+from moodwatch.features.chart import WEEK_DAYS
 from moodwatch.features.history import History
-from moodwatch.features.week import WEEK_US
-from moodwatch.times import EPOCH_US, HOUR_US, MINUTE_US, ceil_to, local_time_us, to_us
+from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, MINUTE_US, ceil_to, local_time_us, to_us
 
 _LATE_AFTER_US = 30 * MINUTE_US
 # An upload is given time to finish and be cleaned, and brings one look rather than one for each chunk.
@@ -39,7 +39,7 @@ def week_has_changed(history: History, scored_us: int, now_us: int, zone: ZoneIn
     """Whether the score at `scored_us` lacked much that belongs to the current week and is known now."""
 
     def was_missed(time_us: int) -> bool:
-        return now_us - WEEK_US < time_us <= scored_us
+        return now_us - WEEK_DAYS * DAY_US < time_us <= scored_us
 
     known_at_us, start_us = history.epochs_known_at_us, history.epochs.start_us
     arrived_us = np.unique(start_us[(scored_us < known_at_us) & (known_at_us <= now_us)])

@@ -1,0 +1,94 @@
+"""Which of a patient's weeks have fallen due, each built from what was known at its time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from moodwatch.epochs import Epochs
+from moodwatch.events import Enrollment, Known, Profile, Record, ZoneChange
+from moodwatch.features.builder import WeekBuilder, epoch_spans_needed_us
+from moodwatch.features.chart import Chart
+from moodwatch.features.history import History
+from moodwatch.features.week import Week
+from moodwatch.store.agenda import Wakeup, schedule_wakeups
+from moodwatch.store.epochs import read_epochs
+from moodwatch_streams.rules import Rules, Schedule
+from moodwatch_streams.stages.lateness import week_has_changed
+
+
+class ScoringState(BaseModel):
+    next_scheduled_us: int | None = None
+    last_score_us: int = 0
+
+
+@dataclass(frozen=True)
+class DueWeek:
+    week: Week
+    live: bool
+    paused: bool
+
+
+def due_weeks(
+    db: Connection,
+    patient_id: str,
+    records: Sequence[Known[Record]],
+    wakeups: Sequence[Wakeup],
+    state: ScoringState,
+    through_us: int,
+    rules: Rules,
+    now_us: int,
+) -> Iterator[DueWeek]:
+    standing = [known for known in records if isinstance(known.event, Profile | ZoneChange | Enrollment)]
+    scheduled_us = set(
+        _scheduled_times_us(state, Chart(patient_id, standing), wakeups, through_us, rules.schedule)
+    )
+    if state.next_scheduled_us is None:
+        return
+    schedule_wakeups(db, [Wakeup(patient_id, state.next_scheduled_us, "score")])
+    rechecks_us = {w.due_us for w in wakeups if w.cause == "late_data" and w.due_us > state.last_score_us}
+    if not (statuses := _statuses(Chart(patient_id, standing), scheduled_us | rechecks_us)):
+        return
+
+    parts = [
+        read_epochs(db, patient_id, *span_us)
+        for span_us in epoch_spans_needed_us(patient_id, records, list(statuses))
+    ]
+    epochs, known_at_us = zip(*parts, strict=True)
+    history = History(patient_id, records, Epochs.joined(epochs), np.concatenate(known_at_us))
+    builder = WeekBuilder(history)
+    # After an outage every missed score is made up, but only those since the latest scheduled one page.
+    is_current = rules.mode == "live" and state.next_scheduled_us > now_us
+    live_from_us = max(scheduled_us, default=0)
+    for time_us, (status, zone) in statuses.items():
+        if time_us in scheduled_us or week_has_changed(history, state.last_score_us, time_us, zone):
+            state.last_score_us = time_us
+            yield DueWeek(
+                builder.week_at(time_us), is_current and time_us >= live_from_us, status == "paused"
+            )
+
+
+def _statuses(chart: Chart, times_us: Iterable[int]) -> dict[int, tuple[str, ZoneInfo]]:
+    """The status and the zone at each time in order, but for those at which the patient was discharged."""
+    statuses = {}
+    for time_us in sorted(times_us):
+        chart.advance(time_us)
+        if chart.status != "discharged":
+            statuses[time_us] = chart.status, chart.profile.zone
+    return statuses
+
+
+def _scheduled_times_us(
+    state: ScoringState, chart: Chart, wakeups: Sequence[Wakeup], through_us: int, schedule: Schedule
+) -> Iterator[int]:
+    first_input_us = min((wakeup.due_us for wakeup in wakeups if wakeup.cause == "score"), default=None)
+    if state.next_scheduled_us is None and first_input_us is not None:
+        chart.advance(first_input_us)
+        state.next_scheduled_us = schedule.first_from_us(first_input_us, chart.profile.zone)
+    while state.next_scheduled_us is not None and state.next_scheduled_us <= through_us:
+        yield state.next_scheduled_us
+        chart.advance(state.next_scheduled_us)
+        state.next_scheduled_us = schedule.next_after_us(state.next_scheduled_us, chart.profile.zone)
