@@ -1,5 +1,7 @@
 """The `moodwatch` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -101,6 +103,9 @@ def _options(
 
 
 def main() -> None:
+    # Sweeping the objects that imports make, during them and again at exit, is a third of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     os.umask(0o077)  # whatever a command writes may be health data
     # Without a handler, Python would print libraries' warnings, which may quote a record.
     logging.getLogger().addHandler(logging.NullHandler())
