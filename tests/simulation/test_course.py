@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from moodwatch.simulation.course import HORIZON_DAYS, Liability, draw_course, draw_null_course
+from moodwatch.horizon import HORIZON_DAYS
+from moodwatch.simulation.course import Liability, draw_course, draw_null_course
 from moodwatch.simulation.life import draw_life_events, onset_rate_ratio
 
 DAYS = 364

@@ -13,10 +13,10 @@ from moodwatch.evaluation.bootstrap import Bootstrap
 from moodwatch.evaluation.course import EUTHYMIC, STATES, UNKNOWN, Course, LabelSource, Onset
 from moodwatch.evaluation.outcomes import Outcome, Rows
 from moodwatch.features.week import WEEK_US
+from moodwatch.horizon import HORIZON_DAYS, HORIZON_US
 from moodwatch.models.detector import Detector
 from moodwatch.times import DAY_US
 
-HORIZON_US = WEEK_US
 _LABEL_FIELDS = [
     ("onset", [("earliest_us", np.int64), ("latest_us", np.int64), ("state", np.int8)]),  # the next one
     ("well", np.bool_),
@@ -57,7 +57,7 @@ class Cohort:
         self.sample = Bootstrap(self.days.patient)
         self.scored: Bools = np.isfinite(scores["risk"]) & ~scores["paused"]
         self.at_risk: Bools = self.scored & labels["at_risk"]
-        self.happened: Bools = self.days.lead_days <= HORIZON_US / DAY_US
+        self.happened: Bools = self.days.lead_days <= HORIZON_DAYS
 
     @cached_property
     def detector_days(self) -> Days | None:

@@ -9,12 +9,13 @@ from numpy.random import Generator
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import Episode, Known, Profile, Record
+from moodwatch.horizon import HORIZON_DAYS
 from moodwatch.recording import Signal
 from moodwatch.simulation import constants as c
 from moodwatch.simulation.admissions import Stay, draw_stays
 from moodwatch.simulation.body import Body, draw_body
 from moodwatch.simulation.clinic import Clinic, as_reported
-from moodwatch.simulation.course import HORIZON_DAYS, Course, Liability, draw_course, draw_null_course
+from moodwatch.simulation.course import Course, Liability, draw_course, draw_null_course
 from moodwatch.simulation.life import Calendar, draw_days, draw_life_events, onset_rate_ratio
 from moodwatch.simulation.phone import draw_daily_summaries, draw_self_reports
 from moodwatch.simulation.readings import draw_epochs
@@ -71,10 +72,8 @@ def simulate_patient(
     seed: int, index: int, weeks: int, *, null: bool = False, start: date = DEFAULT_START
 ) -> SimulatedPatient:
     """With `null`, the data follow one course of illness and the recorded episodes another."""
-    patient, streams = (
-        simulate_clinic_patient(seed, index, weeks, null=null, start=start),
-        _streams(seed, index),
-    )
+    patient = simulate_clinic_patient(seed, index, weeks, null=null, start=start)
+    streams = _streams(seed, index)
     profile, calendar, lived = patient.profile, patient.calendar, patient.lived
     _, site_phase_h = c.SITES[str(profile.site)]
     days = draw_days(streams["daily"], calendar, lived, patient.life_events, site_phase_h)
