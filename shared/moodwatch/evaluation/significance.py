@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import norm, rankdata
-from statsmodels.stats import contingency_tables, multitest
+from scipy.stats import binomtest, norm, rankdata
 
 from moodwatch.arrays import Bools, Float64s
 
@@ -24,15 +23,17 @@ def delong_p(happened: Bools, first: Float64s, second: Float64s) -> float | None
 
 def mcnemar_p(first_right: Bools, second_right: Bools) -> float:
     """The exact two-sided p-value that two classifiers are right equally often."""
-    table = np.bincount(2 * first_right + second_right, minlength=4).reshape(2, 2)
-    return float(contingency_tables.mcnemar(table, exact=True).pvalue)
+    wins, losses = (
+        int(np.sum(a & ~b)) for a, b in ((first_right, second_right), (second_right, first_right))
+    )
+    return float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Corrects one family of comparisons. None stays None and is not counted."""
-    known = [p for p in p_values if p is not None]
-    corrected = iter(multitest.multipletests(known, method="holm")[1] if known else ())
-    return [None if p is None else float(next(corrected)) for p in p_values]
+    known = np.sort([p for p in p_values if p is not None])
+    corrected = np.maximum.accumulate(known * np.arange(len(known), 0, -1)).clip(max=1)
+    return [None if p is None else float(corrected[known.searchsorted(p)]) for p in p_values]
 
 
 def _share_outranked(risk: Float64s, side: Bools) -> Float64s:
