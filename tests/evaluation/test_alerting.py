@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwatch.alerts.policy import PolicyState, apply_score
+from moodwatch.alerts.policy import PolicyState, weigh_score
 from moodwatch.evaluation.alerting import NEVER_US, Days, fit_threshold, judge, onset_alerts, random_alerts
 from moodwatch.events import Score
 from moodwatch.times import DAY_US, YEAR_DAYS, from_us
@@ -36,7 +36,8 @@ def test_skipping_quiet_days_gives_what_the_policy_gives_on_every_day(random):
             polarity="manic" if manic[row] else "depressive",
             episode_polarity=episodes[row],
         )
-        expected.append(any(alert.kind == "onset" for alert in apply_score(states[row // 60], score)))
+        alerts = weigh_score(states[row // 60], score).alerts.values()
+        expected.append(any(a.kind == "onset" and score.time in a.openings for a in alerts))
     assert onset_alerts(days, 0.5).tolist() == expected
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
-from moodwatch.alerts.policy import CLOSING_SHARE_OF_THRESHOLD, PolicyState, apply_score
+from moodwatch.alerts.policy import CLOSING_SHARE_OF_THRESHOLD, PolicyState, weigh_score
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.evaluation import metrics
 from moodwatch.evaluation.bootstrap import Metric
@@ -78,7 +78,7 @@ class Verdicts:
 
 
 def onset_alerts(days: Days, threshold: float) -> Bools:
-    """The rows on which the policy raises an onset alert."""
+    """The rows on which the policy raises an onset alert, or opens one again. Either pages the team."""
     # A low risk closes every onset alert, and nothing then happens until the threshold is reached again.
     rows = np.arange(len(days.risk))
     last_high, last_low = (
@@ -91,7 +91,9 @@ def onset_alerts(days: Days, threshold: float) -> Bools:
     for row in np.flatnonzero(may_be_open | np.roll(may_be_open, 1)).tolist():
         if days.patient[row] != patient:
             state, patient = PolicyState(), days.patient[row]
-        raised[row] = any(alert.kind == "onset" for alert in apply_score(state, _score(days, row, threshold)))
+        score = _score(days, row, threshold)
+        changed = weigh_score(state, score).alerts.values()
+        raised[row] = any(alert.kind == "onset" and alert.opened == score.time for alert in changed)
     return raised
 
 

@@ -11,7 +11,7 @@ from moodwatch.arrays import Float64s
 
 RESAMPLES = 1000
 TAILS = (0.025, 0.975)
-_SUMS_AT_ONCE = 2**21
+_SUMS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)

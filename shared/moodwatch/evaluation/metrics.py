@@ -24,7 +24,8 @@ def weighted(figure_of: Callable[[Float64s], float], rows: int) -> Metric:
 
 def among(chosen: Bools | Float64s, metric: Metric) -> Metric:
     """`metric` over some of its rows, or with a weight for each."""
-    return Metric(sparse.csr_array(metric.parts.multiply(chosen[:, None])), metric.from_sums)
+    weights = sparse.diags_array(np.asarray(chosen, np.float64), format="csr")
+    return Metric(weights @ metric.parts, metric.from_sums)
 
 
 def mean_of(metrics: Sequence[Metric]) -> Metric:
@@ -184,7 +185,8 @@ def _ranked(happened: Bools, risk: Float64s) -> sparse.csr_array:
 
 def _tally(cell: Int64s, cells: int, amount: ArrayLike = 1.0) -> sparse.csr_array:
     amounts = np.broadcast_to(np.asarray(amount, np.float64), cell.shape).copy()
-    return sparse.csr_array((amounts, cell, np.arange(len(cell) + 1)), shape=(len(cell), cells))
+    columns, firsts = cell.astype(np.int32), np.arange(len(cell) + 1, dtype=np.int32)
+    return sparse.csr_array((amounts, columns, firsts), shape=(len(cell), cells))
 
 
 def _defined_mean(figures: Float64s) -> float:

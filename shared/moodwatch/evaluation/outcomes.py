@@ -35,7 +35,7 @@ SCORE_FIELDS = [
     ("risk", np.float64),
     ("threshold", np.float64),
     ("manic", np.bool_),
-    ("alerted", np.bool_),
+    ("alerted", np.bool_),  # it raised an onset alert, or opened one again
     ("episode_on_record", np.int8),  # the place in STATES of one that touches the week, else 0
     ("detector_risk", np.float64),
     ("detector_manic", np.bool_),
@@ -52,7 +52,7 @@ class Outcome:
     scores: Rows
     scorers: set[str]
     alerts: Counter[str]  # by kind
-    reopened: int  # times that an onset alert was opened again
+    reopened: int  # times that a score opened an onset alert again
     shortfalls: Counter[str]  # why monitored days could not be scored
     input_days: dict[str, int]  # on how many days each kind of input has data
     ratings: Counter[int]  # by state
@@ -90,7 +90,7 @@ def outcome_of(
         scores=rows,
         scorers={score.scorer for score in scores if score.onset_risk is not None},
         alerts=Counter(alert.kind for alert in alerts),
-        reopened=sum(alert.round - 1 for alert in alerts if alert.kind == "onset"),
+        reopened=sum(len(alert.openings) - 1 for alert in alerts if alert.kind == "onset"),
         shortfalls=Counter(r for score in monitored if score.onset_risk is None for r in score.reasons[:1]),
         input_days=_input_days(history),
         ratings=Counter(map(rated_state, ratings)),
@@ -106,7 +106,7 @@ def outcome_of(
 def _rows(
     scores: Sequence[Score], alerts: Sequence[Alert], detector: Mapping[int, Prediction], every_days: int
 ) -> Rows:
-    alert_times = {alert.time for alert in alerts if alert.kind == "onset"}
+    alert_times = {time for alert in alerts if alert.kind == "onset" for time in alert.openings}
     rows = np.zeros(len(scores), SCORE_FIELDS)
     for row, score in zip(rows, scores, strict=True):
         row["time_us"], row["status"] = to_us(score.time), STATUSES.index(score.status)

@@ -19,7 +19,7 @@ from moodwatch.models.detector import Detector
 from moodwatch.models.scorer import ScorerInfo
 from moodwatch.times import YEAR_DAYS, from_us
 
-FEW_ONSETS = 20
+FEW_ONSETS_TO_JUDGE = 20
 _RATING_NAMES = {**dict(enumerate(STATES)), INDETERMINATE: "indeterminate", UNKNOWN: "incomplete"}
 
 
@@ -36,9 +36,8 @@ def summarize(
 ) -> Summary:
     """A bundle knows its patients only by id, so whoever has such an id is taken to be one of them."""
     source = label_source(outcomes)
-    new, old = (
-        [o for o in outcomes if (o.profile.patient_id in info.training_patients) == s] for s in (0, 1)
-    )
+    new = [o for o in outcomes if o.profile.patient_id not in info.training_patients]
+    old = [o for o in outcomes if o.profile.patient_id in info.training_patients]
     cohort, seen = Cohort(new, source) if new else None, Cohort(old, source) if old else None
     forecasts = Forecasts.of(cohort) if cohort else None
     ratings = sum((outcome.ratings for outcome in outcomes), Counter[int]())
@@ -68,6 +67,8 @@ def _coverage(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     has_risk, monitored = scores["status"] != STATUSES.index("insufficient_data"), scores["monitored"]
     scored_patient_years = float(scores["span_days"][has_risk].sum(dtype=np.float64)) / YEAR_DAYS
     alerts = sum((outcome.alerts for outcome in outcomes), Counter[str]())
+    reopened = sum(outcome.reopened for outcome in outcomes)
+    onset_pages = alerts["onset"] + reopened
     days = np.array([outcome.scores["span_days"][outcome.scores["monitored"]].sum() for outcome in outcomes])
     input_days = {name: np.array([o.input_days[name] for o in outcomes]) for name in outcomes[0].input_days}
     return {
@@ -77,9 +78,9 @@ def _coverage(outcomes: Sequence[Outcome]) -> dict[str, Any]:
             status: np.count_nonzero(scores["status"] == code) for code, status in enumerate(STATUSES)
         },
         "alerts": {kind: alerts[kind] for kind in get_args(AlertKind)},
-        "onset_alerts_reopened": sum(outcome.reopened for outcome in outcomes),
+        "onset_alerts_reopened": reopened,
         "scored_patient_years": scored_patient_years,
-        "onset_alerts_per_patient_year": alerts["onset"] / scored_patient_years if has_risk.any() else None,
+        "onset_alerts_per_patient_year": onset_pages / scored_patient_years if has_risk.any() else None,
         "coverage": {
             "scores_while_monitored": np.count_nonzero(monitored),
             "scored_share": has_risk[monitored].mean(),
@@ -139,7 +140,7 @@ def _cautions(metrics: dict[str, Any], cohort: Cohort | None) -> Iterator[str]:
         yield "Several models scored in turn, and the figures pool them. To judge one, replay with --model."
     if metrics["labels"] == "ratings":
         yield "No episode is on record, so states are derived from ratings, and each onset is an interval."
-    if (onsets := metrics["onsets"]) and onsets["count"] < FEW_ONSETS:
-        yield f"With fewer than {FEW_ONSETS} onsets, the figures on them say little."
+    if (onsets := metrics["onsets"]) and onsets["count"] < FEW_ONSETS_TO_JUDGE:
+        yield f"With fewer than {FEW_ONSETS_TO_JUDGE} onsets, the figures on them say little."
     if unscored := metrics["unscored_patients"]:
         yield f"Patients who have no monitoring data, or were discharged before a first score: {unscored:,}."
