@@ -43,6 +43,26 @@ def test_raw_days_are_e4_sessions_that_take_over_from_the_epochs(moodwatch_cli, 
         assert np.allclose(found, wanted, atol=1e-5)
 
 
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_several_cores_write_the_same_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("moodwatch.simulation.study._WEEKS_PER_PROCESS", 1)
+    for cores in (1, 2):
+        write_study(Recipe(patients=3, weeks=1, seed=1), tmp_path / str(cores), cores=cores)
+    assert files_in(tmp_path / "1") == files_in(tmp_path / "2") != {}
+
+
+def test_a_run_that_is_cut_short_leaves_no_study_that_could_pass_for_whole(tmp_path):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_study(Recipe(patients=3, weeks=1, seed=1), tmp_path, interrupt)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_second_run_replaces_the_first(tmp_path):
     write_study(Recipe(patients=3, weeks=1, seed=1), tmp_path)
     write_study(Recipe(patients=1, weeks=1, seed=2, null=True), tmp_path)

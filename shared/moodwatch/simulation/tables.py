@@ -1,0 +1,87 @@
+"""A simulated patient's rows in each table of a study."""
+
+import csv
+import io
+from collections.abc import Iterator
+from datetime import time, timedelta
+from typing import Any
+
+import numpy as np
+
+from moodwatch.events import (
+    Admission,
+    Assessment,
+    DailySummary,
+    Episode,
+    Medication,
+    Note,
+    Profile,
+    Record,
+    SelfReport,
+)
+from moodwatch.events.records import study_columns
+from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS
+from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
+from moodwatch.simulation.cohort import ClinicPatient
+from moodwatch.simulation.truth import TRUTH_FILE
+from moodwatch.times import from_us, local_time_us
+
+_FILES: dict[type[Record], str] = {
+    Profile: "patients.csv",
+    SelfReport: "ema.csv",
+    DailySummary: "daily.csv",
+    Assessment: "assessments.csv",
+    Episode: "episodes.csv",
+    Medication: "medications.csv",
+    Note: "notes.csv",
+    Admission: ADMISSIONS_FILE,
+}
+_KNOWN_LATE = (Episode, Medication, Note, Admission)
+COLUMNS = {
+    **{name: study_columns(model) + ["known_at"] * (model in _KNOWN_LATE) for model, name in _FILES.items()},
+    DIAGNOSES_FILE: list(DIAGNOSIS_COLUMNS[:4]),
+    TRUTH_FILE: ["patient_id", "time", "true_risk"],
+}
+
+
+def csv_lines(patient: ClinicPatient) -> dict[str, str]:
+    """For each file in `COLUMNS`, without its header."""
+    texts = {name: io.StringIO() for name in COLUMNS}
+    writers = {
+        name: csv.DictWriter(text, COLUMNS[name], extrasaction="ignore", lineterminator="\n")
+        for name, text in texts.items()
+    }
+    for model, row in _rows(patient):
+        writers[_FILES[model]].writerow(row)
+    writers[TRUTH_FILE].writerows(_truth_rows(patient))
+    for stay in patient.stays:
+        writers[DIAGNOSES_FILE].writerows(dated.row(stay.row.event.admission_id) for dated in stay.diagnoses)
+    return {name: text.getvalue() for name, text in texts.items()}
+
+
+def _rows(patient: ClinicPatient) -> Iterator[tuple[type[Record], dict[str, Any]]]:
+    # An episode is one row: as it finally stands, known from when its onset was confirmed.
+    unwritten = {episode.episode_id: episode for episode in patient.episodes}
+    records = [known for known in patient.records if not isinstance(known.event, Admission)]
+    for known in (*records, *(stay.row for stay in patient.stays)):
+        event = (
+            unwritten.pop(known.event.episode_id, None) if isinstance(known.event, Episode) else known.event
+        )
+        if event is not None:
+            row = event.model_dump(mode="json")
+            if isinstance(event, Profile):
+                row["simulated"] = "true"
+            if isinstance(event, _KNOWN_LATE):
+                row["known_at"] = _iso(known.known_at_us)
+            yield type(event), row
+
+
+def _truth_rows(patient: ClinicPatient) -> Iterator[dict[str, str]]:
+    for day, risk in enumerate(patient.true_risk.tolist()):
+        noon_us = local_time_us(patient.calendar.first_day + timedelta(day), patient.profile.zone, time(12))
+        shown = "" if np.isnan(risk) else f"{risk:.6g}"
+        yield {"patient_id": patient.profile.patient_id, "time": _iso(noon_us), "true_risk": shown}
+
+
+def _iso(time_us: int) -> str:
+    return f"{from_us(time_us):%Y-%m-%dT%H:%M:%SZ}"
