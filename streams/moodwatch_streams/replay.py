@@ -1,7 +1,6 @@
 """The stages on a virtual clock, for replaying a study or importing it into a live store."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 import numpy as np
 from sqlalchemy import Connection
@@ -13,14 +12,16 @@ from moodwatch.models.scorer import Scorer
 from moodwatch.readers.study import Study
 from moodwatch.store.database import open_scratch
 from moodwatch.store.results import read_alerts, read_scores
-from moodwatch.times import DAY_US, ceil_to
+from moodwatch.times import DAY_US
 from moodwatch_streams.rules import Rules, Schedule
 from moodwatch_streams.stages.alerting import raise_alerts
+from moodwatch_streams.stages.forwarding import confirm_onsets
 from moodwatch_streams.stages.intake import Monitoring, take_in
-from moodwatch_streams.stages.scoring import confirm_onsets, score_patients
+from moodwatch_streams.stages.scoring import score_patients
 
 # The stages give the same results in any stride. A long one reads the baseline's epochs less often.
-_STRIDE_US = 128 * DAY_US
+_STRIDE_US = 400 * DAY_US
+_EVENTS_PER_BATCH = 256
 _BLOCK_US = DAY_US
 
 
@@ -36,16 +37,12 @@ def last_monitored_us(history: History) -> int | None:
 
 def run_history(db: Connection, history: History, until_us: int, model: Scorer, rules: Rules) -> None:
     """Take in all of the history, and issue the scores and alerts that fall due up to `until_us`."""
-
-    def advance(time_us: int) -> None:
+    events = history_events(history)
+    for first in range(0, len(events), _EVENTS_PER_BATCH):
+        take_in(db, events[first : first + _EVENTS_PER_BATCH], rules)
+    first_us = next((known.known_at_us for known in events if isinstance(known.event, Monitoring)), until_us)
+    for time_us in reversed(range(until_us, first_us, -_STRIDE_US) or [until_us]):
         raise_alerts(db, score_patients(db, [history.patient_id], time_us, model, rules, time_us))
-
-    for stride_end_us, batch in groupby(
-        history_events(history), lambda k: ceil_to(k.known_at_us, _STRIDE_US)
-    ):
-        take_in(db, list(batch), rules)
-        advance(min(stride_end_us, until_us))
-    advance(until_us)
 
 
 def study_end_us(study: Study, last_data_us: int, schedule: Schedule) -> int:

@@ -1,138 +1,110 @@
 """Replays a whole study, a patient at a time on every core, and writes what happened."""
 
-import pickle
-import shutil
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, get_args
+from typing import Any
 
 from moodwatch.cores import core_count, parallel_map
 from moodwatch.errors import InputError
-from moodwatch.evaluation.outcomes import Outcome, outcome_of
-from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, csv_table, result_row
-from moodwatch.events import Alert, Score
-from moodwatch.features.history import History
-from moodwatch.features.week import Week
-from moodwatch.models.detector import Detector
-from moodwatch.models.scorer import Prediction, Scorer
-from moodwatch.models.succession import Succession
+from moodwatch.evaluation.outcomes import Outcome
+from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, result_row
+from moodwatch.models.scorer import ScorerInfo
 from moodwatch.readers.study import Study
-from moodwatch_streams.history import study_epochs
-from moodwatch_streams.replay import last_monitored_us, replay_patient, study_end_us
-from moodwatch_streams.resources import open_model
+from moodwatch.spreadsheets import csv_table
+from moodwatch_streams.replay import study_end_us
 from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.intake import Monitoring
+from moodwatch_streams.study_worker import describe_model, read_patient, score_patient
 
 # Wraps a long loop in a progress bar: (items, description, total).
 Track = Callable[[Iterator[Any], str, int], Iterator[Any]]
 _FILES = ("scores.csv", "alerts.csv", "metrics.json", "report.html")
-_PATIENTS_PER_PROCESS = 2  # at least, to be worth its start
-_model_of_process = cache(open_model)
+# It takes this many to be worth a worker's start, unless they have recordings to clean.
+_PATIENTS_PER_PROCESS = 4
 
 
-def replay_study(study: Study, out: Path, bundle: Path | None, rules: Rules, track: Track) -> dict[str, Any]:
+def replay_study(
+    study: Study, out: Path, bundle: Path | None, rules: Rules, track: Track, held_out_only: bool = False
+) -> dict[str, Any]:
     """Returns the metrics. The files in `out` are replaced only once the whole study has run."""
-    info = _model_of_process(bundle).info
+    notices = list(study.notices)
     out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory() as name:
+    with TemporaryDirectory(prefix=".replaying-", dir=out) as name:
         scratch = Path(name)
-        outcomes, notices = _run(study, scratch, bundle, rules, track)
+        with parallel_map(_processes_worth_starting(study)) as each:
+            # Asked of a worker, so that this process need not hold the model too.
+            [info] = each(describe_model, [bundle])
+            if held_out_only:
+                study = _held_out(study, info, notices)
+            cleaned = {patient_id: scratch / str(index) for index, patient_id in enumerate(study.patient_ids)}
 
-        # Only here, so that no worker pays for importing the statistics and the plotting.
-        from moodwatch.evaluation.pages import as_json
-        from moodwatch.evaluation.report import render_report
-        from moodwatch.evaluation.summary import summarize
-
-        unscored = len(study.patient_ids) - len(outcomes)
-        summary = summarize(study.path.resolve().name, outcomes, info, unscored, [*study.notices, *notices])
-        (scratch / "metrics.json").write_text(as_json(summary.metrics), encoding="utf-8")
-        (scratch / "report.html").write_text(render_report(summary), encoding="utf-8")
-        for file in _FILES:
-            shutil.move(scratch / file, out / file)
-    return summary.metrics
-
-
-def _run(
-    study: Study, scratch: Path, bundle: Path | None, rules: Rules, track: Track
-) -> tuple[list[Outcome], list[str]]:
-    """Writes the scores and alerts. Returns each scored patient's outcome, and the recordings' notices."""
-    files = {patient_id: scratch / str(index) for index, patient_id in enumerate(study.patient_ids)}
-    last_us, notices, outcomes = {}, [], []
-    with parallel_map(min(core_count(), len(files) // _PATIENTS_PER_PROCESS)) as each:
-        # Nobody can be scored to the study's end before everybody's data has been read.
-        reading = track(
-            each(_read, map(study.only, files), files.values()), "Reading and cleaning", len(files)
-        )
-        for patient_id, (own_last_us, own_notices) in zip(files, reading, strict=True):
-            notices += own_notices
-            if own_last_us is not None:
-                last_us[patient_id] = own_last_us
-        if not last_us:
+            # Nobody can be scored to the study's end before everybody's data has been read.
+            read = each(read_patient, map(study.only, cleaned), cleaned.values())
+            last_us = _last_data_us(study, track(read, "Reading and cleaning", len(cleaned)), notices)
+            until_us = study_end_us(study, max(last_us.values()), rules.schedule)
+            score = partial(score_patient, until_us=until_us, bundle=bundle, rules=rules)
+            scored = each(score, map(study.only, last_us), map(cleaned.get, last_us), last_us.values())
+            outcomes = _write_tables(track(scored, "Scoring", len(last_us)), scratch)
+        if not outcomes:
             raise InputError(
-                study.path, "holds no recordings, epochs, daily summaries or self-reports to score"
+                study.path, "holds nobody to score: every patient was discharged before their first score"
             )
-
-        until_us = study_end_us(study, max(last_us.values()), rules.schedule)
-        replay = partial(_replay, until_us=until_us, bundle=bundle, rules=rules)
-        results = each(replay, map(study.only, last_us), map(files.get, last_us), last_us.values())
-        with (
-            csv_table(scratch / "scores.csv", SCORE_COLUMNS) as write_scores,
-            csv_table(scratch / "alerts.csv", ALERT_COLUMNS) as write_alerts,
-        ):
-            for scores, alerts, outcome in track(results, "Scoring", len(last_us)):
-                write_scores(map(result_row, scores))
-                write_alerts(map(result_row, alerts))
-                outcomes += [outcome] if outcome else []
-    if not outcomes:
-        raise InputError(
-            study.path, "holds nobody to score: every patient was discharged before their first score"
-        )
-    return outcomes, notices
+        metrics = _write_evaluation(study, outcomes, info, notices, scratch)
+        for file in _FILES:
+            (scratch / file).replace(out / file)
+    return metrics
 
 
-def _read(study: Study, cleaned_file: Path) -> tuple[int | None, list[str]]:
-    """`study` holds one patient. What took cleaning is kept, and the rest is cheaper to read again."""
-    [patient_id] = study.patient_ids
-    epochs = study_epochs(study, patient_id)
-    if study.recordings_folder(patient_id):
-        cleaned_file.write_bytes(pickle.dumps(epochs))
-    history = History(patient_id, study.records(patient_id, *get_args(Monitoring)), *epochs)
-    return last_monitored_us(history), study.notices
+def _processes_worth_starting(study: Study) -> int:
+    with_recordings = sum(study.recordings_folder(patient_id) is not None for patient_id in study.patient_ids)
+    return min(core_count(), max(with_recordings, len(study.patient_ids) // _PATIENTS_PER_PROCESS))
 
 
-def _replay(
-    study: Study, cleaned_file: Path, last_us: int, until_us: int, bundle: Path | None, rules: Rules
-) -> tuple[list[Score], list[Alert], Outcome | None]:
-    [patient_id] = study.patient_ids
-    epochs = pickle.loads(cleaned_file.read_bytes()) if cleaned_file.exists() else study.epochs(patient_id)
-    history = History(patient_id, study.records(patient_id), *epochs)
-    baseline: dict[int, Prediction] = {}
-    scores, alerts = replay_patient(history, until_us, _shadowed(_model_of_process(bundle), baseline), rules)
-    every_days = rules.schedule.every_days
-    return (
-        scores,
-        alerts,
-        outcome_of(history, scores, alerts, baseline, last_us, every_days) if scores else None,
-    )
+def _held_out(study: Study, info: ScorerInfo, notices: list[str]) -> Study:
+    unseen = [patient_id for patient_id in study.patient_ids if patient_id not in info.training_patients]
+    if not unseen:
+        raise InputError(study.path, "holds nobody but patients who were used to train the model")
+    if seen := len(study.patient_ids) - len(unseen):
+        notices.append(f"{study.path}: patients who were used to train the model, and are left out: {seen:,}")
+    return study.only(*unseen)
 
 
-def _shadowed(model: Scorer, baseline: dict[int, Prediction]) -> Scorer:
-    if isinstance(model, Succession):
-        return Succession({us: _shadowed(own, baseline) for us, own in model.models_from_us.items()})
-    return model if isinstance(model, Detector) else _Shadowed(model, baseline)
+def _last_data_us(study: Study, read: Iterator[Any], notices: list[str]) -> dict[str, int]:
+    """Of each patient who has any."""
+    last_us = {}
+    for patient_id, (own_last_us, own_notices) in zip(study.patient_ids, read, strict=True):
+        notices += own_notices
+        if own_last_us is not None:
+            last_us[patient_id] = own_last_us
+    if not last_us:
+        raise InputError(study.path, "holds no recordings, epochs, daily summaries or self-reports to score")
+    return last_us
 
 
-class _Shadowed:
-    """A model whose weeks the detector scores too, which costs far less than a second replay."""
+def _write_tables(scored: Iterator[Any], folder: Path) -> list[Outcome]:
+    outcomes = []
+    with (
+        csv_table(folder / "scores.csv", SCORE_COLUMNS) as write_scores,
+        csv_table(folder / "alerts.csv", ALERT_COLUMNS) as write_alerts,
+    ):
+        for scores, alerts, outcome in scored:
+            write_scores(map(result_row, scores))
+            write_alerts(map(result_row, alerts))
+            outcomes += [outcome] if outcome else []
+    return outcomes
 
-    def __init__(self, model: Scorer, baseline: dict[int, Prediction]) -> None:
-        self.info, self._model, self._baseline = model.info, model, baseline
 
-    def predict(self, weeks: Sequence[Week]) -> list[Prediction]:
-        self._baseline.update(zip((week.time_us for week in weeks), Detector().predict(weeks), strict=True))
-        return self._model.predict(weeks)
+def _write_evaluation(
+    study: Study, outcomes: list[Outcome], info: ScorerInfo, notices: list[str], folder: Path
+) -> dict[str, Any]:
+    # Only here, so that bad input does not wait for the statistics and the plotting to be imported.
+    from moodwatch.evaluation.pages import as_json
+    from moodwatch.evaluation.report import render_report
+    from moodwatch.evaluation.summary import summarize
 
-    def check(self) -> None:
-        self._model.check()
+    unscored = len(study.patient_ids) - len(outcomes)
+    summary = summarize(study.path.resolve().name, outcomes, info, unscored, notices)
+    (folder / "metrics.json").write_text(as_json(summary.metrics), encoding="utf-8")
+    (folder / "report.html").write_text(render_report(summary), encoding="utf-8")
+    return summary.metrics

@@ -1,5 +1,6 @@
 """Replays of small studies whose right figures are plain to see."""
 
+import io
 import json
 import re
 from dataclasses import replace
@@ -9,12 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moodwatch.errors import InputError
 from moodwatch.evaluation import figures
 from moodwatch.evaluation.course import STATES
+from moodwatch.models.detector import Detector
 from moodwatch.models.scorer import Prediction, ScorerInfo
 from moodwatch.readers.study import read_study
 from moodwatch.times import YEAR_DAYS
-from moodwatch_streams import study_replay
+from moodwatch_streams import study_replay, study_worker
 from moodwatch_streams.history import study_history
 from moodwatch_streams.replay import replay_patient
 from moodwatch_streams.rules import Rules
@@ -69,7 +72,7 @@ def write(folder, frames):
 
 @pytest.fixture(scope="module")
 def replay(tmp_path_factory):
-    def run(*left_out, model=None, frames=None, drawn=True):
+    def run(*left_out, model=None, frames=None, drawn=True, held_out_only=False):
         folder = tmp_path_factory.mktemp("study")
         study = write(
             folder, {name: own for name, own in (frames or tables()).items() if name not in left_out}
@@ -78,8 +81,10 @@ def replay(tmp_path_factory):
             patch.setattr(study_replay, "core_count", lambda: 1)
             if not drawn:
                 patch.setattr(figures, "as_svg", lambda *_: "")
-            patch.setattr(study_replay, "_model_of_process", lambda _: model or MoodReader())
-            study_replay.replay_study(study, folder / "out", None, Rules("replay"), lambda items, *_: items)
+            patch.setattr(study_worker, "_model_of_process", lambda _: model or MoodReader())
+            study_replay.replay_study(
+                study, folder / "out", None, Rules("replay"), lambda items, *_: items, held_out_only
+            )
         files = {path.name: path.read_text() for path in (folder / "out").iterdir()}
         return json.loads(files["metrics.json"]), files
 
@@ -171,17 +176,46 @@ def test_an_onset_during_a_pause_is_no_miss_and_one_after_it_counts_once(replay)
     assert (onsets["count"], onsets["caught"], onsets["false_alerts"]) == (1, 1, 1)
 
 
+class RisingRisk(MoodReader):
+    """Alerts on day 15 and stays high. High mood then triples the odds."""
+
+    def _predict(self, week):
+        risk = 0.1 if week.time_us < at_us(15) else 0.9 if week.daily[-1, -7] > 80 else 0.6
+        return Prediction(risk, "manic", ())
+
+
+def test_an_alert_that_pages_again_counts_again_for_and_against(replay):
+    metrics, files = replay(model=RisingRisk(), drawn=False)
+    onsets = metrics["onsets"]
+    # Three alerts on day 15 are false. One opens again on day 35, before an onset, and one on day 20.
+    assert (metrics["onset_alerts_reopened"], onsets["caught"], onsets["false_alerts"]) == (2, 1, 3 + 1)
+    listed = pd.read_csv(io.StringIO(files["alerts.csv"]))["lead_time_days"].dropna()
+    assert listed.tolist() == [onsets["median_lead_time_days"]] == [4.5]
+    [step] = [step for step in metrics["thresholds"]["model"] if step["in_use"]]
+    for figure in ("sensitivity", "false_alerts_per_patient_year"):
+        assert step[figure] == onsets["methods"]["model"][figure]
+
+
+def test_skipping_the_training_patients_changes_no_figure_on_the_model(replay, labelled):
+    metrics, files = replay(held_out_only=True, drawn=False)
+    assert (metrics["patients"], "seen" in files["scores.csv"]) == (3, False)
+    for section in ("onsets", "daily", "states", "thresholds", "comparisons", "subgroups"):
+        assert metrics[section] == labelled[0][section]
+
+
 def test_a_study_of_training_patients_gets_no_figure_on_the_model(replay):
     model = MoodReader()
     model.info = replace(model.info, training_patients=frozenset(PATIENTS))
     metrics, files = replay(model=model)
     assert [metrics[name] for name in ("onsets", "daily", "states", "thresholds", "subgroups")] == [None] * 5
     assert "onsets caught" not in files["report.html"].lower()
+    with pytest.raises(InputError, match="nobody but patients who were used to train"):
+        replay(model=model, held_out_only=True)
 
 
 def scores_until(study, day):
     history = study_history(study, "caught")
-    return replay_patient(history, at_us(day), study_replay.Detector(), Rules("replay"))
+    return replay_patient(history, at_us(day), Detector(), Rules("replay"))
 
 
 @settings(max_examples=8)

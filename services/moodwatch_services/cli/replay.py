@@ -21,6 +21,9 @@ def replay(
             show_default="an export's own models, else the personal-baseline detector",
         ),
     ] = None,
+    held_out: Annotated[
+        bool, typer.Option("--held-out", help="Skip the patients who were used to train the model.")
+    ] = False,
     timezone: Timezone = None,
 ) -> None:
     """Run a study through the live stages on a virtual clock, and evaluate it. Nobody is paged."""
@@ -36,19 +39,19 @@ def replay(
     elif not model and (exported := exported_models(study)):
         # As in the system that it came from, a model of simulated people scores no real one.
         bundle, rules = exported, replace(rules, mode="import")
-    metrics = replay_study(patients, out, bundle, rules, terminal.track)
+    metrics = replay_study(patients, out, bundle, rules, terminal.track, held_out)
 
     for notice in metrics["notices"][len(patients.notices) :]:
         terminal.err.print(notice)
-    terminal.out.print(f"{metrics['patients']} patients, scored by {metrics['scorer']}")
+    terminal.out.print(f"Patients: {metrics['patients']:,}, scored by {metrics['scorer']}")
     for heading in ("scores", "alerts"):
         counts = ", ".join(f"{count:,} {name}" for name, count in metrics[heading].items())
         terminal.out.print(f"{heading.capitalize()}: {counts}")
     if onsets := metrics["onsets"]:
         by_chance = onsets["count"] * (onsets["methods"]["random"]["sensitivity"].value or 0)
         terminal.out.print(
-            f"Onsets: {onsets['caught']} of {onsets['count']} caught, {onsets['false_alerts']} false alerts."
-            f" As many random alerts would catch {by_chance:.1f}."
+            f"Onsets: {onsets['caught']:,} of {onsets['count']:,} caught, {onsets['false_alerts']:,} false"
+            f" alerts. As many random alerts would catch {by_chance:,.1f}."
         )
     for caution in metrics["cautions"]:
         terminal.out.print(caution, style="yellow")

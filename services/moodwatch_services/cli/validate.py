@@ -1,25 +1,23 @@
 """`moodwatch validate ...`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import StudyFolder, open_study
 
-if TYPE_CHECKING:
-    from moodwatch.evaluation.bootstrap import Estimate
-
 app = typer.Typer(help="Check the features on held-out people in public data.", no_args_is_help=True)
 JsonFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Where to write the figures as JSON too.")
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Where to write the figures as JSON too.")
 ]
 
 
 @app.command()
 def digibp(study: StudyFolder, out: JsonFile = None) -> None:
     """Will next week's YMRS or Hamilton be 8 or more?"""
+    from moodwatch.evaluation.pages import with_interval
     from moodwatch.validation.digibp import validate_digibp
 
     patients = open_study(study, None)
@@ -29,7 +27,7 @@ def digibp(study: StudyFolder, out: JsonFile = None) -> None:
     terminal.out.print(f"{found['people']} people, {found['weeks']} weeks, {found['raised']} of them raised.")
     terminal.print_table(
         ("AUROC from", "alone", "with ours", "gain"),
-        [(inputs, *map(_shown, own.values())) for inputs, own in found["auroc"].items()],
+        [(inputs, *map(with_interval, own.values())) for inputs, own in found["auroc"].items()],
     )
     _finish(found, out)
 
@@ -42,6 +40,7 @@ def depresjon(
     out: JsonFile = None,
 ) -> None:
     """Tell depressed patients from controls by their sleep and rhythm."""
+    from moodwatch.evaluation.pages import with_interval
     from moodwatch.validation.depresjon import validate_depresjon
 
     with terminal.progress_bars() as bars:
@@ -50,18 +49,10 @@ def depresjon(
     terminal.out.print(f"{found['people']} people, {found['patients']} of them patients.")
     terminal.print_table(
         ("features", "MCC", "sensitivity", "specificity", "AUROC"),
-        [(name, *map(_shown, own.values())) for name, own in found["features"].items()],
+        [(name, *map(with_interval, own.values())) for name, own in found["features"].items()],
     )
-    terminal.out.print(f"Gain in MCC: {_shown(found['mcc_gain'])}")
+    terminal.out.print(f"Gain in MCC: {with_interval(found['mcc_gain'])}")
     _finish(found, out)
-
-
-def _shown(estimate: "Estimate") -> str:
-    from moodwatch.evaluation.pages import number
-
-    return "{} ({} to {})".format(
-        *(number(part, 3) for part in (estimate.value, estimate.low, estimate.high))
-    )
 
 
 def _finish(found: dict[str, Any], out: Path | None) -> None:
@@ -69,4 +60,5 @@ def _finish(found: dict[str, Any], out: Path | None) -> None:
 
     terminal.out.print("Brackets hold 95% intervals over people.")
     if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(as_json(found), encoding="utf-8")

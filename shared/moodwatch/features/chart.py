@@ -108,7 +108,9 @@ class Chart:
 
     def _enter(self, time_us: int, record: Record) -> None:
         self._latest[type(record)][record.key] = record
-        if isinstance(record, SelfReport):
+        if isinstance(record, Episode) and record.withdrawn:
+            del self._latest[Episode][record.key]
+        elif isinstance(record, SelfReport):
             self._file_report(record)
         elif isinstance(record, DailySummary):
             self._rows.pop(record.date, None)

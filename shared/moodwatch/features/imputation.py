@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from math import cos, exp, sin, sqrt, tau
 
 import numpy as np
-from scipy.optimize import nnls
 
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.features.clock import EPOCHS_PER_DAY, EPOCHS_PER_HOUR
@@ -66,6 +65,8 @@ def _posterior(series: Float64s, seen: Bools) -> tuple[Float64s, Float64s]:
 
 def _fit_variances(standard: Float64s) -> Float64s:
     """The variance of each term and then of the noise, fitted to the variogram of a standardized series."""
+    from scipy.optimize import nnls  # slow to import, and the detector imputes nothing
+
     semivariance, pairs = semivariances(standard, _LAGS)
     # Cressie's weights: short lags are both the best known and the most important to a short gap.
     weights = np.sqrt(pairs) / (semivariance + _MIN_SHARE)

@@ -63,10 +63,8 @@ def validate_digibp(study: Study) -> dict[str, Any]:
 def _cases(study: Study, patient_id: str) -> Iterator[tuple[Blocks, bool]]:
     """The features at each rating, from what was known then, and whether the next rating was raised."""
     records = study.records(patient_id)
-    builder, chart = (
-        WeekBuilder(History(patient_id, records, *study.epochs(patient_id))),
-        Chart(patient_id, records),
-    )
+    builder = WeekBuilder(History(patient_id, records, *study.epochs(patient_id)))
+    chart = Chart(patient_id, records)
     chart.advance(MAX_TIME_US)
     for now, then in pairwise(sorted(chart.all_of(Assessment), key=lambda rating: rating.time)):
         known = [score for score in (then.ymrs, then.hamd) if score is not None]

@@ -24,8 +24,10 @@ def held_out_risks(
     balanced: bool = False,
 ) -> Float64s:
     """The mean risk from one regression for each set. `balanced` weighs both outcomes alike."""
-    if min(len(np.unique(person[side])) for side in (happened, ~happened)) <= _INNER_FOLDS:
-        raise MoodwatchError(f"this needs more than {_INNER_FOLDS} people with each outcome")
+    # Every fold must hold somebody, and every inner fold both outcomes.
+    needed = max(_INNER_FOLDS + 1, getattr(folds, "n_splits", 0))
+    if (people := min(len(np.unique(person[side])) for side in (happened, ~happened))) < needed:
+        raise MoodwatchError(f"this needs at least {needed} people with each outcome, and one has {people}")
     risks = np.zeros(len(happened))
     for training, test in folds.split(person, happened, person):
         inner = list(StratifiedGroupKFold(_INNER_FOLDS).split(training, happened[training], person[training]))
@@ -42,7 +44,6 @@ def held_out_risks(
             SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler(), regression
         )
         for features in feature_sets:
-            risks[test] += model.fit(features[training], happened[training]).predict_proba(features[test])[
-                :, 1
-            ]
+            model.fit(features[training], happened[training])
+            risks[test] += model.predict_proba(features[test])[:, 1]
     return risks / len(feature_sets)
