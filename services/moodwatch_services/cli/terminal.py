@@ -36,8 +36,11 @@ def stage_bars() -> Iterator[Callable[[str, float], None]]:
 
 
 def print_error(error: Exception) -> None:
-    named_file = isinstance(error, OSError) and error.filename
-    message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named_file else error
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        # It is `mkdir(exist_ok=True)` that raises this, and "File exists" would not say what is wrong.
+        cause = "is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
+        message = f"{error.filename}: {cause}"
     err.print(f"Error: {message}", style="red")
 
 
