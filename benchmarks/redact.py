@@ -14,7 +14,7 @@ from pathlib import Path
 
 from support.real_data import real_data, transcriptions
 
-from moodwatch.privacy.lexicon import dictionary, drugs
+from moodwatch.privacy.lexicon import lexicon
 from moodwatch.privacy.redaction import redact
 from moodwatch.privacy.spans import MARK, Span, marked
 
@@ -54,7 +54,7 @@ def accuracy(queries: list[dict], outputs: list[str]) -> dict[str, float]:
         others += words_of(rest)
         lost += words_of(rest) - words_of(output)
     named_drugs = [
-        word for word in others if word.lower() in drugs() and word.lower() not in dictionary().ordinary
+        word for word in others if word.lower() in lexicon().drugs and word.lower() not in lexicon().ordinary
     ]
     return {
         "identifiers": len(covered),

@@ -5,6 +5,8 @@ from functools import cache
 from time import time_ns
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
+from moodwatch.errors import MoodwatchError
+
 SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
 HOUR_US = 60 * MINUTE_US
@@ -12,10 +14,16 @@ DAY_US = 24 * HOUR_US
 YEAR_DAYS = 365.25
 EPOCH_S = 300
 EPOCH_US = EPOCH_S * SECOND_US
-MAX_TIME_US = 7_258_118_400 * SECOND_US  # the year 2200
+EARLIEST_YEAR = 1900
+LATEST_YEAR = 2200
+MAX_TIME_US = 7_258_118_400 * SECOND_US  # the start of LATEST_YEAR
 
 _ORIGIN = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+
+
+class UnknownZoneError(MoodwatchError, ValueError):
+    """Also a ValueError, so that it can be raised while an event is validated."""
 
 
 def wall_clock_us() -> int:
@@ -66,4 +74,4 @@ def zone_named(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not an IANA time zone such as 'Europe/Oslo'") from None
+        raise UnknownZoneError(f"{name!r} is not an IANA time zone such as 'Europe/Oslo'") from None

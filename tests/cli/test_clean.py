@@ -55,6 +55,17 @@ def test_good_recordings_finish_while_bad_ones_are_named(moodwatch_cli, tmp_path
     assert rate["bpm"][rate["trusted"]].mean() == pytest.approx(70, abs=0.5)
 
 
+def test_a_folder_of_recordings_keeps_its_tree_and_can_be_cleaned_again(tmp_path):
+    exports = tmp_path / "exports"
+    for patient in ("p1", "p2"):
+        write_e4(exports / patient / "day", wrist(9))
+    (exports / "p1/day.csv").write_text("timestamp,activity\n2024-01-01 10:00,7\n")
+    for _ in range(2):
+        clean([exports], exports / "out", jobs=1)
+    found = sorted(str(file.parent.relative_to(exports / "out")) for file in exports.rglob("epochs.csv"))
+    assert found == ["exports/p1/day", "exports/p1/day-p1", "exports/p2/day"]
+
+
 def test_clean_never_loads_torch(tmp_path):
     folder = write_e4(tmp_path / "day", wrist(20))
     script = (

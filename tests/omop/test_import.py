@@ -86,8 +86,8 @@ def test_drugs_are_named_and_merged_and_notes_lose_their_identifiers(study):
 
 
 def test_a_drug_for_something_else_is_told_from_one_that_only_a_code_names():
-    names = "Quetiapine 50 MG", "Amoxicillin 500 MG", "concept 99", "00093-4155"
-    assert [*map(drug_class, names)] == ["antipsychotic", "other", None, None]
+    names = "Quetiapine 50 MG", "Amoxicillin 500 MG", "concept 99", "00093-4155", "Domperidone"
+    assert [*map(drug_class, names)] == ["antipsychotic", "other", None, None, "other"]
 
 
 def test_every_row_is_imported_or_accounted_for(site, tmp_path):
@@ -138,13 +138,15 @@ def test_what_codes_and_names_mean():
     assert list(map(meaning_of_name, names)) == ["unspecified", None, None, "hypomanic"]
     names = "Hamilton rating scale for depression", "Hamilton anxiety scale", "Recall [MMSE]", "HAMD-21"
     assert list(map(scale_named, names)) == ["hamd", None, None, None]
+    names = "Hamilton's 17-item depression score", "Hamilton item 1: depression"
+    assert list(map(scale_named, names)) == ["hamd", None]
 
 
 def test_other_spellings_of_the_files_give_the_same_study(study, tmp_path):
     cdm = write_cdm(tmp_path / "cdm", ";")
     for file in list(cdm.iterdir()):
         header, _, rest = file.read_text().partition("\n")
-        saved = f"\ufeff{header.upper()}\n{rest}{';' * header.count(';')}\n  \n{header}\n"
+        saved = f"\ufeff{header.upper().replace('_', ' ')}\n{rest}{';' * header.count(';')}\n  \n{header}\n"
         (cdm / f"{file.stem.upper()}.csv.gz").write_bytes(gzip.compress(saved.encode()))
         file.unlink()
     assert rows(imported(cdm, tmp_path / "out")) == study
@@ -165,6 +167,16 @@ def test_a_broken_file_is_named_and_leaves_no_study(tmp_path, name, addition, ca
     with pytest.raises(InputError, match=cause):
         imported(tmp_path / "cdm", tmp_path / "out")
     assert not any((tmp_path / "out").iterdir())
+
+
+def test_a_visit_is_a_stay_by_its_days_however_they_are_spelled(tmp_path):
+    (tmp_path / "person.csv").write_text("person_id\n1\n")
+    (tmp_path / "visit_occurrence.csv").write_text(
+        "visit_occurrence_id,person_id,visit_concept_id,visit_start_date,visit_end_date\n"
+        "1,1,9202,1/13/2020 9:00,1/13/2020 9:30\n2,1,9202,3/4/2020,3/2/2020\n3,1,9202,3/4/2020,3/12/2020\n"
+    )
+    stays = rows(imported(tmp_path, tmp_path / "out"))["admissions"]
+    assert [stay[1:4] for stay in stays] == [("3", "2020-03-04T00:00:00", "2020-03-12T23:59:59")]
 
 
 def test_a_cdm_of_people_alone_is_a_study(tmp_path):

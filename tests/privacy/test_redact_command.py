@@ -34,6 +34,11 @@ def test_a_spreadsheet_export_keeps_its_form(run):
     assert written == "\ufeffNotes of [NAME];;\r\nID;Text ;\r\n1;[NAME], tired;\r\n"
 
 
+def test_a_note_is_never_taken_for_the_header(run):
+    written, _ = run("id;text\n1;Tried phone, text, email\n2;Ann Lee, tired\n")
+    assert written.endswith("2;[NAME], tired\r\n")
+
+
 def test_a_formula_stays_text_and_a_second_run_changes_nothing(run):
     written, _ = run("text\n=1+1 for Ann Lee\n")
     assert written == "text\r\n'=1+1 for [NAME]\r\n"
@@ -53,6 +58,7 @@ def test_a_note_may_be_longer_than_the_csv_module_allows(run):
         ("text,Text\nAnn,Lee\n", "two columns named text"),
         ("id,text\n1,well\n2,Saw Ann, Bob\n", "row 3: has more cells than the header"),
         ('id,text\n"1,well\n2,Saw Ann\n', "row 2: a quoted cell does not end"),
+        ("id,text\n1,Saw\nAnn Lee\n", "row 3: ends before its text column"),
         ("text\nZoë\n".encode("cp1252"), "is not UTF-8"),
     ],
 )

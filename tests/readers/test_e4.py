@@ -56,6 +56,20 @@ def test_a_start_given_as_a_date_is_in_the_named_zone(session):
     np.testing.assert_allclose(samples(session, "temp"), [33.1, np.nan, 33.2])
 
 
+@pytest.mark.parametrize(
+    ("separator", "decimal_mark", "ending"),
+    [(";", ",", ""), (";", ".", ";;"), ("\t", ",", ""), (",", ".", ",")],
+)
+def test_a_session_that_a_spreadsheet_saved_reads_the_same(session, separator, decimal_mark, ending):
+    exported = list(read_recording(session).signals())
+    marks = str.maketrans({",": separator, ".": decimal_mark, "\n": f"{ending}\r\n"})
+    for file in session.iterdir():
+        file.write_bytes(file.read_text().translate(marks).encode())
+    for before, after in zip(exported, read_recording(session).signals(), strict=True):
+        assert (after.start_us, after.rate_hz) == (before.start_us, before.rate_hz)
+        np.testing.assert_array_equal(after.values, before.values)
+
+
 def test_an_empty_file_is_a_missing_channel(session):
     (session / "BVP.csv").write_text("")
     recording = read_recording(session)
@@ -84,7 +98,8 @@ def test_an_export_that_holds_its_samples_twice_is_read_once(tmp_path, copies, k
         ("1700000100000\n4\n1\n", "more than a year from now"),
         ("1700000100\n0\n1\n", "row 2 should hold a rate"),
         ("1700000100\n4\n1\noops\n", "row 4.*oops"),
-        ("1700000100\n4\n1,5\n", "each row should hold one number"),
+        ("1700000100\n4\n1.5\n1,5\n", "each row should hold one number"),
+        ("1700000100,1700000100\n4,4\n1,5\n", "each row should hold one number"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(session, text, cause):

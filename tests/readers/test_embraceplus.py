@@ -28,7 +28,7 @@ def packed(schema, records, codec="deflate"):
     return file.getvalue()
 
 
-def session(start_us=START_US, factor=None, temp_start_us=None):
+def session(start_us=START_US, factor=None, temp_start_us=None, wearer="P1"):
     """An Avro file in which the pulse sensor is absent."""
     clock = {"timestampStart": "long", "samplingFrequency": "float"}
     imu = record("Imu", **dict.fromkeys(IMU, "int"), **({"conversionFactor": "float"} if factor else {}))
@@ -47,7 +47,10 @@ def session(start_us=START_US, factor=None, temp_start_us=None):
         "bvp": {"timestampStart": 0, "samplingFrequency": 0, "values": []},
     }
     data["accelerometer"]["imuParams"] = IMU | {"conversionFactor": factor}
-    return packed(record("Session", deviceSn="string", rawData=raw), [{"deviceSn": "3YK", "rawData": data}])
+    schema = record(
+        "Session", enrollment=record("Who", participantID="string"), deviceSn="string", rawData=raw
+    )
+    return packed(schema, [{"enrollment": {"participantID": wearer}, "deviceSn": "3YK", "rawData": data}])
 
 
 def signals(folder, data):
@@ -72,6 +75,24 @@ def test_a_folder_is_read_in_order_of_time_whatever_the_names(tmp_path):
         (tmp_path / name).write_bytes(session(START_US + hours * HOUR_US))
     starts_us = [signal.start_us for signal in read_recording(tmp_path).signals() if signal.channel == "acc"]
     assert starts_us == [START_US + hours * HOUR_US for hours in (0, 4, 9)]
+
+
+def test_two_people_are_never_read_as_one(tmp_path):
+    (tmp_path / "a.avro").write_bytes(session())
+    (tmp_path / "b.avro").write_bytes(session(START_US + DAY_US, wearer="P1 again"))
+    assert len(list(read_recording(tmp_path).signals())) == 6
+    (tmp_path / "c.avro").write_bytes(session(wearer="P2"))
+    with pytest.raises(InputError, match="several participants"):
+        list(read_recording(tmp_path).signals())
+
+
+def test_nothing_beside_an_export_is_passed_over_in_silence(tmp_path):
+    (tmp_path / "a.avro").write_bytes(session())
+    (tmp_path / "log.csv").write_text("day,remark\n")
+    assert "log.csv: ignored" in read_recording(tmp_path).notices[0]
+    (tmp_path / "watch.csv").write_text("timestamp,activity\n")
+    with pytest.raises(InputError, match="is a folder of recordings"):
+        read_recording(tmp_path)
 
 
 @pytest.mark.parametrize(

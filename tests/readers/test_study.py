@@ -215,7 +215,7 @@ def test_what_is_not_a_study_is_refused(folder):
         (folder(ema=""), r"ema\.csv: is empty"),
         (folder(ema="patient_id,time,mood\n"), "holds no patients"),
         (folder(ema="patient_id,time,moood\na,2024-01-01,1\n"), "has none of the columns mood"),
-        (unreadable, r"ema\.csv: cannot be read"),
+        (unreadable, r"ema\.csv: is a folder"),
     ]:
         with pytest.raises(InputError, match=message):
             read_study(path)

@@ -12,6 +12,7 @@ from moodwatch.readers.wall_clock import NO_TIME_US
 from moodwatch.times import MINUTE_US, to_us
 
 OSLO = ZoneInfo("Europe/Oslo")
+ISO_RANGE = "1901-01-01", "2199-01-01"
 
 
 @pytest.fixture(scope="module")
@@ -200,3 +201,10 @@ def test_a_log_runs_evenly_through_both_clock_changes(column):
 def test_outside_a_log_a_repeated_or_skipped_time_is_never_read_too_early(column):
     time_us = column("2023-10-29 02:30", "2023-03-26 02:30").times_us("value", OSLO)
     assert time_us.tolist() == [utc("2023-10-29 01:30"), utc("2023-03-26 01:30")]
+
+
+@given(st.lists(st.none() | st.datetimes(*map(datetime.fromisoformat, ISO_RANGE)), min_size=1), st.booleans())
+def test_iso_times_read_the_same_beside_a_typed_one(column, moments, in_utc):
+    cells = [moment.isoformat() + "Z" * in_utc if moment else "" for moment in moments]
+    alone, beside = (column(*own).times_us("value", OSLO) for own in (cells, [*cells, "3 May 2024"]))
+    assert alone.tolist() == beside[:-1].tolist()

@@ -1,6 +1,7 @@
 """`moodwatch clean`."""
 
 import os
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError, require_extra
+from moodwatch.errors import InputError, MoodwatchError, require_extra
 from moodwatch.times import zone_named
 from moodwatch_services.cli.terminal import err, out, print_error, progress_bars
 
@@ -20,7 +21,7 @@ def clean(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            help="E4 folders or zips, EmbracePlus files or folders, or actigraphy CSV files.",
+            help="E4 folders or zips, EmbracePlus files or folders, actigraphy CSVs, or folders of these.",
             metavar="PATH...",
             readable=False,  # so that one unreadable path does not stop the others
         ),
@@ -42,13 +43,11 @@ def clean(
     """Clean recordings into five-minute epochs, days, heart rate, beats, masked spans and a picture."""
     from moodwatch.cores import core_count, parallel_map
 
-    if timezone:
-        try:
-            zone_named(timezone)
-        except ValueError as error:
-            raise MoodwatchError(f"--timezone: {error}") from None
+    zone_named(timezone or "UTC")
     if hrv:
-        require_extra("hrv", "neurokit2")
+        require_extra("hrv")
+    if out_dir.is_file():
+        raise InputError(out_dir, "is a file; name a folder for --out")
     folders = _name_folders(paths, out_dir)
 
     cleaned = 0
@@ -72,12 +71,12 @@ def clean(
 
 def _name_folders(paths: list[Path], out_dir: Path) -> dict[Path, Path]:
     """The folder of each recording. Of two with one name, the later adds its parent's name."""
-    distinct = {Path(os.path.abspath(path)): path for path in paths}  # noqa: PTH100 (a link keeps its name)
-    names = {where: where.name if os.path.isdir(where) else where.stem for where in distinct}  # noqa: PTH112
+    found = {_absolute(own): (own, name) for path in paths for own, name in _recordings_in(path)}
+    names = {where: name for where, (_, name) in found.items()}
     # Some file systems ignore case.
     owners = {name.casefold(): where for where, name in reversed(names.items())}
     folders = {}
-    for where, path in distinct.items():
+    for where, (path, _) in found.items():
         longer = f"{names[where]}-{where.parent.name}"
         choices = chain([names[where], longer], (f"{longer}-{number}" for number in count(2)))
         name = next(name for name in choices if owners.setdefault(name.casefold(), where) == where)
@@ -87,12 +86,29 @@ def _name_folders(paths: list[Path], out_dir: Path) -> dict[Path, Path]:
     return folders
 
 
-def _clean_one(path: Path, folder: Path, timezone: str | None, hrv: bool) -> Outcome:
+def _recordings_in(path: Path) -> Iterator[tuple[Path, str]]:
+    """Each with its name. Those in a folder of recordings keep their places under the folder's name."""
+    from moodwatch.readers.recordings import recordings_at
+
     try:
-        from moodwatch.readers.recordings import read_recording
+        found = recordings_at(path)
+    except OSError:
+        found = [path]  # reading it will say what is wrong
+    for own in found:
+        name = Path(_absolute(path).name, own.relative_to(path))
+        yield own, str(name if os.path.isdir(own) else name.with_name(name.stem))  # noqa: PTH112 (never raises)
 
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its name)
+
+
+def _clean_one(path: Path, folder: Path, timezone: str | None, hrv: bool) -> Outcome:
+    from moodwatch.readers.recordings import read_recording
+
+    try:
         recording = read_recording(path, timezone)
-
+        # Only now, so that a wrong path does not wait for matplotlib.
         from moodwatch.signals.output import write_cleaned
 
         write_cleaned(recording, folder, zone_named(timezone or "UTC"), hrv=hrv)

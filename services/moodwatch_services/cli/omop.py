@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError
 from moodwatch.times import zone_named
 from moodwatch_services.cli import terminal
 
@@ -30,10 +29,7 @@ def omop(
     """Read an OMOP CDM 5.3 or 5.4, and say what could not be mapped."""
     from moodwatch.omop.importing import UNMAPPED_FILE, import_omop, open_source
 
-    try:
-        zone = zone_named(timezone) if timezone else None
-    except ValueError as error:
-        raise MoodwatchError(str(error)) from None
+    zone = zone_named(timezone) if timezone else None
     with open_source(source, schema, vocabulary_schema) as cdm, terminal.progress_bars() as bars:
         task = bars.add_task("Reading", total=None)
         ledger = import_omop(

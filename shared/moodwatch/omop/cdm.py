@@ -68,24 +68,33 @@ class Block:
         The CDM writes midnight for an unknown time, so that stands for its whole day.
         """
         column, zone = f"{stem}_date", self.cdm.zone
-        cells = self[f"{stem}_datetime"].mask(self[f"{stem}_datetime"] == "", self[column])
-        is_beyond = cells.str.match(r"\d{4}-\d\d-\d\d|-?infinity") & ~cells.str[:10].between(
-            _FIRST_DAY, _LAST_DAY
+        table = self._dated(
+            column, self[f"{stem}_datetime"].mask(self[f"{stem}_datetime"] == "", self[column])
         )
-        table = replace(self.table, cells=self.table.cells.assign(**{column: cells.mask(is_beyond, "")}))
         times_us, days_us = table.times_us(column, zone), table.midnights_us(column)
         latest_us = times_us.copy()
         is_day = (times_us != NO_TIME_US) & (times_us == wall_to_utc_us(days_us, zone))
         latest_us[is_day] = wall_to_utc_us(days_us[is_day] + DAY_US, zone) - SECOND_US
         return times_us, latest_us
 
+    def days_us(self, stem: str) -> Int64s:
+        """The midnight of `<stem>_date`, as if in UTC."""
+        column = f"{stem}_date"
+        return self._dated(column, self[column]).midnights_us(column)
+
     def ends_us(self, stem: str, starts_us: Int64s) -> Int64s:
         ends_us = self.times_us(stem)[1]
         is_early = (ends_us != NO_TIME_US) & (ends_us < starts_us)
         self.remark(is_early, "it ends before it starts, so its end is left empty")
         is_beyond = (ends_us == NO_TIME_US) & (starts_us != NO_TIME_US) & (self[f"{stem}_date"] != "")
-        self.remark(is_beyond, "it ends after 2199, so its end is left empty")
+        self.remark(is_beyond, "its end is outside the years 1900 to 2199, so it is left empty")
         return np.where(is_early, NO_TIME_US, ends_us)
+
+    def _dated(self, column: str, cells: Cells) -> Table:
+        """With `cells` as that column, less the dates that a study cannot hold."""
+        is_iso = cells.str.match(r"\d{4}-\d\d-\d\d|-?infinity")
+        is_beyond = is_iso & ~cells.str[:10].between(_FIRST_DAY, _LAST_DAY)
+        return replace(self.table, cells=self.table.cells.assign(**{column: cells.mask(is_beyond, "")}))
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,7 @@ class Cdm:
     on_rows: Callable[[str], None]  # hears the name of a table for each block of it
     ledger: Ledger = field(default_factory=Ledger)
     people: set[str] = field(default_factory=set)
+    habits: dict[str, str] = field(default_factory=dict)  # a few rows may not show if the day comes first
 
     def has(self, table: str, column: str) -> bool:
         return table in self.source.tables and column in self.source.columns(table)
@@ -114,7 +124,7 @@ class Cdm:
             if only and cells.empty:
                 continue
             cells = cells.reindex(columns=columns, fill_value="").astype("string[pyarrow]")
-            block = Block(name, _checked(Table(Path(place), cells, ",", [])), self)
+            block = Block(name, _checked(Table(Path(place), cells, ",", [], self.habits)), self)
             if not only:
                 self.ledger.read[name] += len(block)
                 block = block if name == "person" else block.of_known_people()

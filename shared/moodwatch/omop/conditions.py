@@ -144,6 +144,7 @@ class Conditions:
         block.remark(is_vague, "a bipolar code that names no polarity, so it makes no episode", values)
         block.remark(is_telling & (starts_us == NO_TIME_US), f"{NO_DATE}, so it makes no episode", values)
         is_used = is_telling & (starts_us != NO_TIME_US)
+        people = block["person_id"].tolist()
         ends_us = block.where(is_used).ends_us("condition_end", starts_us[is_used]).tolist()
         for row, end_us in zip(np.flatnonzero(is_used).tolist(), ends_us, strict=True):
             meaning, stay, day_end_us = meanings[row], stays[row], int(day_ends_us[row])
@@ -156,7 +157,7 @@ class Conditions:
             known_at_us = max(day_end_us, discharged_us)
             end_us = known_at_us if end_us == NO_TIME_US else end_us
             span = Span(int(starts_us[row]), end_us, known_at_us, meaning, hospitalized, has_end)
-            self._mentions[block["person_id"].iloc[row]].append(span)
+            self._mentions[people[row]].append(span)
         return list(is_used)
 
     def _leave_out(self, table: str, reason: str, code: str, rows: int) -> None:

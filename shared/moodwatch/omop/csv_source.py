@@ -14,10 +14,10 @@ import pyarrow.csv as arrow_csv
 
 from moodwatch.errors import InputError
 from moodwatch.omop.source import Filter
+from moodwatch.readers.headers import HEAD_CHARACTERS, SEPARATORS, not_utf8, read_errors
 
 _FILE_NAME = re.compile(r"(\w+)\.(csv|tsv)(\.gz)?")
 _BLOCK_BYTES = 2**21  # also the longest row
-_HEADER_CHARACTERS = 65_536
 
 
 class CsvSource:
@@ -71,7 +71,9 @@ class CsvSource:
                 cells.index += first_row
                 first_row += len(cells)
                 # Files that were pasted together repeat their header.
-                is_header = cells[columns[0]].str.lower().str.lstrip("\ufeff") == columns[0]
+                is_header = (
+                    cells[columns[0]].str.lower().str.lstrip("\ufeff").str.replace(" ", "_") == columns[0]
+                )
                 cells = cells[(cells != "").any(axis=1) & ~is_header]
                 yield cells if only is None else cells[_passes(cells, only)]
 
@@ -84,24 +86,28 @@ class CsvSource:
 
     def _header(self, table: str) -> tuple[str, list[str]]:
         with self._errors_named(table, []), pa.input_stream(self.tables[table]) as stream:
-            line = TextIOWrapper(stream, "utf-8-sig").readline(_HEADER_CHARACTERS)
-        separator = max(",\t;|", key=line.count)
-        return separator, [name.strip().lower() for name in next(csv.reader([line], delimiter=separator))]
+            line = TextIOWrapper(stream, "utf-8-sig").readline(HEAD_CHARACTERS)
+        if not line.strip():
+            raise InputError(self.tables[table], "has no header on its first line")
+        separator = max(SEPARATORS, key=line.count)
+        labels = next(csv.reader([line], delimiter=separator))
+        return separator, [label.strip().lower().replace(" ", "_") for label in labels]
 
     @contextmanager
     def _errors_named(self, table: str, broken_rows: list[int]) -> Iterator[None]:
         """Arrow's own messages quote the row, which may be a note."""
+        path = self.tables[table]
         try:
-            yield
-        except (pa.ArrowInvalid, UnicodeDecodeError) as error:
-            cause = f"has a quote that is never closed, or a row of over {_BLOCK_BYTES // 2**20} MB"
+            with read_errors(path):
+                yield
+        except pa.ArrowInvalid as error:
             if broken_rows:
                 cause = f"row {broken_rows[0]}: has more or fewer cells than the header"
-            elif isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
-                cause = "is not UTF-8 text; save it as 'CSV UTF-8'"
-            raise InputError(self.tables[table], cause) from None
-        except OSError as error:
-            raise InputError(self.tables[table], f"cannot be read: {error.strerror or error}") from None
+            elif "UTF8" in str(error):
+                raise not_utf8(path) from None
+            else:
+                cause = f"has a quote that is never closed, or a row of over {_BLOCK_BYTES >> 20} MiB"
+            raise InputError(path, cause) from None
 
 
 def _passes(cells: pd.DataFrame, only: Filter) -> "pd.Series[bool]":

@@ -16,8 +16,8 @@ _MAX_NAME_CHARACTERS = 255
 _CLASSES = {
     "lithium": "lithium",
     "anticonvulsant": "valpro|divalproex|lamotrigine|carbamazepine|oxcarbazepine",
-    "antipsychotic": "quetiapine|olanzapine|clozapine|asenapine|piprazole|peridone|sidone|cariprazine"
-    "|lumateperone|haloperidol|chlorpromazine|amisulpride",
+    "antipsychotic": "quetiapine|olanzapine|clozapine|asenapine|piprazole|sidone|cariprazine|lumateperone"
+    "|risperidone|paliperidone|iloperidone|haloperidol|chlorpromazine|amisulpride",
     "antidepressant": "fluoxetine|paroxetine|duloxetine|vortioxetine|sertraline|citalopram|fluvoxamine|faxine"
     "|bupropion|mirtazapine|trazodone|triptyline|ipramine",
 }

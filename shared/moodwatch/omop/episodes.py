@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 from moodwatch.events import Polarity
@@ -54,10 +55,12 @@ class Span:
     has_end: bool  # if not, `end_us` is only the end of the day on which it was coded
 
 
+@lru_cache(maxsize=100_000)
 def meaning_of_code(system: System, code: str) -> Meaning | None:
     return next((meaning for pattern, meaning in _CODES[system].items() if re.match(pattern, code)), None)
 
 
+@lru_cache(maxsize=100_000)
 def meaning_of_name(concept_name: str) -> Meaning | None:
     """For sites that code in SNOMED."""
     name = concept_name.lower()

@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 from moodwatch.errors import InputError, require_extra
-from moodwatch.evaluation.tables import csv_table
 from moodwatch.omop.cdm import Cdm
 from moodwatch.omop.conditions import Conditions
 from moodwatch.omop.csv_source import CsvSource
@@ -22,6 +21,7 @@ from moodwatch.omop.vocabulary import STEMS, read_vocabulary
 from moodwatch.omop.writing import StudyWriter
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
 from moodwatch.readers.study_tables import PATIENTS_FILE
+from moodwatch.spreadsheets import csv_table
 
 UNMAPPED_FILE = "omop/unmapped.csv"  # apart from the study's own tables
 _TABLES = ("person", *STEMS, "note", "concept")
@@ -33,7 +33,7 @@ def open_source(
 ) -> Iterator[Source]:
     scheme, is_url, rest = address.partition("://")
     if is_url and scheme.partition("+")[0] in ("postgresql", "postgres"):
-        require_extra("deployed", "psycopg")
+        require_extra("deployed")
         from moodwatch.omop.postgres_source import open_database
 
         with open_database(f"postgresql://{rest}", schema, vocabulary_schema) as source:
@@ -55,9 +55,9 @@ def import_omop(
     """The study appears whole or not at all."""
     if "person" not in source.tables:
         raise InputError(source.place("person"), "has no person.csv, so it is not an OMOP CDM")
+    if out.is_file() or (out.is_dir() and any(out.iterdir())):
+        raise InputError(out, f"is {'a file' if out.is_file() else 'not empty'}; name a new or empty folder")
     out.mkdir(parents=True, exist_ok=True)
-    if any(out.iterdir()):
-        raise InputError(out, "is not empty; name a new or empty folder")
     cdm = Cdm(source, zone or ZoneInfo("UTC"), on_rows)
     cdm.ledger.unread_tables = sorted({*source.tables} - {*_TABLES})
     cdm.ledger.absent_tables = [table for table in _TABLES if table not in source.tables]

@@ -18,7 +18,7 @@ from moodwatch.readers.wall_clock import NO_TIME_US
 MAX_POINTS = {"ymrs": 60, "hamd": 76, "mmse": 30}
 _NAMES = {
     "ymrs": "ymrs|young.mania",
-    "hamd": "ham.?d|hdrs|hrsd|hamilton.*depression",
+    "hamd": "ham.?d|hdrs|hrsd|hamilton(?:.s)?(?:[^a-z0-9]|rating|scale|for|of|17.?items?|17)*depression",
     "mmse": "mmse|mini.?mental",
 }
 # A name with any other word is that of an item, a subscale or another version.

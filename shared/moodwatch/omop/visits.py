@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from moodwatch.events.base import EARLIEST_YEAR, LATEST_YEAR
-from moodwatch.omop.cdm import NO_DATE, Cdm
-from moodwatch.omop.vocabulary import Vocabulary, concept_columns
+from moodwatch.arrays import Bools
+from moodwatch.omop.cdm import NO_DATE, Block, Cdm
+from moodwatch.omop.vocabulary import Vocabulary
 from moodwatch.readers.wall_clock import NO_TIME_US
-from moodwatch.times import DAY_US, HOUR_US
+from moodwatch.times import DAY_US, EARLIEST_YEAR, HOUR_US, LATEST_YEAR
 
 _SEXES = {"8507": "male", "8532": "female"}
 # Inpatient, emergency and inpatient, inpatient hospital, intensive care; emergency (two), observation room.
@@ -50,20 +50,17 @@ def read_stays(cdm: Cdm, vocabulary: Vocabulary, all_visits: bool) -> dict[str, 
     stays: dict[str, Stay] = {}
     required = ["visit_occurrence_id", "person_id", "visit_concept_id", "visit_start_date"]
     optional = [
-        *concept_columns("visit_occurrence")[1:2],
+        "visit_source_concept_id",
         "visit_start_datetime",
         "visit_end_date",
         "visit_end_datetime",
     ]
     for block in cdm.blocks("visit_occurrence", required, optional):
         kinds, names = block["visit_concept_id"], vocabulary.names(block)
-        is_overnight = (block["visit_end_date"] != "") & (
-            block["visit_end_date"] != block["visit_start_date"]
-        )
         is_stay = (
             kinds.isin(_INPATIENT_VISITS + _EMERGENCY_VISITS)
             | names.str.contains(_HOSPITAL_WORDS)
-            | is_overnight
+            | _is_overnight(block)
         )
         if not all_visits:
             reason = "not a stay in hospital; see --all-visits"
@@ -89,3 +86,10 @@ def read_stays(cdm: Cdm, vocabulary: Vocabulary, all_visits: bool) -> dict[str, 
         )
         stays.update(zip(block["visit_occurrence_id"], (Stay(*row) for row in rows), strict=True))
     return stays
+
+
+def _is_overnight(block: Block) -> Bools:
+    """Dates that a study cannot hold are in ISO form, so their text can be compared."""
+    first_us, last_us = block.days_us("visit_start"), block.days_us("visit_end")
+    is_later = (block["visit_end_date"].str[:10] > block["visit_start_date"].str[:10]).to_numpy(bool)
+    return np.where(first_us == NO_TIME_US, is_later, last_us > first_us)

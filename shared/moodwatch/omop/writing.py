@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from moodwatch.evaluation.tables import csv_table
 from moodwatch.omop.ledger import Ledger
 from moodwatch.readers.wall_clock import NO_TIME_US
+from moodwatch.spreadsheets import csv_table
 from moodwatch.times import from_us
 
 _TIMES = ("time", "start", "end", "admitted", "discharged", "consulted", "known_at")
@@ -21,10 +21,12 @@ class StudyWriter:
     def write(self, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         self.ledger.written[name] = 0
         with csv_table(self.folder / name, columns) as write:
-            for row in rows:
-                cells = zip(columns, row, strict=True)
-                write([{column: self._time(cell) if column in _TIMES else cell for column, cell in cells}])
-                self.ledger.written[name] += 1
+            write(self._counted(name, columns, row) for row in rows)
+
+    def _counted(self, name: str, columns: Sequence[str], row: Sequence[object]) -> dict[str, object]:
+        self.ledger.written[name] += 1
+        cells = zip(columns, row, strict=True)
+        return {column: self._time(cell) if column in _TIMES else cell for column, cell in cells}
 
     def _time(self, time_us: object) -> object:
         if not isinstance(time_us, int) or time_us == NO_TIME_US:

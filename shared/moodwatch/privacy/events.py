@@ -11,7 +11,6 @@ from moodwatch.events import Action, Input, Note
 from moodwatch.events.records import MAX_NOTE_CHARACTERS
 from moodwatch.events.results import Comment
 from moodwatch.events.wire import UnreadableMessageError, unpack
-from moodwatch.privacy.redaction import redact
 from moodwatch.privacy.spans import MARK
 
 EventT = TypeVar("EventT")
@@ -37,10 +36,10 @@ def deidentified(event: EventT) -> EventT:
     field, limit = _FREE_TEXT[type(event)]
     if not (text := getattr(event, field)):
         return event
-    text = redact(text)
+    text = _redact(text)
     while len(text) > limit:
         # A mark can be longer than what it replaced. Shorter ones keep the text whole and within its limit.
-        text = redact(MARK.sub("*", text))
+        text = _redact(MARK.sub("*", text))
     done = event.model_copy(update={field: text})
     _already_done.add(done)
     return cast(EventT, done)
@@ -49,6 +48,13 @@ def deidentified(event: EventT) -> EventT:
 def deidentified_payload(payload: bytes) -> bytes:
     """Redacts whatever could be a note, and leaves ids, times and readings for an operator to put right."""
     return payload if isinstance(payload, _DonePayload) else _DonePayload(_redact_payload(payload))
+
+
+def _redact(text: str) -> str:
+    # Compiling its patterns takes time, and most events hold no text.
+    from moodwatch.privacy.redaction import redact
+
+    return redact(text)
 
 
 def _redact_payload(payload: bytes) -> bytes:
@@ -74,9 +80,9 @@ def _redact_fields(value: object, is_note: bool = False) -> object:
     if isinstance(value, list):
         return [_redact_fields(item, is_note) for item in value]
     if isinstance(value, str) and (is_note or " " in value):
-        return redact(value)
+        return _redact(value)
     return _redact_bytes(value) if isinstance(value, bytes) and is_note else value
 
 
 def _redact_bytes(text: bytes) -> bytes:
-    return redact(text.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    return _redact(text.decode(errors="surrogateescape")).encode(errors="surrogateescape")

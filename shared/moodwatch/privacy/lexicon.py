@@ -1,88 +1,52 @@
-"""Word lists, read from installed packages when first needed. Every entry is a `key_of` its word."""
+"""The words that redaction knows. They take a second to build, so they are kept in the user's cache."""
 
-import bz2
-import pickle
-import unicodedata
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
-from importlib import import_module
-from importlib.metadata import distribution
-from importlib.resources import files
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-_DRUG_FILE = "drug_named_entity_recognition/drug_ner_dictionary.pkl.bz2"
-_COMMON_LOCALES = ("en_US", "en_GB")
-_ENGLISH_LOCALES = ("en", *_COMMON_LOCALES)
-_OTHER_LOCALES = (
-    *("en_IE", "en_IN", "en_KE", "en_NG", "en_NZ", "en_PK", "de_DE", "es_ES", "es_MX", "fr_FR", "ig_NG"),
-    *("it_IT", "nl_NL", "pl_PL", "pt_BR", "ro_RO", "sv_SE", "sw", "tr_TR", "yo_NG"),
-)
+from moodwatch.cache import cache_folder
+from moodwatch.privacy import word_lists
 
 
-class Dictionary(NamedTuple):
+class Lexicon(NamedTuple):
     ordinary: frozenset[str]  # written in lower case, with every inflection
     proper: frozenset[str]  # written with a capital; a word may be in both
-
-
-class Names(NamedTuple):
-    every: frozenset[str]
+    names: frozenset[str]
     given: frozenset[str]  # in English
     common_given: frozenset[str]
     common_surnames: frozenset[str]
-
-
-def key_of(word: str) -> str:
-    """In lower case and without accents."""
-    if word.isascii():
-        return word.lower()
-    letters = unicodedata.normalize("NFKD", word.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+    drugs: frozenset[str]
 
 
 @cache
-def dictionary() -> Dictionary:
-    """SCOWL's American English. Expanding its affixes once is far quicker than a spell check of each word."""
-    from spylls.hunspell.readers import FileReader, read_aff
-
-    folder = files("spylls.hunspell") / "data" / "en"
-    affixes, _ = read_aff(FileReader(str(folder / "en_US.aff")))
-    ordinary: set[str] = set()
-    proper: set[str] = set()
-    for entry in (folder / "en_US.dic").read_text("utf-8").split():
-        stem, _, flags = entry.partition("/")
-        if stem.istitle():
-            proper.add(key_of(stem))
-        elif stem.islower():
-            forms = [stem] + [
-                stem.removesuffix(rule.strip) + rule.add
-                for flag in flags
-                for rule in affixes.SFX.get(flag, ())
-                if rule.cond_regexp.search(stem)
-            ]
-            prefixes = ["", *(rule.add for flag in flags for rule in affixes.PFX.get(flag, ()))]
-            ordinary.update(prefix + form for prefix in prefixes for form in forms)
-    return Dictionary(frozenset(ordinary), frozenset(proper))
+def lexicon() -> Lexicon:
+    """A cache that cannot be read or written costs only time."""
+    with suppress(OSError, RuntimeError, ValueError, KeyError, TypeError):
+        return _frozen(json.loads(_cache_file().read_bytes()))
+    lists = word_lists.build_lists()
+    with suppress(OSError, RuntimeError):
+        _keep(json.dumps(lists, default=list), _cache_file())
+    return _frozen(lists)
 
 
-@cache
-def names() -> Names:
-    locales = (*_ENGLISH_LOCALES, *_OTHER_LOCALES)
-    return Names(
-        every=_names_in(locales, "first_names") | _names_in(locales, "last_names"),
-        given=_names_in(_ENGLISH_LOCALES, "first_names"),
-        common_given=_names_in(_COMMON_LOCALES, "first_names"),
-        common_surnames=_names_in(_COMMON_LOCALES, "last_names") | {"doe"},
-    )
+def _frozen(lists: Mapping[str, Iterable[str]]) -> Lexicon:
+    return Lexicon(*(frozenset(lists[name]) for name in Lexicon._fields))
 
 
-@cache
-def drugs() -> frozenset[str]:
-    """Generic and brand names. Importing their package would also load a cache from the user's home."""
-    with bz2.open(str(distribution("drug-named-entity-recognition").locate_file(_DRUG_FILE))) as file:
-        listed = pickle.load(file)["drug_variant_to_canonical"]
-    return frozenset(filter(str.isalpha, (name.removesuffix(" acid") for name in listed)))
+def _cache_file() -> Path:
+    """Named after all that the lists are made from, so that no upgrade finds old ones."""
+    recipe = Path(word_lists.__file__).read_bytes() + " ".join(map(version, word_lists.PACKAGES)).encode()
+    return cache_folder() / f"words-{sha256(recipe).hexdigest()[:16]}.json"
 
 
-def _names_in(locales: Iterable[str], attribute: str) -> frozenset[str]:
-    providers = (import_module(f"faker.providers.person.{locale}").Provider for locale in locales)
-    return frozenset(key_of(name) for provider in providers for name in getattr(provider, attribute))
+def _keep(text: str, file: Path) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=file.parent) as folder:
+        (draft := Path(folder, file.name)).write_text(text)
+        draft.replace(file)

@@ -1,7 +1,7 @@
 """The three kinds of evidence that a word is a person's name."""
 
 from moodwatch.privacy import clinical, cues
-from moodwatch.privacy.lexicon import names
+from moodwatch.privacy.lexicon import lexicon
 from moodwatch.privacy.words import MIN_NAME_LETTERS, Word
 
 _AFTER_CUE = (" ", ", ", ": ", ":", " (", " - ", ' "', ', "', ":, ")
@@ -45,7 +45,7 @@ def is_introduced(word: Word) -> bool:
         is_given = word.is_common_given or (is_relation and word.key == "hope")
         return word.key not in cues.MODALS and (is_given or (is_named and ":" in word.gap))
     if word.kind == "proper":
-        return len(word.key) > 2 and (is_relation or is_named or word.key in names().every)
+        return len(word.key) > 2 and (is_relation or is_named or word.key in lexicon().names)
     return (is_relation or is_named or ":" in word.gap) and word.could_be_name
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
 from moodwatch.privacy import clinical, cues
-from moodwatch.privacy.lexicon import dictionary
+from moodwatch.privacy.lexicon import lexicon
 from moodwatch.privacy.name_signs import has_title, is_introduced, is_name
 from moodwatch.privacy.spans import Span
 from moodwatch.privacy.words import MAX_NAME_WORDS, MIN_NAME_LETTERS, Word
@@ -72,7 +72,7 @@ def _continues(word: Word) -> bool:
     if word.key in cues.NAME_PARTICLES and word.after.is_joined:
         return word.after.could_be_name or word.after.key in cues.NAME_PARTICLES or word.is_capitalized
     if "." in word.gap:  # the dot of an initial may also end the sentence
-        is_listed = word.is_unusual or word.is_common_surname or word.key in dictionary().proper
+        is_listed = word.is_unusual or word.is_common_surname or word.key in lexicon().proper
         is_same_case = (word.case == "lower") == (last.case == "lower")
         return is_listed and is_same_case and (word.could_be_name or word.kind == "ordinary")
     if word.case == "capital":

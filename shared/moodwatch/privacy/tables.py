@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from moodwatch.errors import InputError
-from moodwatch.evaluation.tables import spreadsheet_cell
 from moodwatch.privacy.redaction import redact
-from moodwatch.readers.tables import find_header, match_columns, too_many_cells
+from moodwatch.readers.headers import find_header, match_columns, read_errors, too_many_cells
+from moodwatch.spreadsheets import spreadsheet_cell
 
 MAX_CELL_CHARACTERS = 2_000_000
 
@@ -26,12 +26,11 @@ def redact_table(path: Path, out: Path, on_note: Callable[[], None] = lambda: No
         raise InputError(out, "is a folder; name the file to write")
     if out.exists() and path.exists() and out.samefile(path):
         raise InputError(out, "is the file being read, and redacting cannot be undone; name another")
+    out.parent.mkdir(parents=True, exist_ok=True)
     draft = out.with_name(f".{out.name}.part")
     try:
         redacted = _write(path, draft, on_note)
         draft.replace(out)
-    except UnicodeDecodeError:
-        raise InputError(path, "is not UTF-8 text; save it as 'CSV UTF-8'") from None
     finally:
         draft.unlink(missing_ok=True)
     return redacted
@@ -43,7 +42,6 @@ def _write(path: Path, out: Path, on_note: Callable[[], None]) -> Redacted:
     with path.open("rb") as file:
         encoding = "utf-8-sig" if file.read(3) == codecs.BOM_UTF8 else "utf-8"
     notes = changed = 0
-    out.parent.mkdir(parents=True, exist_ok=True)
     with out.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         for number, row in _rows(path, separator):
@@ -51,6 +49,10 @@ def _write(path: Path, out: Path, on_note: Callable[[], None]) -> Redacted:
                 row = [redact(cell) for cell in row]  # a title may name the patient
             elif any(cell.strip() for cell in row[len(header) :]):
                 raise too_many_cells(path, number, separator)
+            elif len(row) <= column and any(cell.strip() for cell in row):
+                # It may be the rest of a note, in a column that is copied as it is.
+                cause = "ends before its text column; put quotes around any note that holds a line break"
+                raise InputError(path, f"row {number}: {cause}")
             elif number > rows_above + 1 and column < len(row) and row[column]:
                 text = redact(row[column])
                 notes, changed = notes + 1, changed + (text != row[column])
@@ -64,7 +66,7 @@ def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Strict about quotes, because a stray one would carry notes into a column that is copied as it is."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     number = 0
-    with path.open(encoding="utf-8-sig", newline="") as file:
+    with read_errors(path), path.open(encoding="utf-8-sig", newline="") as file:
         try:
             reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
             for number, row in enumerate(reader, 1):

@@ -8,8 +8,9 @@ from itertools import islice
 from typing import Literal, cast
 
 from moodwatch.privacy import clinical, cues
-from moodwatch.privacy.lexicon import dictionary, drugs, key_of, names
+from moodwatch.privacy.lexicon import lexicon
 from moodwatch.privacy.spans import MARK
+from moodwatch.privacy.word_lists import key_of
 
 Case = Literal["lower", "capital", "initial", "upper"]
 Kind = Literal[
@@ -68,15 +69,15 @@ class Word:
 
     @property
     def is_given(self) -> bool:
-        return self.key in names().given
+        return self.key in lexicon().given
 
     @property
     def is_common_given(self) -> bool:
-        return self.key in names().common_given
+        return self.key in lexicon().common_given
 
     @property
     def is_common_surname(self) -> bool:
-        return self.key in names().common_surnames
+        return self.key in lexicon().common_surnames
 
     @property
     def is_joined(self) -> bool:
@@ -144,7 +145,7 @@ class Word:
         beside = [before.before if before.key in _LIST_LINKS else before if self.gap == ", " else self]
         beside.append(after.after if after.key in _LIST_LINKS else self)
         return after.key not in cues.AUXILIARIES and any(
-            w.kind == "clinical" and w.key in drugs() for w in beside
+            w.kind == "clinical" and w.key in lexicon().drugs for w in beside
         )
 
 
@@ -201,12 +202,12 @@ def kind_of(key: str) -> Kind:
         return "other"
     if key in clinical.KEPT or key.removesuffix("s") in clinical.KEPT:
         return "clinical"
-    is_name = key in names().every
-    if key in dictionary().ordinary:
-        is_familiar = key in names().common_given or key in names().common_surnames
-        return "ambiguous" if is_familiar or (is_name and key in dictionary().proper) else "ordinary"
-    if key not in names().given and key in drugs():
+    is_name = key in lexicon().names
+    if key in lexicon().ordinary:
+        is_familiar = key in lexicon().common_given or key in lexicon().common_surnames
+        return "ambiguous" if is_familiar or (is_name and key in lexicon().proper) else "ordinary"
+    if key not in lexicon().given and key in lexicon().drugs:
         return "clinical"
     if not is_name and clinical.MEDICAL_FORM.search(key):
         return "clinical"
-    return "proper" if is_name or key in dictionary().proper else "unknown"
+    return "proper" if is_name or key in lexicon().proper else "unknown"

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from moodwatch.errors import InputError
+from moodwatch.readers.headers import find_header
 from moodwatch.readers.source import Recording, check_clock, read_as_utc
 from moodwatch.readers.tables import read_table
 from moodwatch.readers.wall_clock import NO_TIME_US
@@ -14,12 +15,21 @@ from moodwatch.recording import Signal
 from moodwatch.times import DAY_US, MINUTE_US, SECOND_US
 
 MAX_FILE_BYTES = 2**27  # about seven years
+_COLUMNS = ("timestamp", "activity")
+
+
+def holds_counts(path: Path) -> bool:
+    try:
+        find_header(path, _COLUMNS)
+    except InputError:
+        return False
+    return True
 
 
 def read_actigraphy(path: Path, zone: ZoneInfo | None) -> Recording:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(path, f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    table = read_table(path, ["timestamp", "activity"])
+    table = read_table(path, _COLUMNS)
     times_us = table.times_us("timestamp", zone or ZoneInfo("UTC"), in_order=True)
     counts = table.numbers("activity")
     timed = times_us != NO_TIME_US

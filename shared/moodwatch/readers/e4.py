@@ -22,8 +22,9 @@ from pyarrow import csv
 
 from moodwatch.arrays import Float32s
 from moodwatch.errors import InputError
+from moodwatch.readers.headers import read_errors
 from moodwatch.readers.source import Recording, check_clock, read_as_utc
-from moodwatch.recording import Channel, Signal
+from moodwatch.recording import Channel, Signal, axis_count
 from moodwatch.times import SECOND_US, to_us
 
 FILES: dict[str, Channel] = {"acc.csv": "acc", "bvp.csv": "bvp", "eda.csv": "eda", "temp.csv": "temp"}
@@ -52,7 +53,7 @@ class _File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with _read_errors(self.path):
+        with _zip_errors(self.path):
             if self.container.is_dir():
                 with self.path.open("rb") as file:
                     yield file
@@ -67,6 +68,8 @@ class _Header:
     rate_hz: float
     size_bytes: int
     local: bool  # the start was a date without an offset
+    separator: str
+    width: int  # a spreadsheet may have added empty columns
 
 
 def holds_e4(folder: Path) -> bool:
@@ -96,15 +99,16 @@ def read_e4(path: Path, zone: ZoneInfo | None) -> Recording:
 
 
 @contextmanager
-def _read_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InputError(path, f"the zip is damaged or cut short ({error})") from None
-    except (RuntimeError, NotImplementedError):
-        raise InputError(path, "the zip is encrypted or packed in an unusual way; unpack it first") from None
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror or error}") from None
+def _zip_errors(path: Path) -> Iterator[None]:
+    with read_errors(path):
+        try:
+            yield
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise InputError(path, f"the zip is damaged or cut short ({error})") from None
+        except (RuntimeError, NotImplementedError):
+            raise InputError(
+                path, "the zip is encrypted or packed in an unusual way; unpack it first"
+            ) from None
 
 
 def _in_folder(folder: Path) -> list[_File]:
@@ -113,7 +117,7 @@ def _in_folder(folder: Path) -> list[_File]:
 
 
 def _in_zip(path: Path) -> list[_File]:
-    with _read_errors(path), zipfile.ZipFile(path) as archive:
+    with _zip_errors(path), zipfile.ZipFile(path) as archive:
         entries = archive.infolist()
     # zipfile never unpacks more than an entry declares.
     if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
@@ -123,6 +127,8 @@ def _in_zip(path: Path) -> list[_File]:
         for entry in entries
         if (channel := FILES.get(PurePosixPath(entry.filename).name.lower()))
     ]
+    if not files:
+        raise InputError(path, "holds no E4 session; if it holds other recordings, unpack it first")
     if len({file.path.parent for file in files}) > 1 or len({file.channel for file in files}) < len(files):
         raise InputError(path, "holds more than one session; unpack it and name each folder")
     return files
@@ -137,7 +143,9 @@ def _read_header(file: _File, zone: ZoneInfo | None) -> _Header | None:
             raise InputError(file.path, "its rows end in a bare carriage return; save it as 'CSV UTF-8'")
         if not stream.read(_LONGEST_ROW_BYTES).strip():
             return None
-    start, rate = (row.decode("utf-8-sig", "replace").split(",")[0].strip().strip('"') for row in rows)
+    lines = [row.decode("utf-8-sig", "replace") for row in rows]
+    separator = _separator(lines[0])
+    start, rate = (line.split(separator)[0].strip().strip('"').replace(",", ".") for line in lines)
     local = False
     if _UNIX_SECONDS.fullmatch(start):
         start_us = float(start) * SECOND_US
@@ -153,7 +161,14 @@ def _read_header(file: _File, zone: ZoneInfo | None) -> _Header | None:
     if not (_RATE.fullmatch(rate) and RATES_HZ[0] <= float(rate) <= RATES_HZ[1]):
         cause = f"row 2 should hold a rate from {RATES_HZ[0]} to {RATES_HZ[1]} Hz, not {rate[:40]!r}"
         raise InputError(file.path, cause)
-    return _Header(round(start_us), float(rate), size_bytes, local)
+    return _Header(round(start_us), float(rate), size_bytes, local, separator, lines[0].count(separator) + 1)
+
+
+def _separator(first_row: str) -> str:
+    """Not a comma that groups the start's digits, or that only its decimal zeros follow."""
+    if found := re.search(r"[;\t]|,(?!0+\b|\d{3}\b)", first_row):
+        return found[0]
+    return ";"
 
 
 def _is_doubled(headers: dict[_File, _Header]) -> bool:
@@ -183,27 +198,32 @@ def _read_samples(file: _File, header: _Header, copies: int, device_id: str) -> 
         while block := stream.read(min(_BLOCK_BYTES, left_bytes)):
             block += stream.readline(min(_LONGEST_ROW_BYTES, left_bytes - len(block)))
             left_bytes -= len(block)
-            values = _parse(file, block if left_bytes else block.rstrip() + b"\n", count + 3)
+            values = _parse(file, header, block if left_bytes else block.rstrip() + b"\n", count + 3)
             start_us = header.start_us + round(count * SECOND_US / header.rate_hz)
             check_clock(file.path, start_us)
             yield Signal(file.channel, start_us, header.rate_hz, values, "e4", device_id)
             count += len(values)
 
 
-def _parse(file: _File, block: bytes, first_row: int) -> Float32s:
+def _parse(file: _File, header: _Header, block: bytes, first_row: int) -> Float32s:
     """An empty row is a missing sample, because dropping it would shift all later ones in time."""
-    columns = ["x", "y", "z"] if file.channel == "acc" else ["value"]
+    columns = list("xyz"[: axis_count(file.channel)])
+    spare = [f"spare {position}" for position in range(len(columns), header.width)]
+    has_decimal_commas = header.separator != "," and b"." not in block
     try:
         table = csv.read_csv(
             pa.BufferReader(block),
-            csv.ReadOptions(column_names=columns, use_threads=False),
-            csv.ParseOptions(ignore_empty_lines=False),
-            csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.float32())),
+            csv.ReadOptions(column_names=columns + spare, use_threads=False),
+            csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(columns, pa.float32()) | dict.fromkeys(spare, pa.null()),
+                decimal_point="," if has_decimal_commas else ".",
+            ),
         )
     except pa.ArrowInvalid as error:
         cause = re.sub(r"Row #(\d+)", lambda row: f"row {int(row[1]) + first_row - 1}", str(error))
-        wanted = "three numbers with commas between" if file.channel == "acc" else "one number"
+        wanted = "three numbers" if file.channel == "acc" else "one number"
         raise InputError(file.path, f"each row should hold {wanted} ({cause[:160]})") from None
-    axes = [column.to_numpy() for column in table.columns]
+    axes = [column.to_numpy() for column in table.select(columns).columns]
     values: Float32s = np.stack(axes, axis=1) / _COUNTS_PER_G if file.channel == "acc" else axes[0]
     return values

@@ -30,8 +30,13 @@ def read_embraceplus(path: Path, files: Sequence[Path]) -> Recording:
         raise InputError(path, "holds no samples")
 
     def signals() -> Iterator[Signal]:
+        ends_us: dict[str, int] = {}
         for file in sorted(starts_us, key=starts_us.__getitem__):
-            for signal in _read_file(file):
+            for wearer, signal in _read_file(file):
+                ends_us[wearer] = max(ends_us.get(wearer, 0), signal.end_us)
+                # One person may be enrolled again under another id, but never under two at once.
+                if any(end_us > signal.start_us for other, end_us in ends_us.items() if other != wearer):
+                    raise InputError(path, "holds several participants' files; name each one's folder")
                 if abs(signal.start_us - starts_us[file]) > MAX_DISORDER_US // 2:
                     raise InputError(file, "its sensors start more than half an hour apart")
                 yield signal
@@ -73,14 +78,17 @@ def _start_us(path: Path) -> int | None:
     with _opened(path) as file:
         start_us = avro.peek(file, "timestampStart")
     if start_us is None:
-        return min((signal.start_us for signal in _read_file(path)), default=None)
+        return min((signal.start_us for _, signal in _read_file(path)), default=None)
     check_clock(path, start_us)
     return start_us
 
 
-def _read_file(path: Path) -> Iterator[Signal]:
+def _read_file(path: Path) -> Iterator[tuple[str, Signal]]:
+    """Each signal with the id of the participant who wore the band."""
     with _opened(path) as file:
         for session in avro.read_records(file):
+            wearer = (session.get("enrollment") or {}).get("participantID") or ""
+            device_id = session.get("deviceSn") or ""
             for name, channel in STREAMS.items():
                 stream = session["rawData"][name]
                 # An absent sensor has no samples, a start of 0 and a rate of 0.
@@ -91,7 +99,7 @@ def _read_file(path: Path) -> Iterator[Signal]:
                 if not 0.001 <= rate_hz <= 1024:
                     raise InputError(path, f"its {name} has a rate of {rate_hz:g} Hz")
                 values = _in_g(stream) if channel == "acc" else stream["values"].astype(np.float32)
-                yield Signal(channel, start_us, rate_hz, values, "embraceplus", session.get("deviceSn") or "")
+                yield wearer, Signal(channel, start_us, rate_hz, values, "embraceplus", device_id)
 
 
 def _in_g(stream: dict[str, Any]) -> Float32s:

@@ -1,16 +1,17 @@
 """Opens a recording of whichever kind a path holds, and finds the recordings under a folder."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
-from moodwatch.errors import InputError, MoodwatchError
-from moodwatch.readers.actigraphy import read_actigraphy
+from moodwatch.errors import InputError
+from moodwatch.readers.actigraphy import holds_counts, read_actigraphy
 from moodwatch.readers.e4 import FILES, holds_e4, read_e4
 from moodwatch.readers.embraceplus import avro_files, read_embraceplus
+from moodwatch.readers.headers import read_errors
 from moodwatch.readers.source import Recording
 from moodwatch.times import zone_named
-
-__all__ = ["Recording", "find_recordings", "read_recording"]
 
 # What macOS adds to a zip, and the summaries that come with an EmbracePlus export.
 _NOT_RECORDINGS = {"__MACOSX", "digital_biomarkers", "metadata"}
@@ -23,19 +24,10 @@ def read_recording(path: str | PathLike[str], timezone: str | None = None) -> Re
     Samples are read as `signals()` is iterated, so that can raise InputError too.
     """
     path = Path(path)
-    try:
-        zone = zone_named(timezone) if timezone else None
-    except ValueError as error:
-        raise MoodwatchError(str(error)) from None
-    try:
+    zone = zone_named(timezone) if timezone else None
+    with read_errors(path):
         if path.is_dir():
-            if holds_e4(path):
-                return read_e4(path, zone)
-            if files := avro_files(path):
-                return read_embraceplus(path, files)
-            if inside := find_recordings(path):
-                raise InputError(path, f"is a folder of recordings; name each one, such as {inside[0]}")
-            raise InputError(path, f"holds no recording; expected {_KINDS}")
+            return _read_folder(path, zone)
         if not path.stat().st_size:
             raise InputError(path, "is empty")
         if path.name.lower() in FILES:
@@ -47,20 +39,40 @@ def read_recording(path: str | PathLike[str], timezone: str | None = None) -> Re
                 return read_embraceplus(path, [path])
             case ".csv":
                 return read_actigraphy(path, zone)
-    except FileNotFoundError as error:
-        raise InputError(error.filename, "does not exist") from None
-    except OSError as error:
-        raise InputError(error.filename or path, f"cannot be read: {error.strerror}") from None
     raise InputError(path, f"is not a recording; expected {_KINDS}")
+
+
+def _read_folder(folder: Path, zone: ZoneInfo | None) -> Recording:
+    if holds_e4(folder):
+        return read_e4(folder, zone)
+    if (inside := recordings_at(folder)) != [folder]:
+        raise InputError(folder, f"is a folder of recordings; name each one, such as {inside[0]}")
+    if not (files := avro_files(folder)):
+        raise InputError(folder, f"holds no recording; expected {_KINDS}")
+    recording = read_embraceplus(folder, files)
+    passed_over = [path for path in find_recordings(folder) if not _is_embraceplus(path)]
+    notices = (f"{path}: ignored, as it is not a recording" for path in passed_over)
+    return replace(recording, notices=(*recording.notices, *notices))
+
+
+def recordings_at(path: Path) -> list[Path]:
+    """The recordings within a folder that holds several, or else the path itself."""
+    found = find_recordings(path) if path.is_dir() else []
+    # Other tables beside an EmbracePlus export do not make it several recordings.
+    rest = [own for own in found if own.is_dir() or own.suffix.lower() != ".csv" or holds_counts(own)]
+    return [path] if not found or (rest and all(map(_is_embraceplus, rest))) else found
 
 
 def find_recordings(folder: Path) -> list[Path]:
     """Every recording at any depth, or the folder itself if it is one.
 
-    A folder that holds nothing but EmbracePlus recordings is one recording. Hidden files are passed over.
+    A folder that holds nothing but EmbracePlus recordings is one recording. Hidden files are passed over,
+    and so is what `clean` wrote.
     """
     if holds_e4(folder):
         return [folder]
+    if (folder / "overview.png").exists() and (folder / "spans.csv").exists():
+        return []
     found: list[Path] = []
     for entry in sorted(folder.iterdir()):
         if entry.name.startswith(".") or entry.name in _NOT_RECORDINGS:

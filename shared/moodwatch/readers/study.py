@@ -1,42 +1,37 @@
 """A study folder: patients, their records, and their recordings or epochs. See docs/reference/studies.md."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from urllib.parse import unquote
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
-from moodwatch.errors import InputError, MoodwatchError
+from moodwatch.errors import InputError
 from moodwatch.events import Admission, Known, Profile, Record
 from moodwatch.privacy.events import deidentified
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE, Admissions, read_admissions
+from moodwatch.readers.headers import did_you_mean
+from moodwatch.readers.roster import Roster
 from moodwatch.readers.study_epochs import check_epochs_file, read_epochs
 from moodwatch.readers.study_tables import (
     LAYOUTS,
     PATIENTS_FILE,
     PROFILES_FILE,
     Rows,
-    merge_repeats,
     open_table,
-    read_columns,
     read_rows,
-    table_columns,
-    to_fields,
     to_records,
 )
-from moodwatch.readers.tables import Table, did_you_mean, read_table
 from moodwatch.times import zone_named
 
 _PARTS = (PATIENTS_FILE, *LAYOUTS, ADMISSIONS_FILE, DIAGNOSES_FILE, "recordings", "epochs")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet")
-_UTC = ZoneInfo("UTC")
 
 
 @dataclass(frozen=True)
@@ -108,14 +103,9 @@ def read_study(
     `timezone` is for patients who have none; without it they are in UTC.
     """
     folder = Path(path)
-    try:
-        default_zone = zone_named(timezone) if timezone else _UTC
-    except ValueError as error:
-        raise MoodwatchError(str(error)) from None
-
     notices: list[str] = []
     parts = {name: entry for name, entry in _find_parts(folder, notices).items() if name in only}
-    roster = _Roster(default_zone)
+    roster = Roster(zone_named(timezone or "UTC"))
     if PATIENTS_FILE in parts:
         roster.read(parts[PATIENTS_FILE], notices)
 
@@ -147,7 +137,7 @@ def read_study(
 
     if not roster.profiles:
         raise InputError(folder, "; ".join(["holds no patients", *notices]))
-    notices += _lookalike_notices(roster.profiles)
+    notices += roster.lookalike_notices()
     if timezone is None and (zoneless := roster.without_zone()):
         who = zoneless[0] if len(zoneless) == 1 else f"{zoneless[0]} and {len(zoneless) - 1:,} more"
         notices.append(
@@ -159,55 +149,6 @@ def read_study(
         for name, profile in roster.profiles.items()
     }
     return Study(folder, notices, patients, admissions)
-
-
-class _Roster:
-    """Who is in the study: those in patients.csv or, without that file, whoever appears."""
-
-    def __init__(self, default_zone: ZoneInfo) -> None:
-        self.profiles: dict[str, Profile] = {}
-        self._default_zone = default_zone
-        self._with_own_zone: set[str] = set()
-        self._closed = False
-
-    def read(self, path: Path, notices: list[str]) -> None:
-        table = read_table(path, ["patient_id"], table_columns(Profile)[1:])
-        notices += table.notices
-        rows = read_columns(table, Profile, table.cells.columns.tolist(), _UTC)
-        for fields in to_fields(merge_repeats(path, rows, ["patient_id"], table.cells.index.to_numpy())):
-            if "timezone" in fields:
-                self._with_own_zone.add(fields["patient_id"])
-            self._add(fields)
-        self._closed = True
-
-    def admit(self, patient_id: str) -> None:
-        """Raises ValueError with the rest of a sentence that begins with the id."""
-        if patient_id in self.profiles:
-            return
-        if not patient_id:
-            raise ValueError("is missing")
-        if self._closed:
-            alike = [known for known in self.profiles if loosely(known) == loosely(patient_id)]
-            raise ValueError(
-                f"is not in {PATIENTS_FILE}" + (f"; did you mean {alike[0]!r}?" if alike else "")
-            )
-        try:
-            self._add({"patient_id": patient_id})
-        except ValueError:
-            raise ValueError("is too long for an id, or holds a control character") from None
-
-    def admit_rows(self, table: Table) -> None:
-        table.parsed("patient_id", self.admit)
-
-    def zones(self) -> dict[str, ZoneInfo]:
-        return {patient_id: profile.zone for patient_id, profile in self.profiles.items()}
-
-    def without_zone(self) -> list[str]:
-        return sorted(self.profiles.keys() - self._with_own_zone)
-
-    def _add(self, fields: Mapping[str, object]) -> None:
-        profile = Profile.model_validate({"timezone": self._default_zone.key, **fields})
-        self.profiles[profile.patient_id] = profile
 
 
 def _find_parts(folder: Path, notices: list[str]) -> dict[str, Path]:
@@ -228,7 +169,7 @@ def _find_parts(folder: Path, notices: list[str]) -> dict[str, Path]:
     return parts
 
 
-def _per_patient(folder: Path | None, suffix: str, roster: _Roster, notices: list[str]) -> dict[str, Path]:
+def _per_patient(folder: Path | None, suffix: str, roster: Roster, notices: list[str]) -> dict[str, Path]:
     """The entries named after patients: files that end in `suffix` or, without one, folders."""
     found = {}
     for entry in _entries(folder) if folder else []:
@@ -259,17 +200,3 @@ def _entries(folder: Path) -> list[Path]:
         raise InputError(folder, "is a file, not a folder") from None
     except OSError as error:
         raise InputError(folder, f"cannot be read: {error.strerror}") from None
-
-
-def loosely(patient_id: str) -> str:
-    """What is left of an id after retyping, or after a spreadsheet took it for a number."""
-    return patient_id.lower().removesuffix(".0").lstrip("0")
-
-
-def _lookalike_notices(patient_ids: Iterable[str]) -> list[str]:
-    groups = defaultdict(list)
-    for patient_id in sorted(patient_ids):
-        groups[loosely(patient_id)].append(repr(patient_id))
-    return [
-        f"{' and '.join(group)} are read as different patients" for group in groups.values() if len(group) > 1
-    ]

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from moodwatch.arrays import Bools, Int64s
 from moodwatch.epochs import COLUMN, FEATURES, Epochs
 from moodwatch.errors import InputError
+from moodwatch.readers.headers import match_columns
 from moodwatch.readers.study_tables import merge_repeats
-from moodwatch.readers.tables import match_columns
 from moodwatch.readers.wall_clock import NO_TIME_US, wall_to_utc_us
 from moodwatch.times import EPOCH_US, MAX_TIME_US
 

@@ -75,7 +75,7 @@ LAYOUTS = {
 
 
 def table_columns(model: type[Record]) -> list[str]:
-    return [*study_columns(model), *(["episode_id"] if model is Episode else [])]
+    return [*study_columns(model), *(["episode_id", "withdrawn"] if model is Episode else [])]
 
 
 def open_table(path: Path, model: type[Record]) -> Table:

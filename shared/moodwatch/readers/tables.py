@@ -4,15 +4,10 @@ Cells stay text until a column is asked for by type. Each distinct spelling is t
 file costs little more than its variety. Rows are numbered as a spreadsheet shows them.
 """
 
-import csv
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import partial
-from io import StringIO
-from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
@@ -24,16 +19,16 @@ from numpy.typing import DTypeLike, NDArray
 
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.errors import InputError
-from moodwatch.events.base import EARLIEST_YEAR, LATEST_YEAR
 from moodwatch.readers import spellings
+from moodwatch.readers.headers import find_header, match_columns, plain, read_errors, too_many_cells
 from moodwatch.readers.wall_clock import NO_TIME_US, Zones, wall_to_utc_us
-from moodwatch.times import DAY_US
+from moodwatch.times import DAY_US, EARLIEST_YEAR, LATEST_YEAR
 
-MAX_ROWS_ABOVE_HEADER = 50
 EARLIEST_US, LATEST_US = np.array([str(EARLIEST_YEAR), str(LATEST_YEAR)], "datetime64[us]").view(np.int64)
 
-_SEPARATORS = ",;\t|"
-_HEAD_CHARACTERS = 65_536
+# The margin keeps the UTC time in range too, whatever the zone.
+_FIRST_US, _END_US = EARLIEST_US + DAY_US, LATEST_US - 2 * DAY_US
+_ISO_TIME = r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?)?"
 _SPARE_COLUMNS = 2  # rows may end in separators that the header lacks
 _SHOWN_CHARACTERS = 40
 
@@ -48,6 +43,8 @@ class Table:
     cells: pd.DataFrame  # stripped text, indexed by row number
     separator: str
     notices: list[str]  # the columns that were ignored
+    # What earlier columns showed of the file's habits. Tables that are parts of one source can share it.
+    known_habits: dict[str, str] = field(default_factory=dict)
     # The rows whose time had no offset, for each column that `times_us` has read.
     local_rows: dict[str, Bools] = field(default_factory=dict)
 
@@ -74,7 +71,7 @@ class Table:
         mark = mark or ("." if self.separator == "," else None)
 
         def parse(cell: str) -> float:
-            cell = _plain(cell)
+            cell = plain(cell)
             if cell in spellings.MISSING:
                 return np.nan
             number = spellings.parse_number(cell, cell[-4:-3] if always_decimal else mark)
@@ -88,7 +85,7 @@ class Table:
         """What each cell means, by its lower-case spelling, and None where it is missing."""
 
         def parse(cell: str) -> object:
-            word = _plain(cell).removesuffix(".0").rstrip(".")
+            word = plain(cell).removesuffix(".0").rstrip(".")
             if word not in meanings and word not in spellings.MISSING:
                 raise ValueError(
                     f"is not one of {', '.join(dict.fromkeys(map(str, meanings.values()))).lower()}"
@@ -115,16 +112,17 @@ class Table:
 
     def _clock_readings(self, column: str) -> tuple[Int64s, Int64s]:
         """What each clock showed, and its offset from UTC; either is NO_TIME_US where not given."""
+        if readings := _iso_readings(self.cells[column]):
+            return readings
         parts = _time_parts(self.cells[column])
         order = self._habit(column, spellings.DATE_ORDERS, parts["day"])
 
         def parse_day(day: str) -> int:
-            day = _plain(day)
+            day = plain(day)
             if day in spellings.MISSING:
                 return NO_TIME_US
             day_us = spellings.parse_day_us(day, order)
-            # The margin keeps the UTC time in range too, whatever the zone.
-            if not EARLIEST_US + DAY_US <= day_us < LATEST_US - 2 * DAY_US:
+            if not _FIRST_US <= day_us < _END_US:
                 raise ValueError(f"is out of range (the years {EARLIEST_YEAR} to {LATEST_YEAR - 1})")
             return day_us
 
@@ -147,8 +145,9 @@ class Table:
                 habit: self.cells[name].str.contains(sign).sum() for habit, sign in habits.signs.items()
             }
             if any(counts.values()):
-                return max(counts, key=counts.__getitem__)
-        return None
+                self.known_habits[habits.needed_by] = max(counts, key=counts.__getitem__)
+                break
+        return self.known_habits.get(habits.needed_by)
 
     def _parse_distinct(
         self, cells: Cells, column: str, parse: Callable[[str], Any], dtype: DTypeLike
@@ -170,23 +169,20 @@ class Table:
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Read the named columns of a UTF-8 file. Names match whatever their case, spaces and punctuation."""
+    separator, rows_above, header = find_header(path, required)
     try:
-        separator, rows_above, header = find_header(path, required)
-        cells = pd.read_csv(
-            path,
-            sep=separator,
-            skiprows=rows_above,
-            names=range(len(header) + _SPARE_COLUMNS),
-            dtype="string[pyarrow]",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            encoding="utf-8-sig",
-        )
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(path, "is not UTF-8 text; save it as 'CSV UTF-8'") from None
+        with read_errors(path):
+            cells = pd.read_csv(
+                path,
+                sep=separator,
+                skiprows=rows_above,
+                names=range(len(header) + _SPARE_COLUMNS),
+                dtype="string[pyarrow]",
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                encoding="utf-8-sig",
+            )
     except pd.errors.ParserError as error:
         # pandas counts from 1 in the first of these messages, and from 0 in the second.
         if found := re.search(r"fields in line (\d+)", str(error)):
@@ -195,64 +191,21 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             raise InputError(path, f"row {int(found[1]) + 1}: a quote is opened and never closed") from None
         raise InputError(path, f"is not valid CSV: {str(error).strip()}") from None
 
-    cells = pd.DataFrame({position: _as_meant(text) for position, text in cells.items()})
     cells.index += rows_above + 1
-    filled = cells != ""
-    # Files that were pasted together repeat their header.
-    cells = cells[filled.any(axis=1) & (cells != cells.iloc[0]).any(axis=1)]
-    if (too_long := filled.iloc[:, len(header) :].any(axis=1)).any():
-        raise too_many_cells(path, too_long.index[too_long][0], separator)
+    for position in cells:
+        cells[position] = _as_meant(cells[position])
+    filled = np.array([(text != "").to_numpy(bool) for _, text in cells.items()])
+    if (too_long := filled[len(header) :].any(axis=0)).any():
+        raise too_many_cells(path, int(cells.index[int(too_long.argmax())]), separator)
 
-    used = filled.iloc[1:].any()
+    used = [own[1:].any() for own in filled]
     labels = {position: label for position, label in enumerate(header) if label or used[position]}
     names, notices = match_columns(path, labels, [*required, *optional])
-    return Table(path, cells[list(names)].rename(columns=names), separator, notices)
-
-
-def match_columns(
-    path: Path, labels: Mapping[int, str], wanted: Sequence[str]
-) -> tuple[dict[int, str], list[str]]:
-    """The wanted name of each column that has one, by position, and a notice for each of the others."""
-    by_key = {_key(name): name for name in wanted}
-    names: dict[int, str] = {}
-    notices = []
-    for position, label in labels.items():
-        name = by_key.get(_key(label))
-        if name is None:
-            shown = repr(label) if label else f"{position + 1}, which has no name,"
-            notices.append(f"{path}: column {shown} is ignored{did_you_mean(label, wanted)}")
-        elif name in names.values():
-            raise InputError(path, f"has two columns named {name}")
-        else:
-            names[position] = name
-    return names, notices
-
-
-def did_you_mean(word: str, known: Sequence[str]) -> str:
-    """The end of a message about a `word` that is not known."""
-    close = get_close_matches(word.lower(), known, n=1, cutoff=0.7)
-    return f"; did you mean {close[0]!r}?" if close else ""
-
-
-def find_header(path: Path, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator, the number of rows above the header, and the header."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        head = file.read(_HEAD_CHARACTERS)
-    near_misses = []
-    for separator in _SEPARATORS:
-        reader = csv.reader(StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
-        for rows_above, row in enumerate(islice(reader, MAX_ROWS_ABOVE_HEADER + 1)):
-            labels = [label.strip() for label in row]
-            keys = set(map(_key, labels))
-            lacking = [name for name in required if _key(name) not in keys]
-            if not lacking:
-                return separator, rows_above, labels
-            if any(labels):
-                near_misses.append(lacking)
-    if not near_misses:
-        raise InputError(path, "is empty")
-    lacking = min(near_misses, key=len)
-    raise InputError(path, f"has no column named {' or '.join(lacking)}; it needs {', '.join(required)}")
+    # Files that were pasted together repeat their header.
+    is_header = np.all([(text == text.iloc[0]).to_numpy(bool) for _, text in cells.items()], axis=0)
+    cells = cells[list(names)].rename(columns=names)[filled.any(axis=0) & ~is_header]
+    pa.default_memory_pool().release_unused()  # the copies above, which numpy's arrays cannot reuse
+    return Table(path, cells, separator, notices)
 
 
 def _as_meant(cells: Cells) -> Cells:
@@ -265,9 +218,18 @@ def _as_meant(cells: Cells) -> Cells:
     )
 
 
-def too_many_cells(path: Path, row: int, separator: str) -> InputError:
-    fix = f"put quotes around any cell that holds {separator!r}"
-    return InputError(path, f"row {row}: has more cells than the header; {fix}")
+def _iso_readings(cells: Cells) -> tuple[Int64s, Int64s] | None:
+    """Arrow reads a column that a program wrote several times faster. None if any cell needs more care."""
+    if not cells.str.fullmatch(_ISO_TIME).all():
+        return None
+    try:
+        shown = pa.array(cells.str.removesuffix("Z").mask(cells == "")).cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    shown_us = shown.to_numpy(zero_copy_only=False).view(np.int64)
+    if ((shown_us != NO_TIME_US) & ((shown_us < _FIRST_US) | (shown_us >= _END_US))).any():
+        return None
+    return shown_us, np.where(cells.str.endswith("Z").to_numpy(bool), 0, NO_TIME_US)
 
 
 def _time_parts(cells: Cells) -> pd.DataFrame:
@@ -275,11 +237,3 @@ def _time_parts(cells: Cells) -> pd.DataFrame:
     text = pc.utf8_normalize(pa.array(cells), "NFKC")
     parts: pd.DataFrame = pa.Table.from_struct_array(pc.extract_regex(text, spellings.TIME_PARTS)).to_pandas()
     return parts
-
-
-def _plain(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).lower()
-
-
-def _key(label: str) -> str:
-    return re.sub(rf"[^\w{_SEPARATORS}]|_", "", _plain(label))

@@ -1,7 +1,7 @@
 """Electrodermal activity: artifacts, the tonic level, the phasic part and single responses."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+import scipy  # its parts load on first use
 
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.signals.filters import smoothed, widened
@@ -31,7 +31,7 @@ def mask_eda_artifacts(eda: Trace) -> None:
     level_us = eda.values[0]
     fall = np.zeros_like(level_us)
     fall[1:-1] = (level_us[:-2] - level_us[2:]) / np.sqrt(np.maximum(level_us[:-2], 0) + 0.05)
-    bounce = np.maximum(maximum_filter1d(-fall, 2 * _RATE_HZ + 1), 0) + 0.02
+    bounce = np.maximum(scipy.ndimage.maximum_filter1d(-fall, 2 * _RATE_HZ + 1), 0) + 0.02
     bad = (np.maximum(fall, 0) ** 0.6 * bounce**0.4 > STEEPEST_SLIP) | (-fall > STEEPEST_RISE)
     eda.mask(bad.reshape(WINDOW_S, -1).any(axis=1), Reason.ARTIFACT)
 
@@ -40,7 +40,7 @@ def eda_features(eda: Trace) -> dict[str, float]:
     usable = eda.usable.repeat(_RATE_HZ)
     slots = np.flatnonzero(usable)
     level_us = smoothed(np.interp(np.arange(len(usable)), slots, eda.values[0, slots]), 1)
-    tonic_us = maximum_filter1d(minimum_filter1d(level_us, _TONIC_SLOTS), _TONIC_SLOTS)
+    tonic_us = scipy.ndimage.grey_opening(level_us, (_TONIC_SLOTS,))
     # The recovery from an artifact rises just as a response does.
     calm = IN_EPOCH & ~widened(~eda.usable, 2)
     measured = (IN_EPOCH & eda.usable).repeat(_RATE_HZ)

@@ -7,8 +7,8 @@ both the estimate and the doubt about it.
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # its parts load on first use
 from numpy.typing import NDArray
-from scipy.fft import rfft
 
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.signals.cancellation import FRAME_S, STEP_S, cancel_motion
@@ -55,7 +55,7 @@ def frame_means(by_second: NDArray[np.generic]) -> Float64s:
 
 def track_heart_rate(pulse: Float32s, usable: Bools, motion: Motion) -> Track:
     """`pulse` is band-passed, and zero where it is not usable."""
-    spectra = rfft(cancel_motion(pulse, usable, motion, _FFT_SIZE))
+    spectra = scipy.fft.rfft(cancel_motion(pulse, usable, motion, _FFT_SIZE))
     motion_g = frame_means(motion.level_g)
     power, evidence = _weigh(spectra, (motion_g / (motion_g + _HALF_MOVING_G)).astype(np.float32))
     bpm, doubt_bpm, clarity = _summarize(_posterior(evidence), power)

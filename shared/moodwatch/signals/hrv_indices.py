@@ -18,7 +18,7 @@ def hrv_indices(beats: pd.DataFrame) -> pd.DataFrame:
 
     NeuroKit2's spectra and entropies would bridge a gap, so they are never shown one.
     """
-    require_extra("hrv", "neurokit2")
+    require_extra("hrv")
     rows = []
     for start, own in beats.groupby(beats["time"].dt.floor(f"{EPOCH_S}s")):
         interval_s = _longest_run(own["interval_s"].to_numpy())

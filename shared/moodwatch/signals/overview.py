@@ -1,5 +1,6 @@
 """Draws a recording's signals, with masked spans shaded by reason."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,9 @@ class Overview:
             figure.text(0.5, 0.5, "no usable samples", ha="center")
         else:
             _draw(figure, kept, panels)
-        figure.savefig(path, dpi=100, pil_kwargs={"compress_level": 2})
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # the font may lack a letter of the title
+            figure.savefig(path, dpi=100, pil_kwargs={"compress_level": 2})
 
 
 def _draw(figure: Figure, timeline: Timeline, panels: list[tuple[str, int, int]]) -> None:
