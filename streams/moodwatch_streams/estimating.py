@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine, func, select
 
-from moodwatch.errors import MoodwatchError, require_extra
+from moodwatch.errors import MoodwatchError
 from moodwatch.models.estimator import Estimator
 from moodwatch.store.database import reading
 from moodwatch.store.estimates import Kind
@@ -33,7 +33,6 @@ async def run_estimators(settings: Settings, store: Engine) -> None:
 
 
 def open_estimator(kind: Kind, bundle: Path) -> Estimator:
-    require_extra("models")
     model: Estimator = import_module(f"moodwatch.models.{kind}.live").load_estimator(bundle)
     return model
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from moodwatch.alerts.lifecycle import apply_action
-from moodwatch.alerts.policy import PolicyState, weigh_score
+from moodwatch.alerts.policy import weigh_score
+from moodwatch.alerts.state import PolicyState
 from moodwatch.events import Action, ActionDue
 from tests.timelines import at, score
 

@@ -1,12 +1,13 @@
 from moodwatch.alerts.lead_time import credit_onset
-from moodwatch.alerts.policy import PolicyState, apply_score
+from moodwatch.alerts.policy import weigh_score
+from moodwatch.alerts.state import PolicyState
 from moodwatch.events import OnsetConfirmed
 from tests.timelines import at, score
 
 
 def alerts_of(scores):
     state = PolicyState()
-    return [alert for one in scores for alert in apply_score(state, one)]
+    return [alert for one in scores for alert in weigh_score(state, one).raised]
 
 
 def onset_days(risks, **fields):
@@ -78,3 +79,12 @@ def test_an_alert_passes_to_the_next_onset_when_the_first_is_corrected_away():
     [credited] = credit_onset(alerts_of([score(0, 0.9)]), second, confirmed(4))
     [moved] = credit_onset([credited], second, confirmed(-30))
     assert [(alert.episode_id, alert.lead_time_days) for alert in (credited, moved)] == [("e1", 4), ("e2", 9)]
+
+
+def test_an_alert_that_opened_again_gets_credit_from_that_opening():
+    state = PolicyState()
+    for day, risk in enumerate([*[0.6] * 20, 0.9]):
+        changes = weigh_score(state, score(day, risk))
+    [reopened] = changes.alerts.values()
+    assert [alert.lead_time_days for alert in credit_onset([reopened], confirmed(23))] == [3]
+    assert [alert.lead_time_days for alert in credit_onset([reopened], confirmed(10))] == [10]

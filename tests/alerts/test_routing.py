@@ -3,8 +3,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from moodwatch.alerts.policy import PolicyState, apply_score
+from moodwatch.alerts.policy import weigh_score
 from moodwatch.alerts.routing import Route, plan_pages
+from moodwatch.alerts.state import PolicyState
 from moodwatch.alerts.teams import Hours, Team
 from moodwatch.times import HOUR_US, from_us, to_us
 from tests.timelines import score
@@ -31,7 +32,7 @@ def moment_us(text):
 
 
 def pages_from(start, team=TEAM, routes=ROUTES, risk=0.6, **fields):
-    [alert] = apply_score(PolicyState(), score(0, risk, live=True, **fields))
+    [alert] = weigh_score(PolicyState(), score(0, risk, live=True, **fields)).raised
     now_us, next_rung_us, queued, paged = moment_us(start), 0, [], []
     while now_us is not None:
         plan = plan_pages(alert, team, routes, queued, next_rung_us, now_us)

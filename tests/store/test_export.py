@@ -13,6 +13,7 @@ from moodwatch.events import (
     DailySummary,
     Diagnosis,
     Enrollment,
+    Episode,
     Known,
     Medication,
     Note,
@@ -48,6 +49,7 @@ def story(patient_id):
 
     profile = {"simulated": patient_id == ODD}
     unended = episode(27, 29, patient_id=patient_id)
+    mistake = {"episode_id": "e0", "start": at(9), "polarity": "depressive"}
     codes = [Diagnosis(system="icd10", code="F31.1")]
     return [
         known(0, Profile, timezone="Europe/Oslo", **profile),
@@ -67,6 +69,8 @@ def story(patient_id):
         known(26, DailySummary, date=at(23).date(), steps=9000),
         Known(unended.event.model_copy(update={"ymrs": 30.0}), unended.known_at_us),
         episode(26, 30, patient_id=patient_id),  # the same episode, with its start corrected
+        known(9, Episode, **mistake),
+        known(11, Episode, **mistake, withdrawn=True),
     ]
 
 

@@ -1,9 +1,11 @@
 import stat
+from pathlib import Path
 
 import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -12,8 +14,9 @@ import moodwatch
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import Chunk, Known, Note
 from moodwatch.recording import Signal
+from moodwatch.store import migrations
 from moodwatch.store.chunks import drop_chunks, read_chunks, write_chunks
-from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres
+from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres, peek_postgres
 from moodwatch.store.erasure import erase_patient, holds_patient
 from moodwatch.store.packing import pack_samples, unpack_samples
 from moodwatch.store.records import read_records, write_records
@@ -126,12 +129,16 @@ def test_the_embedded_store_is_private_to_its_owner(tmp_path):
         assert not any(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) for path in paths)
 
 
-def test_a_damaged_or_newer_store_gives_a_clear_error(tmp_path):
-    with open_embedded(tmp_path / "newer").begin() as db:
-        db.exec_driver_sql("UPDATE alembic_version SET version_num = '999'")
-    with pytest.raises(MoodwatchError, match="written by a newer moodwatch"):
-        open_embedded(tmp_path / "newer")
+def test_the_last_migration_is_the_one_that_is_run():
+    assert ScriptDirectory(Path(migrations.__file__).parent).get_heads() == [migrations.REVISION]
 
+
+def test_the_end_of_a_password_is_not_shown_as_a_host():
+    with pytest.raises(MoodwatchError, match=r"^in the database URL, write an @ in the password as %40$"):
+        peek_postgres("postgresql://moodwatch:one@two@db.example/moodwatch")
+
+
+def test_a_damaged_store_gives_a_clear_error(tmp_path):
     (tmp_path / SQLITE_FILE).write_text("not a database, but long enough to be read as one" * 9)
     with pytest.raises(MoodwatchError, match=f"{SQLITE_FILE}: file is not a database"):
         open_embedded(tmp_path)

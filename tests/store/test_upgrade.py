@@ -3,13 +3,12 @@
 import json
 
 import pytest
-from alembic import command
-from alembic.config import Config
 from sqlalchemy import create_engine, make_url, text
 
 from moodwatch.events import Action
 from moodwatch.models.detector import Detector
 from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres
+from moodwatch.store.migrations import upgrade
 from moodwatch.store.onsets import read_onsets
 from moodwatch.store.records import write_records
 from moodwatch.store.worklist import open_alerts, standings
@@ -32,11 +31,8 @@ def fill_first_revision(url):
         marks = {f"v{place}": value for place, value in enumerate(values)}
         db.execute(text(f"INSERT INTO {table} VALUES (:{', :'.join(marks)})"), marks)
 
-    config = Config()
-    config.set_main_option("script_location", "moodwatch.store:migrations")
     with create_engine(url).begin() as db:
-        config.attributes["connection"] = db
-        command.upgrade(config, "1")
+        upgrade(db, "1")
         queues = {
             f"onset/{p}": {"alert": old_alert(p), "is_open": p == "manic"} for p in ("manic", "depressive")
         }

@@ -8,7 +8,7 @@ import pytest
 from moodwatch.alerts.teams import Team
 from moodwatch.epochs import COLUMN, Epochs
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import Action, DailySummary, Enrollment, Known
+from moodwatch.events import SYSTEM, Action, DailySummary, Enrollment, Known
 from moodwatch.features.history import History
 from moodwatch.models.detector import Detector
 from moodwatch.store.onsets import read_onsets
@@ -105,6 +105,28 @@ def test_a_corrected_onset_corrects_the_lead_time_and_the_miss(bench, warned):
     figures = bench.read(programme_figures, None, at_us(99))
     scored = sum(one.onset_risk is not None for one in bench.outcome()["scores"])
     assert (figures.minutes_to_acknowledge, figures.well_years) == ([30], pytest.approx(scored / YEAR_DAYS))
+
+
+def test_a_withdrawn_episode_takes_back_its_lead_time_and_silences_no_alert(bench, warned):
+    day, _ = warned
+    entered = episode(day + 1, 0).event
+    bench.submit([entered], at_us(day + 1, 1))
+    bench.advance(at_us(day + 1, 12))
+    assert [(one.status, one.lead_time_days) for one in bench.outcome()["alerts"][1:]] == [("resolved", 0.5)]
+
+    bench.submit([entered.model_copy(update={"withdrawn": True})], at_us(day + 1, 13))
+    bench.feed(reports(range(26, day + 8), mood=95))
+    bench.advance(at_us(day + 7, 12))
+    live = bench.outcome()["alerts"]
+    assert (live[-1].kind, live[-1].status) == ("onset", "open")
+    assert ({one.lead_time_days for one in live}, bench.read(read_onsets, "p1")) == ({None}, [])
+    stored = history(bench.read(read_records, "p1", MAX_TIME_US))
+    assert without_paging(live) == replay_patient(stored, at_us(day + 7, 12), Detector(), Rules("replay"))[1]
+
+
+def test_nobody_may_send_as_the_system(bench):
+    [rejection] = bench.submit([Enrollment(patient_id=SYSTEM, time=at(0), status="paused")], at_us(0))
+    assert "the system itself" in rejection.reason
 
 
 def test_the_wait_for_an_answer_starts_when_an_alert_raised_on_history_goes_live(bench):

@@ -18,8 +18,6 @@ from moodwatch.events import Alert, AlertKind, Score, Step
 from moodwatch.events.results import Ending, Gap, Reopening
 from moodwatch.times import DAY_US, to_us
 
-__all__ = ["PolicyState", "apply_score", "weigh_score"]
-
 # An onset alert closes only when the risk falls well below the threshold, so that it cannot flap.
 CLOSING_SHARE_OF_THRESHOLD = 0.7
 REFRACTORY_US: dict[AlertKind, int] = {"onset": 7 * DAY_US, "review": 14 * DAY_US, "technical": 0}
@@ -35,11 +33,6 @@ _GAP_WORDS: dict[Gap, str] = {
     "missed_self_reports": "no self-report for three days",
     "late_scores": "scores are over an hour late: a cleaner or a recorder is down or far behind",
 }
-
-
-def apply_score(state: PolicyState, score: Score) -> list[Alert]:
-    """Move `state` on by one score and return the alerts that it raises."""
-    return weigh_score(state, score).raised
 
 
 def weigh_score(state: PolicyState, score: Score) -> Changes:

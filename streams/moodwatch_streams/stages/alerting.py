@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 
 from moodwatch.alerts.lead_time import credit_onset
 from moodwatch.alerts.lifecycle import apply_action
-from moodwatch.alerts.policy import PolicyState, weigh_score
-from moodwatch.alerts.state import Suppression
+from moodwatch.alerts.policy import weigh_score
+from moodwatch.alerts.state import PolicyState, Suppression
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM, Action, ActionDue, Alert, Known, OnsetConfirmed, PolicyInput, Score
 from moodwatch.privacy.events import deidentified

@@ -1,0 +1,216 @@
+"""A store and an export as version 1 wrote them, which every later release must open and carry on from."""
+
+import gzip
+import sqlite3
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sqlalchemy import MetaData, NullPool, create_engine, select
+
+from moodwatch.errors import MoodwatchError
+from moodwatch.events import Action, Admission, Episode, Note
+from moodwatch.events.wire import decode
+from moodwatch.models.detector import Detector
+from moodwatch.readers.study import read_study
+from moodwatch.store import accounts, attempts, audit, bundles, gateways, sessions, teams
+from moodwatch.store.chunks import read_chunks
+from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres, peek_postgres
+from moodwatch.store.deliveries import due_deliveries
+from moodwatch.store.epochs import read_epochs
+from moodwatch.store.erasure import erased_among
+from moodwatch.store.migrations import upgrade
+from moodwatch.store.onsets import read_onsets
+from moodwatch.store.outbox import read_unsent
+from moodwatch.store.records import read_chart, read_records
+from moodwatch.store.rejected import list_rejections, read_payload
+from moodwatch.store.results import read_alerts, read_scores, read_suppressions
+from moodwatch.store.routes import require_route
+from moodwatch.store.schema import metadata
+from moodwatch.store.snapshots import read_snapshots
+from moodwatch.store.worklist import open_alerts, standings
+from moodwatch.times import MAX_TIME_US
+from moodwatch_services.console.panels import recurrence
+from moodwatch_services.console.passwords import is_password
+from moodwatch_streams.embedded import EmbeddedRunner
+from moodwatch_streams.rules import Rules
+from moodwatch_streams.stages.alerting import act
+from tests.frozen.examples import signals
+from tests.servers.timescale import new_database
+from tests.timelines import at, at_us, reports
+
+FROZEN = Path(__file__).parent
+REVISION = "5"
+NOW_US = at_us(25, 13)
+OPEN_ONSET = "489bb9c4362d39126db98d45"
+
+
+def thaw(release, folder):
+    """Returns the files: the patients' store, and the console's."""
+    source = release / "store"
+    files = {(folder / file.relative_to(source)).with_suffix(""): file for file in source.rglob("*.gz")}
+    for target, file in files.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(gzip.decompress(file.read_bytes()))
+    return list(files)
+
+
+def rows_in(files):
+    for file in files:
+        with create_engine(f"sqlite:///{file}", poolclass=NullPool).connect() as db:
+            (tables := MetaData()).reflect(db)
+            for name, table in tables.tables.items():
+                if name != "alembic_version" and (rows := db.execute(select(table)).mappings().all()):
+                    yield table, rows
+
+
+def load_into_postgres(files, url):
+    with (store := peek_postgres(url)).begin() as db:
+        upgrade(db, REVISION)
+        for table, rows in rows_in(files):
+            db.execute(table.insert(), rows)
+            if "position" in table.columns:
+                sequence = f"pg_get_serial_sequence('{table.name}', 'position')"
+                db.exec_driver_sql(f"SELECT setval({sequence}, max(position)) FROM {table.name}")
+    store.dispose()
+
+
+@pytest.fixture(params=["sqlite", "timescale"])
+def stores(request, tmp_path):
+    files = thaw(FROZEN / "v1", tmp_path)
+    if request.param == "sqlite":
+        opened = open_embedded(tmp_path), open_embedded(tmp_path / "console")
+    else:
+        load_into_postgres(files, url := new_database(request.getfixturevalue("timescale")))
+        opened = (open_postgres(url),) * 2
+    yield opened
+    for store in opened:
+        store.dispose()
+
+
+def test_the_patients_data_and_results_are_whole(stores):
+    with stores[0].begin() as db:
+        [chunk] = read_chunks(db, "sim-1", 0, MAX_TIME_US)
+        for found, sent in zip(chunk.signals, signals(at_us(24) - 60_000_000, 420), strict=True):
+            np.testing.assert_array_equal(found.values, sent.values)
+            assert {**vars(found), "values": None} == {**vars(sent), "values": None}
+        epochs, known_at_us = read_epochs(db, "sim-1", at_us(24), at_us(24) + 1)
+        measured = [epochs[name][0] for name in ("worn", "heart_rate_bpm", "eda_response_amplitude_us")]
+        assert measured == pytest.approx([1, 75.0302, np.nan], abs=1e-4, nan_ok=True)
+        assert known_at_us.tolist() == [at_us(24, 0.1)]
+
+        chart = read_chart(db, "sim-1")
+        assert len(read_records(db, "sim-1", MAX_TIME_US)) == 60
+        assert (chart.profile.timezone, chart.profile.birth_year) == ("Europe/Oslo", 1985)
+        assert [(one.start, one.end) for one in chart.all_of(Episode)] == [
+            (at(-200), at(-170)),
+            (at(22), None),
+        ]
+        assert chart.all_of(Note)[0].text == "Sleeps less, naïve about it.\nNo change of plan."
+        assert [one.code for one in chart.all_of(Admission)[0].diagnoses] == ["F31.1", "401.9"]
+
+        scores = read_scores(db, "sim-2")
+        assert [score.time for score in scores] == [at(day, 12) for day in range(8, 26)]
+        assert (scores[0].status, scores[-1].onset_risk) == ("insufficient_data", 0.6776827420414757)
+        assert [(one.patient_id, round(one.onset_risk, 2)) for one in standings(db, None)] == [
+            ("sim-1", 0.77),
+            ("sim-2", 0.68),
+        ]
+        assert read_snapshots(db, ["sim-2"])["sim-2"].days[date(2025, 3, 28)] == {
+            "mood": 90.5,
+            "energy": 90.5,
+        }
+        warning = read_alerts(db, "sim-1")[-1]
+        assert [step.by or step.cause for step in warning.history] == [None, "ana", "episode_recorded"]
+        assert read_onsets(db, "sim-1")[-1][-2:] == (warning.alert_id, pytest.approx(2 + 13 / 24))
+        assert {one.cause for one in read_suppressions(db, "sim-1")} == {"already_open", "in_episode"}
+        assert recurrence.panel(db, chart, NOW_US).outlook.risk == 0.25
+
+
+def test_what_operators_set_up_still_holds(stores, tmp_path):
+    with stores[0].begin() as db:
+        assert gateways.find_gateway(db, "mw_frozen") == ("phones", True)
+        assert gateways.serves_all(db, "phones", ["sim-1", "sim-2"])
+        team = teams.require_team(db, teams.teams_of(db, ["sim-1"])["sim-1"])
+        assert (team.members, str(team.hours)) == (("ana", "ben"), "mon,tue,wed,thu,fri 08:00-17:00")
+        assert require_route(db, "ward").secret_text == "not a real secret"
+        pages = {page.delivery.alert_id: page[1:] for page in due_deliveries(db, "ward", NOW_US, 9)}
+        assert pages[OPEN_ONSET] == ("ac5d0bea80e82ad73b54dbe8", "53QGQ-ENFJB")
+        assert [decode(one.payload).alert_id for one in read_unsent(db, "scores", 0)] == [OPEN_ONSET]
+        assert erased_among(db, ["sim-2", "sim-3"]) == {"sim-3"}
+        [rejection] = list_rejections(db, "sim-2")
+        assert decode(read_payload(db, rejection.rejection_id)).time == at(27)
+        assert bundles.read_switches(db) == [(at_us(3), "detector", False)]
+        bundles.copy_bundle_files(db, "bdnet-1", tmp_path)
+        assert (tmp_path / "README.md").read_text().startswith("A bundle's card.")
+    with stores[1].begin() as db:
+        assert is_password("a simulated password", accounts.require_account(db, "ana").password_hash)
+        assert sessions.resume_session(db, "frozen", NOW_US, is_activity=False).name == "ana"
+        assert sessions.redeem_link(db, "frozen", NOW_US) == "ana"
+        assert [attempts.spend_attempt(db, "ben", None, NOW_US) > 0 for _ in range(5)] == [*[False] * 4, True]
+        audit.record(db, NOW_US, "ben", "-", "viewed patient", "sim-1")
+        assert [entry.account for entry in audit.read_entries(db, 0, patient_id="sim-1")] == ["ana", "ben"]
+
+
+def test_the_runner_goes_on_and_repeats_no_score_or_alert(stores):
+    store, now_us = stores[0], at_us(26, 11)
+    runner = EmbeddedRunner(store, Rules("live"), lambda: now_us)
+    assert runner.submit([known.event for known in reports([26], 90, "sim-2")]) == []
+    now_us = at_us(26, 13)
+    outputs = runner.advance(Detector())
+
+    assert [(one.type, one.patient_id) for one in outputs] == [
+        *(("epochs", "sim-2"), ("score", "sim-1"), ("score", "sim-2"))
+    ]
+    assert outputs[0].unpack()[0]["heart_rate_bpm"] == pytest.approx(75, abs=0.5)
+    assert (outputs[2].time, outputs[2].live, outputs[2].onset_risk > 0.5) == (at(26, 12), True, True)
+    with store.begin() as db:
+        answer = {"time": at(26, 13), "act": "acknowledge", "by": "ben", "alert_id": OPEN_ONSET}
+        [seen] = act(db, Action(patient_id="sim-2", **answer))
+        assert (seen.status, open_alerts(db, ["north"], "onset")) == ("acknowledged", [seen])
+
+
+def test_the_export_reads_back_as_what_the_store_holds(tmp_path):
+    study = read_study(FROZEN / "v1" / "study")
+    assert (study.patient_ids, study.notices) == (["sim-1", "sim-2"], [])
+    thaw(FROZEN / "v1", tmp_path)
+    with open_embedded(tmp_path).begin() as db:
+        for patient_id in study.patient_ids:
+            assert {*study.records(patient_id)} == {*read_records(db, patient_id, MAX_TIME_US)}
+        (exported, exported_us), (stored, stored_us) = study.epochs("sim-1"), read_epochs(db, "sim-1")
+    assert exported_us.tolist() == stored_us.tolist() != []
+    np.testing.assert_array_equal(exported.values, stored.values)
+
+
+def test_every_table_has_frozen_rows(tmp_path):
+    files = [
+        file for store in FROZEN.glob("*/store") for file in thaw(store.parent, tmp_path / store.parent.name)
+    ]
+    assert metadata.tables.keys() - {table.name for table, _ in rows_in(files)} == set()
+
+
+def test_a_newer_store_is_refused_and_left_untouched(tmp_path):
+    thaw(FROZEN / "v1", tmp_path)
+    with closing(sqlite3.connect(file := tmp_path / SQLITE_FILE, isolation_level=None)) as db:
+        db.execute("UPDATE alembic_version SET version_num = '999'")
+    before = file.read_bytes(), file.stat().st_mtime_ns
+    with pytest.raises(
+        MoodwatchError, match=r"written by a newer moodwatch \(revision 999.*upgrade moodwatch"
+    ):
+        open_embedded(tmp_path)
+    assert (file.read_bytes(), file.stat().st_mtime_ns) == before
+
+
+@pytest.mark.parametrize(
+    ("revision", "words"), [("999", "a newer moodwatch"), ("ae10b2", "another program's")]
+)
+def test_so_is_a_newer_or_foreign_database(timescale, revision, words):
+    with (store := peek_postgres(url := new_database(timescale))).begin() as db:
+        db.exec_driver_sql(f"CREATE TABLE alembic_version AS SELECT '{revision}' AS version_num")
+    with pytest.raises(MoodwatchError, match=words):
+        open_postgres(url)
+    (found := MetaData()).reflect(store)
+    assert list(found.tables) == ["alembic_version"]
+    store.dispose()
