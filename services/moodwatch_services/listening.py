@@ -2,44 +2,21 @@
 
 import asyncio
 import logging
+import os
 import socket
-from collections.abc import Mapping
+import ssl
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from ipaddress import ip_address
-from typing import Annotated, Self
+from typing import Any
 
 import uvicorn
-from pydantic import Field, FilePath, model_validator
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from moodwatch.errors import MoodwatchError
-from moodwatch_streams.settings import FromEnvironment
+from moodwatch_services.settings import HttpSettings
 
 log = logging.getLogger(__name__)
-Port = Annotated[int, Field(ge=1, le=65535)]
-
-
-class HttpSettings(FromEnvironment):
-    host: str = "127.0.0.1"
-    port: Port = 8000
-    tls_cert_file: FilePath | None = None
-    tls_key_file: FilePath | None = None
-    behind_tls_proxy: bool = False
-
-    @model_validator(mode="after")
-    def _key_has_a_certificate(self) -> Self:
-        if self.tls_key_file and not self.tls_cert_file:
-            raise ValueError("MOODWATCH_TLS_KEY_FILE needs MOODWATCH_TLS_CERT_FILE")
-        return self
-
-    @property
-    def is_https(self) -> bool:
-        return bool(self.tls_cert_file or self.behind_tls_proxy)
-
-    @property
-    def own_url(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'https' if self.tls_cert_file else 'http'}://{host}:{self.port}"
 
 
 def by_path(apps: Mapping[str, ASGIApp]) -> ASGIApp:
@@ -53,27 +30,63 @@ def by_path(apps: Mapping[str, ASGIApp]) -> ASGIApp:
     return chosen_app
 
 
-def listen(settings: HttpSettings) -> socket.socket:
+def before_answering(app: ASGIApp, hook: Callable[[Scope, Message], object]) -> ASGIApp:
+    """`hook` sees the start of every answer, a 500 included, which the app's own middleware would miss."""
+
+    async def hooked_app(scope: Scope, receive: Receive, send: Send) -> None:
+        async def hooked_send(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                hook(scope, message)
+            await send(message)
+
+        await app(scope, receive, hooked_send)
+
+    return hooked_app
+
+
+def own_address(settings: HttpSettings) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
     try:
         family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
-        if not (ip_address(address[0]).is_loopback or settings.is_https):
-            raise MoodwatchError(
-                f"{settings.host} can be reached from outside, where tokens and health data need TLS:"
-                " set MOODWATCH_TLS_CERT_FILE and MOODWATCH_TLS_KEY_FILE, or MOODWATCH_BEHIND_TLS_PROXY"
-            )
+    except (OSError, UnicodeError):
+        raise MoodwatchError(f"cannot listen on {settings.host}: give an address, without a port") from None
+    if not (ip_address(address[0]).is_loopback or settings.is_https):
+        raise MoodwatchError(
+            f"{settings.host} can be reached from outside, where tokens and health data need TLS:"
+            " set MOODWATCH_TLS_CERT_FILE and MOODWATCH_TLS_KEY_FILE, or MOODWATCH_BEHIND_TLS_PROXY"
+        )
+    return family, address
+
+
+def listen(settings: HttpSettings) -> socket.socket:
+    family, address = own_address(settings)
+    try:
         listener = socket.create_server(address, family=family, backlog=2048)
     except OSError as error:
-        raise MoodwatchError(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from None
+        cause = f"{os.strerror(error.errno or 0)}; choose another with --port"
+        raise MoodwatchError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-async def serve_http(settings: HttpSettings, app: ASGIApp, listener: socket.socket | None = None) -> None:
+def tls_context(settings: HttpSettings) -> ssl.SSLContext | None:
+    if settings.tls_cert_file is None:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        # Without the empty password, OpenSSL would wait for one at the terminal.
+        context.load_cert_chain(settings.tls_cert_file, settings.tls_key_file, password="")
+    except OSError as error:
+        raise MoodwatchError(
+            f"{settings.tls_cert_file}: not a PEM certificate with its own, unencrypted key"
+            f" ({error.strerror}); check MOODWATCH_TLS_CERT_FILE and MOODWATCH_TLS_KEY_FILE"
+        ) from None
+    return context
+
+
+async def serve_http(settings: HttpSettings, app: ASGIApp, listener: socket.socket) -> None:
     """Runs until cancelled."""
     config = uvicorn.Config(
         app,
-        ssl_certfile=settings.tls_cert_file,
-        ssl_keyfile=settings.tls_key_file,
         access_log=False,  # a query may name a patient
         log_config=None,
         lifespan="off",
@@ -81,15 +94,13 @@ async def serve_http(settings: HttpSettings, app: ASGIApp, listener: socket.sock
         ws="none",
         timeout_graceful_shutdown=5,
     )
-    try:
-        config.load()
-    except OSError as error:
-        raise MoodwatchError(f"{settings.tls_cert_file}: not a certificate with its key ({error})") from None
+    config.load()
+    config.ssl = tls_context(settings)
     server = uvicorn.Server(config)
     server.capture_signals = nullcontext  # type: ignore[method-assign, assignment]
-    with listener or listen(settings) as listening:
+    with listener:
         log.info("listening on %s", settings.own_url)
-        serving = asyncio.create_task(server.serve([listening]))
+        serving = asyncio.create_task(server.serve([listener]))
         with suppress(asyncio.CancelledError):
             await asyncio.shield(serving)
         server.should_exit = True  # requests under way may finish

@@ -1,49 +1,35 @@
-"""Runs roles side by side in one process, until it is told to stop or one of them fails."""
+"""Runs roles side by side in one process, until it is told to stop or one of them fails.
+
+Each role's code is imported only where it runs, which keeps a lone gateway or pager small and quick to start.
+"""
 
 import asyncio
 import logging
 import signal
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from fastapi import FastAPI
 from prometheus_client import REGISTRY, start_http_server
-from pydantic import Field, model_validator
 from sqlalchemy import Engine
 from starlette.types import ASGIApp
 
-from moodwatch.errors import require_extra
-from moodwatch.models.scorer import Scorer
-from moodwatch_services.gateway.app import create_app
-from moodwatch_services.gateway.reception import Reception
-from moodwatch_services.listening import HttpSettings, Port, by_path, serve_http
-from moodwatch_services.pager.answers import answers_router
-from moodwatch_services.pager.service import run_pager
-from moodwatch_services.pager.settings import PagerSettings
-from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.estimating import run_estimators
-from moodwatch_streams.inlet import Inlet, open_inlet
+from moodwatch.errors import MoodwatchError, require_extra
+from moodwatch_services.listening import by_path, listen, serve_http
+from moodwatch_services.settings import ServerSettings
 from moodwatch_streams.metrics import StoreCollector
 from moodwatch_streams.resources import open_model, open_store
 from moodwatch_streams.settings import Settings, load_settings
-from moodwatch_streams.switching import follow_setting
 from moodwatch_streams.topics import TICK_S, TOPICS_OF_ROLE
+
+if TYPE_CHECKING:
+    from moodwatch.models.scorer import Scorer
+    from moodwatch_streams.embedded import EmbeddedRunner
+    from moodwatch_streams.inlet import Inlet
 
 log = logging.getLogger(__name__)
 Job = Callable[[], Coroutine[Any, Any, None]]
-
-
-class ServerSettings(PagerSettings, HttpSettings):
-    requests_per_s: Annotated[float, Field(gt=0)] = 500
-    metrics_host: str = "127.0.0.1"
-    metrics_port: Port | None = None
-
-    @model_validator(mode="after")
-    def _links_lead_here(self) -> Self:
-        self.console_url = self.console_url.rstrip("/") or self.own_url
-        return self
 
 
 def default_roles(settings: Settings) -> list[str]:
@@ -51,40 +37,30 @@ def default_roles(settings: Settings) -> list[str]:
 
 
 async def run_roles(settings: ServerSettings, roles: Collection[str]) -> None:
-    worker_roles = [role for role in TOPICS_OF_ROLE if role in roles]
-    store = open_store(settings)
-    needs_model = "scorer" in roles or (worker_roles and not settings.is_deployed)
-    model = open_model(settings.model if needs_model else None)
-    if model.info.trained_on_simulated and settings.rules.mode == "live":
-        log.warning("%s was trained on simulated people; the detector scores everybody else", model.info.name)
-    if settings.metrics_port:
-        REGISTRY.register(StoreCollector(store))
-        start_http_server(settings.metrics_port, settings.metrics_host)
-
     async with AsyncExitStack() as stack:
-        jobs: list[Job] = []
-        if needs_model:
-            follow_setting(store, model, settings.model)
-            jobs.append(partial(run_estimators, settings, store))
-        if {"gateway", "console", "radar"} & {*roles}:
+        # The port first, so that a second server started by mistake ends before it has switched the model.
+        listener = stack.enter_context(listen(settings)) if {"gateway", "console"} & {*roles} else None
+        store = open_store(settings)
+        _serve_metrics(settings, store)
+        jobs = list(_worker_jobs(settings, store, [role for role in TOPICS_OF_ROLE if role in roles]))
+        if listener or "radar" in roles:
+            from moodwatch_streams.inlet import open_inlet
+
             inlet = await stack.enter_async_context(open_inlet(settings))
-            if {"gateway", "console"} & {*roles}:
-                jobs.append(partial(serve_http, settings, _http_app(settings, roles, store, inlet)))
+            if listener:
+                jobs.append(partial(serve_http, settings, _http_app(settings, roles, store, inlet), listener))
             if "radar" in roles:
-                require_extra("deployed", "aiokafka")
+                require_extra("deployed")
                 from moodwatch_services.radar.bridge import run_bridge
                 from moodwatch_services.radar.settings import RadarSettings
 
                 jobs.append(partial(run_bridge, load_settings(RadarSettings), store, inlet))
         if "pager" in roles:
-            jobs.append(partial(run_pager, settings, store))
-        if worker_roles and settings.is_deployed:
-            from moodwatch_streams.deployed.worker import run_workers
+            from moodwatch_services.pager.service import run_pager
 
-            jobs.append(partial(run_workers, settings, store, model, worker_roles))
-        elif worker_roles:
-            jobs.append(partial(run_embedded, EmbeddedRunner(store, settings.rules), model))
-        log.info("running %s, %s", ", ".join(roles), "deployed" if settings.is_deployed else "embedded")
+            jobs.append(partial(run_pager, settings, store))
+        where = "deployed" if settings.is_deployed else f"embedded in {settings.data.resolve()}"
+        log.info("running %s, %s", ", ".join(roles), where)
         await run_until_stopped(*jobs)
 
 
@@ -101,18 +77,58 @@ async def run_until_stopped(*jobs: Job) -> None:
         task.result()
 
 
-async def run_embedded(runner: EmbeddedRunner, model: Scorer) -> None:
+async def run_embedded(runner: "EmbeddedRunner", model: "Scorer") -> None:
     while True:
         await asyncio.to_thread(runner.advance, model)
         await asyncio.sleep(TICK_S)
 
 
-def _http_app(settings: ServerSettings, roles: Collection[str], store: Engine, inlet: Inlet) -> ASGIApp:
+def _serve_metrics(settings: ServerSettings, store: Engine) -> None:
+    if settings.metrics_port is None:
+        return
+    REGISTRY.register(StoreCollector(store))
+    try:
+        start_http_server(settings.metrics_port, settings.metrics_host)
+    except OSError as error:
+        raise MoodwatchError(
+            f"cannot serve metrics on {settings.metrics_host}:{settings.metrics_port}: {error.strerror};"
+            " give each process its own MOODWATCH_METRICS_PORT"
+        ) from None
+
+
+def _worker_jobs(settings: Settings, store: Engine, roles: Collection[str]) -> Iterator[Job]:
+    """The embedded runner does the work of all four roles, whichever is named."""
+    if not roles:
+        return
+    from moodwatch_streams.estimating import run_estimators
+    from moodwatch_streams.switching import follow_setting
+
+    is_scoring = "scorer" in roles or not settings.is_deployed
+    model = open_model(settings.model if is_scoring else None)
+    if model.info.trained_on_simulated and settings.rules.mode == "live":
+        log.warning("%s was trained on simulated people; the detector scores everybody else", model.info.name)
+    if is_scoring:
+        follow_setting(store, model, settings.model)
+        yield partial(run_estimators, settings, store)
+    if settings.is_deployed:
+        from moodwatch_streams.deployed.worker import run_workers
+
+        yield partial(run_workers, settings, store, model, roles)
+    else:
+        from moodwatch_streams.embedded import EmbeddedRunner
+
+        yield partial(run_embedded, EmbeddedRunner(store, settings.rules), model)
+
+
+def _http_app(settings: ServerSettings, roles: Collection[str], store: Engine, inlet: "Inlet") -> ASGIApp:
     apps: dict[str, ASGIApp] = {}
     if "gateway" in roles:
+        from moodwatch_services.gateway.app import create_app
+        from moodwatch_services.gateway.reception import Reception
+        from moodwatch_services.pager.answers import create_answers_app
+
+        apps["/v1/pagerduty/"] = create_answers_app(store)
         gateway = create_app(Reception(store, inlet, settings.rules), settings.requests_per_s)
-        answers = apps["/v1/pagerduty/"] = FastAPI(openapi_url=None)
-        answers.include_router(answers_router(store))
         apps |= dict.fromkeys(("/v1/", "/healthz", "/openapi.json"), gateway)
     if "console" in roles:
         from moodwatch_services.console.access_store import open_access_store

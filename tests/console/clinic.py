@@ -19,7 +19,8 @@ from moodwatch.times import from_us, wall_clock_us
 from moodwatch_services.console.app import create_console
 from moodwatch_services.console.site import Site
 from moodwatch_services.console.visitors import csrf_token_of
-from moodwatch_services.listening import HttpSettings, listen, serve_http
+from moodwatch_services.listening import listen, serve_http
+from moodwatch_services.settings import HttpSettings
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.alerting import raise_alerts

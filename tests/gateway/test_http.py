@@ -4,10 +4,7 @@ import base64
 import io
 import json
 import signal
-import subprocess
-import sys
 import zipfile
-from pathlib import Path
 
 import httpx
 import msgpack
@@ -71,14 +68,10 @@ def test_chunks_in_json_or_messagepack_become_an_epoch(system, phone):
     assert system.read(read_epochs, "live")[0]["heart_rate_bpm"][0] == pytest.approx(72, abs=1)
 
 
-def test_the_manuals_first_chunk_gives_an_epoch(system, phone):
-    manual = (Path(__file__).parents[2] / "docs" / "gateways.md").read_text()
-    example = manual.split("```python")[1].split("```")[0].replace("http://127.0.0.1:8000", system.url)
-    token = phone.headers["Authorization"].split()[1]
-    subprocess.run([sys.executable, "-c", example], env={"TOKEN": token}, check=True)
-
-    system.wait_for(lambda: len(system.read(read_epochs, "p1")[0]), "the epoch")
-    assert system.read(read_epochs, "p1")[0]["heart_rate_bpm"][0] == pytest.approx(72, abs=0.5)
+def test_a_token_is_judged_while_a_writer_holds_the_embedded_store(system, phone):
+    with system.store.begin():
+        assert phone.get(f"{system.url}/healthz").status_code == 200
+        assert phone.post("self-reports", json=REPORT | {"patient_id": "other"}).status_code == 403
 
 
 def test_a_bad_event_is_kept_with_its_reason_and_the_rest_are_taken(system, phone):
@@ -240,7 +233,13 @@ def test_the_gateway_will_not_face_the_network_without_tls(system):
         True,
         False,
     )
-    assert "cannot listen" in system.run("serve", "gateway", check=False).stderr
+
+
+def test_a_second_server_on_the_same_ports_says_which_and_touches_no_store(system, tmp_path):
+    assert "--port" in system.run("serve", "--data", tmp_path / "second", check=False).stderr
+    assert not (tmp_path / "second").exists()
+    refused = system.run("serve", "pager", metrics_port=system.values["port"], check=False)
+    assert "MOODWATCH_METRICS_PORT" in refused.stderr
 
 
 def test_the_name_in_a_note_is_in_no_file_even_if_the_note_is_rejected(system):

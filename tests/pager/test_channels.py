@@ -1,20 +1,20 @@
 """What each kind of destination is sent, and what PagerDuty sends back."""
 
+import asyncio
 import hmac
 import json
 import ssl
 from email import message_from_bytes, policy
 
+import httpx
 import pytest
 import trustme
 from aiosmtpd.controller import Controller
-from fastapi import FastAPI
-from fastapi.testclient import TestClient
 from fhirclient.models.bundle import Bundle
 
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.pager.addresses import check_url
-from moodwatch_services.pager.answers import answers_router
+from moodwatch_services.pager.answers import create_answers_app
 from moodwatch_services.pager.fhir import transaction
 from moodwatch_services.pager.routes import send_test_page
 from moodwatch_services.pager.settings import PagerSettings
@@ -38,10 +38,10 @@ def answer(
     }
     body = json.dumps({"event": event}).encode()
     signatures = f"v1={'0' * 64},v1={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
-    app = FastAPI()
-    app.include_router(answers_router(site.store))
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(create_answers_app(site.store)))
     headers = {"X-PagerDuty-Signature": signatures}
-    return TestClient(app).post(f"/v1/pagerduty/{route}", content=body, headers=headers).status_code
+    posting = client.post(f"http://gateway/v1/pagerduty/{route}", content=body, headers=headers)
+    return asyncio.run(posting).status_code
 
 
 def test_pagerduty_keeps_one_key_until_the_risk_worsens(site, receiver):

@@ -17,7 +17,7 @@ from moodwatch_streams.client import Publisher, connection_options
 from moodwatch_streams.resources import open_store
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.topics import INPUT_TOPICS
-from tests.servers.processes import free_port, is_listening, wait_for
+from tests.servers.processes import free_port, wait_for
 from tests.servers.timescale import new_database
 
 MOODWATCH = Path(sys.executable).with_name("moodwatch")
@@ -70,10 +70,11 @@ class System:
 
     def serve(self, *roles, wait=True, **settings):
         with (self.folder / "log").open("a") as log:
+            logged = log.tell()
             process = psutil.Popen([MOODWATCH, "serve", *roles], env=self.environment(**settings), stderr=log)
         self.processes.append(process)
         if wait and ("gateway" in roles or (not roles and self.values.get("clock") != "virtual")):
-            self.wait_for(lambda: is_listening(self.values["port"]), "the gateway")
+            self.wait_for(lambda: "listening on" in self.log[logged:], "the gateway")
         return process
 
     def kill(self, process):
@@ -111,21 +112,21 @@ class System:
         asyncio.run(send())
 
     def kafka_records(self, *topics):
-        """All that the topics hold now, in the order in which the broker took it."""
+        return kafka_records(self.settings, *topics)
 
-        async def read():
-            settings, records = self.settings, []
-            names = [settings.kafka_topic_prefix + topic for topic in topics]
-            lanes = [
-                TopicPartition(name, lane) for name in names for lane in range(settings.kafka_partitions)
-            ]
-            async with AIOKafkaConsumer(
-                **connection_options(settings), auto_offset_reset="earliest"
-            ) as consumer:
-                consumer.assign(lanes)
-                for lane, end in (await consumer.end_offsets(lanes)).items():
-                    while await consumer.position(lane) < end:
-                        records += (await consumer.getmany(lane, timeout_ms=1000)).get(lane, [])
-            return sorted(records, key=lambda record: record.timestamp)
 
-        return asyncio.run(read())
+def kafka_records(settings, *topics):
+    """All that the topics hold now, in the order in which the broker took it."""
+
+    async def read():
+        records = []
+        names = [settings.kafka_topic_prefix + topic for topic in topics]
+        lanes = [TopicPartition(name, lane) for name in names for lane in range(settings.kafka_partitions)]
+        async with AIOKafkaConsumer(**connection_options(settings), auto_offset_reset="earliest") as consumer:
+            consumer.assign(lanes)
+            for lane, end in (await consumer.end_offsets(lanes)).items():
+                while await consumer.position(lane) < end:
+                    records += (await consumer.getmany(lane, timeout_ms=1000)).get(lane, [])
+        return sorted(records, key=lambda record: record.timestamp)
+
+    return asyncio.run(read())

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.options import DataFolder, settings_with, transaction
+from moodwatch_services.cli.options import DataFolder, existing_store, require_names, settings_with, snapshot
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -28,13 +27,9 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Make an account, and print a link that signs it in once, so that its owner can choose a password."""
-    from moodwatch.events.base import is_name
     from moodwatch.store.accounts import Account, add_account
 
-    if not is_name(name) or name != name.strip():
-        raise MoodwatchError(
-            "a name has 1 to 128 characters, no control character and no space at either end"
-        )
+    require_names("an account's name", [name])
     with _managing(data, f"added {'coordinator' if coordinator else 'clinician'} {name}") as db:
         add_account(db, Account(name, coordinator=coordinator))
         url = _link(db, name)
@@ -57,10 +52,12 @@ def reset(name: AccountName, data: DataFolder = None) -> None:
 @app.command()
 def password(name: AccountName, data: DataFolder = None) -> None:
     """Set the account's password, which is asked for, or read from a pipe."""
-    from moodwatch.store.accounts import change_account
+    from moodwatch.store.accounts import change_account, require_account
     from moodwatch.store.attempts import forgive_attempts
     from moodwatch_services.console.passwords import hash_password
 
+    with _managing(data) as db:  # before anybody is asked to type it twice
+        require_account(db, name)
     if sys.stdin.isatty():
         typed = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
     else:
@@ -103,7 +100,7 @@ def list_(data: DataFolder = None) -> None:
     from moodwatch.store.accounts import list_accounts
     from moodwatch.store.teams import list_teams
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         teams = list_teams(db)
     with _managing(data) as db:
         rows = [
@@ -120,15 +117,17 @@ def list_(data: DataFolder = None) -> None:
 
 def audit(
     days: Annotated[int, typer.Option(min=1, max=36500, help="How far back to go.")] = 30,
-    account: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    patient: Annotated[str | None, typer.Option(metavar="PATIENT_ID")] = None,
+    account: Annotated[str | None, typer.Option(metavar="NAME", help="Only what this account did.")] = None,
+    patient: Annotated[
+        str | None, typer.Option(metavar="PATIENT_ID", help="Only about this patient.")
+    ] = None,
     data: DataFolder = None,
 ) -> None:
     """Print who saw and did what in the console. Times are in UTC."""
     from moodwatch.store.audit import patients_by_mark, read_entries
     from moodwatch.times import DAY_US, from_us, wall_clock_us
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         patient_ids = patients_by_mark(db) | {None: "-"}
     with _managing(data) as db:
         entries = read_entries(db, wall_clock_us() - days * DAY_US, account, patient)
@@ -148,20 +147,20 @@ def _managing(data: Path | None, change: str | None = None) -> Iterator["Connect
     from moodwatch.store.database import reading
     from moodwatch.times import wall_clock_us
     from moodwatch_services.console.access_store import open_access_store
-    from moodwatch_streams.resources import open_store
 
     settings = settings_with(data=data)
-    store = open_access_store(settings, open_store(settings, create=False))
-    with store.begin() if change else reading(store) as db:
-        yield db
-        if change:
-            record(db, wall_clock_us(), "(command)", "-", change)
+    with existing_store(settings) as own:
+        store = open_access_store(settings, own)
+        with store.begin() if change else reading(store) as db:
+            yield db
+            if change:
+                record(db, wall_clock_us(), "(command)", "-", change)
 
 
 def _link(db: "Connection", name: str) -> str:
     from moodwatch.store.sessions import issue_link
     from moodwatch.times import wall_clock_us
-    from moodwatch_services.server import ServerSettings
+    from moodwatch_services.settings import ServerSettings
     from moodwatch_streams.settings import load_settings
 
     url = load_settings(ServerSettings).console_url

@@ -8,7 +8,7 @@ import typer
 
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.options import DataFolder, transaction
+from moodwatch_services.cli.options import DataFolder, snapshot, transaction
 
 app = typer.Typer(help="Manage where alerts are sent. There is no route by default.", no_args_is_help=True)
 RouteName = Annotated[str, typer.Argument(metavar="ROUTE")]
@@ -31,7 +31,7 @@ class Kind(StrEnum):
 @app.command()
 def add(
     name: RouteName,
-    channel: Annotated[Channel, typer.Argument()],
+    channel: Annotated[Channel, typer.Argument(help="apprise is for email and chat.")],
     team: Annotated[str | None, typer.Option(help="Page it first for this team's patients.")] = None,
     member: Annotated[str | None, typer.Option(help="Page it when this member's turn comes.")] = None,
     fallback: Annotated[bool, typer.Option("--fallback", help="Page it when no team answers.")] = False,
@@ -55,12 +55,17 @@ def add(
 
     from moodwatch.alerts.routing import Route
     from moodwatch.store.routes import save_route
+    from moodwatch.store.teams import list_teams, require_team
     from moodwatch_services.pager.pagerduty import EVENTS_URL
     from moodwatch_services.pager.routes import check_route, new_signing_secret
 
     audiences = {"team": team, "member": member, "fallback": fallback, "all": every}
     if len(chosen := [audience for audience, value in audiences.items() if value]) != 1:
         raise MoodwatchError("say whose route it is, with one of --team, --member, --fallback and --all")
+    with snapshot(data) as db:  # before anybody is asked to type a secret
+        if team:
+            require_team(db, team)
+        is_stranger = member and not any(member in one.members for one in list_teams(db))
     made = new_signing_secret() if channel == "webhook" and not secret else None
     fields = {
         "name": name,
@@ -82,6 +87,8 @@ def add(
     with transaction(data) as db:
         save_route(db, route)
     terminal.err.print(f"Saved the route. Try it with `moodwatch route test {name}`.")
+    if is_stranger:
+        terminal.err.print(f"{member} is in no team, and is not paged until then. Check the spelling.")
     if made:
         terminal.err.print("The receiver verifies pages with this secret, which is shown only once:")
         terminal.out.print(made)
@@ -92,10 +99,10 @@ def try_out(name: RouteName, data: DataFolder = None) -> None:
     """Send a test page that names no patient. FHIR is only asked for its capabilities."""
     from moodwatch.store.routes import require_route
     from moodwatch_services.pager.routes import send_test_page
-    from moodwatch_services.server import ServerSettings
+    from moodwatch_services.settings import ServerSettings
     from moodwatch_streams.settings import load_settings
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         route = require_route(db, name)
     if error := send_test_page(route, load_settings(ServerSettings, data=data)).error:
         raise MoodwatchError(f"the test did not get through to {name}: {error}")
@@ -128,7 +135,7 @@ def list_(data: DataFolder = None) -> None:
     from moodwatch.store.deliveries import channel_health
     from moodwatch.store.routes import list_routes
 
-    with transaction(data) as db:
+    with snapshot(data) as db:
         routes, health = list_routes(db), {one.route: one for one in channel_health(db)}
     rows = []
     for route, _ in routes:

@@ -22,14 +22,14 @@ class Role(StrEnum):
 
 def init(data: DataFolder = None) -> None:
     """Create or migrate the store, and create the Kafka topics. Running it again does no harm."""
-    import asyncio
-
     from moodwatch_streams.resources import open_store
 
     settings = settings_with(data=data)
     open_store(settings)
     terminal.out.print("The store is up to date.")
     if settings.is_deployed:
+        import asyncio
+
         from moodwatch_streams.deployed.admin import create_topics
 
         terminal.out.print(
@@ -54,9 +54,11 @@ def serve(
     import asyncio
     import logging
 
-    from moodwatch_services.server import ServerSettings, default_roles, run_roles
+    from moodwatch_services.server import default_roles, run_roles
+    from moodwatch_services.settings import ServerSettings
     from moodwatch_streams.settings import load_settings
 
+    settings_with(data=data)  # refuses --data for a deployed system
     settings = load_settings(ServerSettings, port=port, host=host, data=data, model=model)
     # Libraries stay at errors only, since below that they may quote a record.
     logging.basicConfig(

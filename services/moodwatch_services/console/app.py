@@ -1,7 +1,6 @@
 """The console's application: its routes, its errors and the headers on every answer."""
 
 import gc
-from collections.abc import Mapping
 from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
@@ -11,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from sqlalchemy.exc import DBAPIError
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Scope
 
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch.privacy.redaction import redact
@@ -21,6 +20,7 @@ from moodwatch_services.console.panels import panel_modules
 from moodwatch_services.console.rendering import compile_templates, page
 from moodwatch_services.console.site import Site
 from moodwatch_services.console.visitors import REFRESH_HEADER, is_api
+from moodwatch_services.listening import before_answering
 from moodwatch_streams.inlet import InletDownError
 
 _HEADERS = {
@@ -51,10 +51,15 @@ def create_console(site: Site) -> ASGIApp:
             db.exec_driver_sql("SELECT 1").close()
         return "ok"
 
+    def add_headers(scope: Scope, answer: Message) -> None:
+        headers = MutableHeaders(scope=answer)
+        headers.update(_HEADERS)
+        headers["Cache-Control"] = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+        if site.is_https:
+            headers["Strict-Transport-Security"] = "max-age=31536000"
+
     _warm_up()
-    return _with_headers(
-        app, _HEADERS | ({"Strict-Transport-Security": "max-age=31536000"} if site.is_https else {})
-    )
+    return before_answering(app, add_headers)
 
 
 def _warm_up() -> None:
@@ -86,16 +91,3 @@ def _explain(request: Request, error: Exception) -> Response:
     return RedirectResponse(
         "/sign-in" + (f"?{urlencode({'next': destination})}" if destination != "/" else ""), 303
     )
-
-
-def _with_headers(app: ASGIApp, headers: Mapping[str, str]) -> ASGIApp:
-    async def guarded_app(scope: Scope, receive: Receive, send: Send) -> None:
-        async def guarded_send(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
-                MutableHeaders(scope=message).update({**headers, "Cache-Control": caching})
-            await send(message)
-
-        await app(scope, receive, guarded_send)
-
-    return guarded_app

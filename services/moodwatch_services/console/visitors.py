@@ -13,7 +13,7 @@ from moodwatch.store.accounts import Account
 from moodwatch.store.sessions import resume_session
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console.site import Site
-from moodwatch_services.gateway.limits import limited_body
+from moodwatch_services.gateway.limits import whole_body
 
 MAX_BODY_BYTES = 64 * 2**10
 REFRESH_HEADER = "Moodwatch-Refresh"  # marks a request that no person made
@@ -61,7 +61,7 @@ async def _fields(request: Request) -> dict[str, Any]:
         return {}
     if _is_from_another_site(request):
         raise HTTPException(403, "this request came from another site")
-    body = b"".join([piece async for piece in limited_body(request, MAX_BODY_BYTES)])
+    body = await whole_body(request, MAX_BODY_BYTES)
     try:
         fields = from_json(body or b"{}") if is_api(request) else dict(parse_qsl(body.decode()))
     except ValueError:

@@ -7,7 +7,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import Counter
 from pydantic.json_schema import models_json_schema
 from pydantic_core import from_json
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from moodwatch.events import Chunk, ClinicalEvent, DailySummary, Event, SelfReport, ZoneChange
 from moodwatch.events.base import Name
@@ -16,6 +16,7 @@ from moodwatch.store.gateways import Gateway
 from moodwatch_services.gateway import limits
 from moodwatch_services.gateway.reception import Door, Receipt, Reception
 from moodwatch_services.gateway.uploads import SUFFIX_OF_MEDIA_TYPE, receive_upload
+from moodwatch_services.listening import before_answering
 from moodwatch_streams.topics import Topic
 
 JSON, MESSAGEPACK = "application/json", "application/msgpack"
@@ -94,13 +95,13 @@ def create_app(reception: Reception, requests_per_s: float) -> ASGIApp:
     bodies = [(model, "validation") for _, models in _ROUTES.values() for model in models]
     _, schemas = models_json_schema(bodies, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
     app.openapi()["components"]["schemas"].update(schemas["$defs"])
-    return _counted(app)
+    return before_answering(app, lambda _, answer: _REQUESTS.labels(answer["status"]).inc())
 
 
 async def _read_items(request: Request) -> list[object]:
     if (media_type := _media_type(request)) not in (JSON, MESSAGEPACK):
         raise HTTPException(415, f"Content-Type must be {JSON} or {MESSAGEPACK}")
-    body = b"".join([piece async for piece in limits.limited_body(request, limits.MAX_BODY_BYTES)])
+    body = await limits.whole_body(request, limits.MAX_BODY_BYTES)
     try:
         value = from_json(body) if media_type == JSON else unpack(body)
     except (ValueError, UnreadableMessageError) as error:
@@ -125,15 +126,3 @@ def _request_body(schemas: dict[str, Any]) -> dict[str, Any]:
     return {
         "requestBody": {"required": True, "content": {kind: {"schema": s} for kind, s in schemas.items()}}
     }
-
-
-def _counted(app: ASGIApp) -> ASGIApp:
-    async def counting_app(scope: Scope, receive: Receive, send: Send) -> None:
-        async def counting_send(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                _REQUESTS.labels(message["status"]).inc()
-            await send(message)
-
-        await app(scope, receive, counting_send)
-
-    return counting_app

@@ -50,6 +50,14 @@ class Slots:
             self._free += 1
 
 
+def store_is_down() -> HTTPException:
+    return HTTPException(503, "the store is down; send the request again", RETRY_AFTER)
+
+
+async def whole_body(request: Request, limit_bytes: int) -> bytes:
+    return b"".join([piece async for piece in limited_body(request, limit_bytes)])
+
+
 async def limited_body(request: Request, limit_bytes: int) -> AsyncIterator[bytes]:
     size = f"{limit_bytes >> 20} MiB" if limit_bytes >> 20 else f"{limit_bytes >> 10} KiB"
     too_large = HTTPException(413, f"the body may hold at most {size}")

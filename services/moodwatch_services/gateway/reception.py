@@ -14,9 +14,10 @@ from sqlalchemy.exc import DBAPIError
 from moodwatch.events import Input, Known
 from moodwatch.events.wire import UnreadableMessageError, encode, patient_named_in, to_message
 from moodwatch.privacy.events import deidentified_payload
+from moodwatch.store.database import reading
 from moodwatch.store.gateways import Gateway, find_gateway, serves_all
 from moodwatch.times import wall_clock_us
-from moodwatch_services.gateway.limits import RETRY_AFTER
+from moodwatch_services.gateway.limits import RETRY_AFTER, store_is_down
 from moodwatch_streams.inlet import Inlet, InletDownError
 from moodwatch_streams.metrics import REJECTIONS
 from moodwatch_streams.rules import Rules
@@ -81,7 +82,7 @@ class Reception:
         if refused:
             # Before the transaction, so that a long note does not hold the store's lock.
             payloads = await asyncio.to_thread(list, (deidentified_payload(raw) for _, raw, _ in refused))
-            await self.in_store(keep_refused)
+            await self.in_store(keep_refused, writes=True)
             REJECTIONS.inc(len(refused))
         try:
             await self.inlet(accepted)
@@ -90,15 +91,15 @@ class Reception:
         rejected = [Refused(index=index, reason=str(error)) for index, _, error in refused]
         return Receipt(accepted=len(accepted), rejected=rejected)
 
-    async def in_store(self, work: Callable[[Connection], ResultT]) -> ResultT:
+    async def in_store(self, work: Callable[[Connection], ResultT], writes: bool = False) -> ResultT:
         def in_transaction() -> ResultT:
-            with self.store.begin() as db:
+            with self.store.begin() if writes else reading(self.store) as db:
                 return work(db)
 
         try:
             return await asyncio.to_thread(in_transaction)
         except DBAPIError:
-            raise HTTPException(503, "the store is down; send the request again", RETRY_AFTER) from None
+            raise store_is_down() from None
 
     def _to_event(self, door: Door, item: object, now_us: int) -> Input:
         if isinstance(item, dict) and len(door.types) == 1:

@@ -11,7 +11,6 @@ from fastapi import HTTPException
 from moodwatch.errors import InputError
 from moodwatch.events import Chunk
 from moodwatch_services.gateway.reception import Door, Receipt, Reception, Refused
-from moodwatch_streams.chunking import chunks_of_recording
 
 SUFFIX_OF_MEDIA_TYPE = {"application/zip": ".zip", "application/avro": ".avro"}
 _CHUNKS_PER_BATCH = 50
@@ -30,6 +29,8 @@ async def receive_upload(
                 file.write(piece)
 
         def read() -> Iterator[Chunk]:
+            from moodwatch_streams.chunking import chunks_of_recording  # with pandas, which few gateways need
+
             return (known.event for known in chunks_of_recording(patient_id, path, None))
 
         try:

@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import re
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
@@ -16,7 +16,7 @@ from moodwatch.store.pagings import find_paging
 from moodwatch.store.progress import lock_progress
 from moodwatch.store.routes import list_routes
 from moodwatch.times import from_us, wall_clock_us
-from moodwatch_services.gateway.limits import RETRY_AFTER, limited_body
+from moodwatch_services.gateway.limits import store_is_down, whole_body
 from moodwatch_services.pager.messages import PAGE_ID
 from moodwatch_streams.stages.alerting import take_actions
 
@@ -45,20 +45,20 @@ class _Envelope(BaseModel):
     event: _Event
 
 
-def answers_router(store: Engine) -> APIRouter:
-    router = APIRouter()
+def create_answers_app(store: Engine) -> FastAPI:
+    app = FastAPI(openapi_url=None)
 
-    @router.post("/v1/pagerduty/{route}", status_code=204, include_in_schema=False)
+    @app.post("/v1/pagerduty/{route}", status_code=204)
     async def receive(route: str, request: Request) -> None:
-        body = b"".join([piece async for piece in limited_body(request, _MOST_BODY_BYTES)])
+        body = await whole_body(request, _MOST_BODY_BYTES)
         try:
             await asyncio.to_thread(
                 _receive, store, route, body, request.headers.get("x-pagerduty-signature", "")
             )
         except DBAPIError:
-            raise HTTPException(503, "the store is down; send the request again", RETRY_AFTER) from None
+            raise store_is_down() from None
 
-    return router
+    return app
 
 
 def _receive(store: Engine, route_name: str, body: bytes, signatures: str) -> None:

@@ -13,7 +13,7 @@ from moodwatch_services.pager.messages import Message, Reply
 
 def open_service(route: Route) -> Any:
     """Apprise's plugin for the route. Its host is never looked up here, since that may be a token."""
-    require_extra("chat", "apprise")
+    require_extra("chat")
     logging.getLogger("apprise").setLevel(logging.CRITICAL + 1)  # its complaints quote the URL
     from apprise import Apprise
 

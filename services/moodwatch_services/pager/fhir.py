@@ -7,12 +7,13 @@ from urllib.parse import quote
 
 from moodwatch.alerts.routing import Route
 from moodwatch.events import Alert
+from moodwatch.horizon import HORIZON_DAYS
 from moodwatch_services.pager.http import Request
 from moodwatch_services.pager.messages import Message
 
 ALERT_SYSTEM = "urn:moodwatch:alert"
 _HL7 = "http://terminology.hl7.org/CodeSystem"
-_HORIZON = timedelta(days=7)
+_HORIZON = timedelta(days=HORIZON_DAYS)
 _SEARCH_ESCAPES = str.maketrans({sign: f"\\{sign}" for sign in "\\|,$"})
 
 Resource = dict[str, Any]

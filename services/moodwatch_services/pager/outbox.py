@@ -17,7 +17,7 @@ from moodwatch.store.deliveries import (
     write_deliveries,
 )
 from moodwatch.store.pagings import earliest_paging_us
-from moodwatch.store.progress import lock_progress
+from moodwatch.store.progress import Progress, lock_progress, write_progress
 from moodwatch.store.results import find_alerts
 from moodwatch.store.routes import Condition, list_routes, write_condition
 from moodwatch.times import MAX_TIME_US, from_us
@@ -78,6 +78,12 @@ def settle(store: Engine, batches: Sequence[Batch], now_us: int) -> None:
             receipts += [_receipt(one, now_us) for one in settled if _has_reached_someone(one, batch.route)]
         if receipts:
             take_actions(db, receipts)
+
+
+def sign_on(store: Engine, now_us: int) -> None:
+    """Without this mark, a pager that has stopped would show only once an alert was overdue."""
+    with store.begin() as db:
+        write_progress(db, "pager", 0, Progress(through_us=now_us))
 
 
 def _take_turn(db: Connection) -> None:

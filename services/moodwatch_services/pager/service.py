@@ -14,7 +14,7 @@ from sqlalchemy import Engine
 from moodwatch.errors import MoodwatchError
 from moodwatch.times import wall_clock_us
 from moodwatch_services.pager.heartbeat import beat, open_monitor, stalled_role
-from moodwatch_services.pager.outbox import Batch, claim, settle
+from moodwatch_services.pager.outbox import Batch, claim, settle, sign_on
 from moodwatch_services.pager.senders import send_all
 from moodwatch_services.pager.settings import PagerSettings
 
@@ -24,6 +24,7 @@ ResultT = TypeVar("ResultT")
 _POLL_S = 0.1
 _SETTLE_WITHIN_S = 2
 _PARTING_S = 5
+_SIGN_ON_EVERY_S = 30
 
 
 async def run_pager(settings: PagerSettings, store: Engine) -> None:
@@ -43,7 +44,7 @@ class _Pager:
         self._settings = settings
         self._store = store
         self._monitor = open_monitor(settings)
-        self._next_beat_s = 0.0
+        self._next_beat_s = self._next_sign_on_s = 0.0
         self._beating: asyncio.Task[None] | None = None
         self._sending: dict[asyncio.Task[None], Batch] = {}
         self._ended: list[Batch] = []
@@ -56,6 +57,9 @@ class _Pager:
             sending = send_all(batch.route, batch.messages, batch.replies, self._settings.page_timeout_s)
             self._sending[asyncio.create_task(sending)] = batch
         await self._beat_if_due()
+        if time.monotonic() >= self._next_sign_on_s:
+            self._next_sign_on_s = time.monotonic() + _SIGN_ON_EVERY_S
+            await self._in_store(partial(sign_on, self._store))
         if not self._sending:
             await self._settle()
             await asyncio.sleep(_POLL_S)
