@@ -153,6 +153,12 @@ def test_an_episode_is_recorded_corrected_and_ended_and_the_programme_follows(ei
     (switch,) = saved(start=day(1))["changed"]
     assert switch["start"] == ended["end"]
 
+    for mistaken in (episode, switch):
+        saved(episode_id=mistaken["episode_id"], start=day(1), withdrawn="yes")
+    assert (sam.get("/api/patient?id=unwell").json()["episodes"], figures(sam)) == ([], (0, None))
+    assert ("sam", "withdraw an episode") in clinic.audited(patient_id="unwell")
+    assert "no such episode" in saved(start=day(1), withdrawn=True)["detail"]
+
 
 def test_pages_are_served_and_audited_while_a_writer_holds_the_embedded_store(clinic):
     clinic.at_risk("locked")

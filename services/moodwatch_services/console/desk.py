@@ -78,7 +78,8 @@ class Desk:
         if act == "episode":
             with reading(self._store) as db:
                 event = episode_from(fields, read_chart(db, patient_id), from_us(self.now_us))
-            deed = "correct an episode" if fields.get("episode_id") else "record an episode"
+            verb = "withdraw" if event.withdrawn else "correct" if fields.get("episode_id") else "record"
+            deed = f"{verb} an episode"
         else:
             event = action_from(fields, act, patient_id, self._visitor.account.name, from_us(self.now_us))
             if event.owner and not self._may_follow_up(event.owner, patient_id):

@@ -9,8 +9,9 @@ from pydantic import Field, ValidationError
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch.events import Action, Direction, Episode, Outcome, Polarity
 from moodwatch.events.actions import LONGEST_SNOOZE
-from moodwatch.events.base import EARLIEST_YEAR, Model, Name, Time
+from moodwatch.events.base import Model, Name, Time
 from moodwatch.features.chart import Chart
+from moodwatch.times import EARLIEST_YEAR
 from moodwatch_services.console.wording import day
 
 Act = Literal["acknowledge", "snooze", "resolve", "override", "episode"]
@@ -36,6 +37,7 @@ class _EpisodeForm(Model):
     polarity: Polarity
     start: Day
     end: Day | None = None
+    withdrawn: bool = False  # it was entered in error
 
 
 def action_from(fields: Mapping[str, Any], act: Act, patient_id: str, by: str, now: datetime) -> Action:
@@ -53,8 +55,10 @@ def episode_from(fields: Mapping[str, Any], chart: Chart, now: datetime) -> Epis
     zone, others = chart.profile.zone, {episode.episode_id: episode for episode in chart.all_of(Episode)}
     form = _checked(_EpisodeForm, fields)
     earlier = others.pop(form.episode_id or "", None)
-    if form.episode_id and not earlier:
+    if (form.episode_id or form.withdrawn) and not earlier:
         raise MoodwatchError("there is no such episode")
+    if earlier and form.withdrawn:
+        return earlier.model_copy(update={"withdrawn": True})
 
     def moment(given: date, wall_time: time, *known: datetime | None) -> datetime:
         """A time that is known for that day wins, so that it stays as it was, or two episodes meet."""
