@@ -26,14 +26,23 @@ x-role: &role
     timeout: 10s
     start_period: 120s
 
+x-tls: &tls
+  MOODWATCH_TLS_CERT_FILE: /run/secrets/tls_certificate
+  MOODWATCH_TLS_KEY_FILE: /run/secrets/tls_key
+
+x-heartbeat: &heartbeat
+  MOODWATCH_HEARTBEAT_URL: ${MOODWATCH_HEARTBEAT_URL:-}
+
+x-models: &models
+  MOODWATCH_MODEL: ${MOODWATCH_MODEL:-}
+  MOODWATCH_RECURRENCE_MODEL: ${MOODWATCH_RECURRENCE_MODEL:-}
+  MOODWATCH_COMORBIDITY_MODEL: ${MOODWATCH_COMORBIDITY_MODEL:-}
+
 x-scorer: &scorer
   <<: *role
   command: [serve, scorer]
   environment:
-    <<: *settings
-    MOODWATCH_MODEL: ${MOODWATCH_MODEL:-}
-    MOODWATCH_RECURRENCE_MODEL: ${MOODWATCH_RECURRENCE_MODEL:-}
-    MOODWATCH_COMORBIDITY_MODEL: ${MOODWATCH_COMORBIDITY_MODEL:-}
+    <<: [*settings, *models]
   volumes: ["./deploy/bundles:/bundles:ro", "cache:/home/moodwatch/.cache"]
   networks: [private, outside] # a bundle's text encoder is downloaded once
 
@@ -93,9 +102,7 @@ services:
     <<: *role
     command: [serve, gateway, console, --host, 0.0.0.0]
     environment:
-      <<: *settings
-      MOODWATCH_TLS_CERT_FILE: /run/secrets/tls_certificate
-      MOODWATCH_TLS_KEY_FILE: /run/secrets/tls_key
+      <<: [*settings, *tls]
     secrets: [tls_certificate, tls_key]
     ports: ["${MOODWATCH_PUBLISH:-127.0.0.1:8443}:8000"]
     networks: [private, outside]
@@ -117,8 +124,7 @@ services:
     <<: *role
     command: [serve, pager]
     environment:
-      <<: *settings
-      MOODWATCH_HEARTBEAT_URL: ${MOODWATCH_HEARTBEAT_URL:-}
+      <<: [*settings, *heartbeat]
     networks: [private, outside]
 
   scorer: *scorer
@@ -130,6 +136,18 @@ services:
       resources:
         reservations:
           devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
+
+  doctor: # `docker compose run --rm doctor`; it has every role's settings
+    <<: *scorer
+    profiles: [doctor]
+    command: [doctor]
+    restart: "no"
+    healthcheck: {disable: true}
+    depends_on: {}
+    environment:
+      <<: [*settings, *tls, *heartbeat, *models]
+    secrets: [tls_certificate, tls_key]
+    networks: [private]
 
   radar:
     <<: *role

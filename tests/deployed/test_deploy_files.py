@@ -9,16 +9,10 @@ from prometheus_client import REGISTRY
 import moodwatch_services.gateway.app  # noqa: F401 (registers the gateway's metrics)
 from moodwatch.store.database import open_embedded
 from moodwatch_services.cli.serve import Role
-from moodwatch_services.radar.settings import RadarSettings
-from moodwatch_services.server import ServerSettings
+from moodwatch_services.doctor.environment import VARIABLES
 from moodwatch_streams.metrics import StoreCollector
 
 ROOT = Path(__file__).parents[2]
-SETTINGS = {
-    f"{kind.model_config['env_prefix']}{name}".upper()
-    for kind in (ServerSettings, RadarSettings)
-    for name in kind.model_fields
-}
 
 
 def test_compose_runs_every_role_with_real_settings_and_no_default_password():
@@ -26,7 +20,7 @@ def test_compose_runs_every_role_with_real_settings_and_no_default_password():
     variables = [pair for service in services for pair in service.get("environment", {}).items()]
 
     assert {word for service in services for word in service.get("command", [])} >= set(Role)
-    assert {name for name, _ in variables if name.startswith("MOODWATCH_")} <= SETTINGS
+    assert {name for name, _ in variables if name.startswith("MOODWATCH_")} <= VARIABLES
     assert all(":?" in value for name, value in variables if "PASSWORD" in name)
     assert all("127.0.0.1:" in port for service in services for port in service.get("ports", []))
 
@@ -40,5 +34,5 @@ def test_the_prometheus_rules_use_metrics_that_exist(tmp_path):
 
 
 def test_the_manual_names_every_setting():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in SETTINGS if name not in manual and "RADAR_KAFKA_" not in name] == []
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
+    assert [name for name in VARIABLES if name not in manual and "RADAR_KAFKA_" not in name] == []
