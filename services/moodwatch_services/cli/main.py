@@ -27,6 +27,7 @@ from moodwatch_services.cli import (
 from moodwatch_services.cli.bdbert import bdbert
 from moodwatch_services.cli.clean import clean
 from moodwatch_services.cli.demo import demo
+from moodwatch_services.cli.doctor import doctor
 from moodwatch_services.cli.export import export
 from moodwatch_services.cli.publish import publish
 from moodwatch_services.cli.redact import redact
@@ -44,7 +45,7 @@ app = typer.Typer(
 )
 # In the order in which `--help` lists them.
 _PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
-    "Start here": {"demo": demo},
+    "Start here": {"demo": demo, "doctor": doctor},
     "Studies": {
         "clean": clean,
         "redact": redact,

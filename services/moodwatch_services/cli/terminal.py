@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from pathlib import Path
 from typing import TypeVar
 
 from rich.console import Console
@@ -39,8 +40,8 @@ def print_error(error: Exception) -> None:
     message = str(error)
     if isinstance(error, OSError) and error.filename:
         # It is `mkdir(exist_ok=True)` that raises this, and "File exists" would not say what is wrong.
-        cause = "is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
-        message = f"{error.filename}: {cause}"
+        is_in_the_way = isinstance(error, FileExistsError) and Path(error.filename).is_file()
+        message = f"{error.filename}: {'is a file, not a folder' if is_in_the_way else error.strerror}"
     err.print(f"Error: {message}", style="red")
 
 
