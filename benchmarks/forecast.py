@@ -23,6 +23,7 @@ from moodwatch.models.bdnet.job import Job
 from moodwatch.models.bdnet.labels import NO_ONSET
 from moodwatch.models.bdnet.presets import PRESETS
 from moodwatch.models.bdnet.priors import natural_weights
+from moodwatch.models.progress import unheard
 from moodwatch.simulation.study import Recipe, write_study
 from moodwatch.simulation.truth import read_true_risk
 from moodwatch_streams.history import study_history
@@ -40,7 +41,6 @@ def measure(folder, tested, seed, null):
     # Built as training patients are, the test patients keep only their sampled days.
     built_as = {name: split.replace("test", "training") for name, split in splits.items()}
     data = job.dataset(built_as, folder / "weeks").split_as(splits)
-    unheard = job.progress("")
     model, _ = fit_members(data, PRESET, job.unseen_inputs(data), 0, folder / "members", unheard)
     validation, test = data.rows("validation"), data.rows("test")
     scaling, _ = calibrate(data.days[validation], model.logits(data, validation, unheard), PRESET)

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from moodwatch.errors import InputError
+from moodwatch.models.bdnet.manifest import BdNetManifest
 from moodwatch.models.bdnet.scorer import BdNetScorer
 from moodwatch.models.bundle_files import MANIFEST_FILE
 from moodwatch.models.bundles import claim_folder
@@ -34,4 +35,4 @@ def test_a_study_without_onsets_gives_one_clear_line_and_no_bundle(moodwatch_cli
 def test_a_folder_that_is_not_a_bundle_is_not_written_over(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(InputError, match="not from a bundle"):
-        claim_folder(tmp_path)
+        claim_folder(tmp_path, BdNetManifest)

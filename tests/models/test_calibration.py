@@ -3,25 +3,22 @@ import pytest
 from scipy.special import expit
 
 from moodwatch.evaluation.metrics import ece
-from moodwatch.models.calibration import (
-    class_probabilities,
-    fit_risk_scaling,
-    fit_temperature,
-)
+from moodwatch.models.calibration import ClassScaling, RiskScaling
 
 
 def test_the_temperature_undoes_overconfidence():
     rng = np.random.default_rng(0)
     honest = 2 * rng.standard_normal((20_000, 5))
     labels, overconfident = (honest + rng.gumbel(size=honest.shape)).argmax(axis=1), 3 * honest[None]
-    temperature = fit_temperature(overconfident, labels)
-    assert temperature == pytest.approx(3, rel=0.03)
-    assert ece(labels, class_probabilities(overconfident, 1)).value() > 0.15
-    assert ece(labels, class_probabilities(overconfident, temperature)).value() < 0.015
+    scaling = ClassScaling.fit(overconfident, labels)
+    assert scaling.temperature == pytest.approx(3, rel=0.03)
+    assert ece(labels, ClassScaling().probabilities(overconfident)).value() > 0.15
+    assert ece(labels, scaling.probabilities(overconfident)).value() < 0.015
 
 
 def test_risk_scaling_recovers_the_slope_and_the_rate_of_a_rare_event():
     rng = np.random.default_rng(0)
     honest = rng.normal(-4, 1.5, 50_000)
     happened = rng.random(len(honest)) < expit(honest)
-    assert fit_risk_scaling(2 * (honest[None] + 1), happened) == pytest.approx((2, -1), abs=0.1)
+    scaling = RiskScaling.fit(2 * (honest[None] + 1), happened)
+    assert (scaling.temperature, scaling.shift) == pytest.approx((2, -1), abs=0.1)

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.models.training import Schedule, fit
+from moodwatch.models.schedule import Schedule
+from moodwatch.models.training import fit
 
 SCHEDULE = Schedule(epochs=50, patience=3, batch_size=1, learning_rate=0.1, weight_decay=0)
 

@@ -8,43 +8,50 @@ import typer
 
 from moodwatch.errors import require_extra
 from moodwatch_services.cli import terminal
+from moodwatch_services.cli.fitting import (
+    MAX_SEED,
+    PRESET_HELP,
+    Encoder,
+    encoder_name,
+    print_card,
+)
 from moodwatch_services.cli.options import Timezone, open_study
 
 
 def bdbert(
     study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder with a notes.csv.")],
     out: Annotated[Path, typer.Option(metavar="ENCODER", help="The encoder folder to write.")],
-    preset: Annotated[
-        Literal["compact", "paper"], typer.Option(help="compact trains on a CPU; paper needs a GPU.")
-    ] = "compact",
-    base: Annotated[
-        str | None, typer.Option(help="A Hugging Face name or a folder, in place of the preset's.")
-    ] = None,
+    preset: Annotated[Literal["compact", "paper"], typer.Option(help=PRESET_HELP)] = "compact",
+    base: Encoder = None,
     extra_notes: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="More notes to pre-train on: a CSV of patient_id and text."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**63, help="The seed that `train` will be given.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=MAX_SEED, metavar="N", help="The seed that `train` will be given.")
+    ] = 0,
     timezone: Timezone = None,
 ) -> None:
     """Adapt a text encoder to a site's notes, for `train --text-encoder`."""
+    require_extra("models")
+
+    from moodwatch.models.bdbert.corpus import read_corpus
+
     patients = open_study(study, timezone)
-    require_extra("models", "torch")
+    corpus = read_corpus(patients, extra_notes or [], seed)
 
     from moodwatch.models.bdbert.adapt import adapt
     from moodwatch.models.bdbert.card import encoder_card
-    from moodwatch.models.bdbert.corpus import read_corpus
     from moodwatch.models.bdbert.presets import PRESETS
 
-    corpus = read_corpus(patients, extra_notes or [], seed)
     with terminal.stage_bars() as on_progress:
         recipe = adapt(
             corpus,
             out,
-            replace(PRESETS[preset], base=base or PRESETS[preset].base),
+            replace(PRESETS[preset], base=encoder_name(base)) if base else PRESETS[preset],
             study=study.resolve().name,
             simulated=patients.is_simulated,
             seed=seed,
             on_progress=on_progress,
         )
-    terminal.out.print(f"{encoder_card(recipe)}\nWrote {out}.")
+    print_card(encoder_card(recipe), out)

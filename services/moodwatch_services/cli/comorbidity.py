@@ -1,6 +1,5 @@
 """`moodwatch comorbidity`"""
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,6 +9,7 @@ import typer
 from moodwatch.errors import require_extra
 from moodwatch.models.comorbidity.settings import GIRVAN_NEWMAN_MAX_CODES, Selection, Thresholds
 from moodwatch_services.cli import terminal
+from moodwatch_services.cli.fitting import NewBundle, Results, Seed, print_card, warn, warn_if_simulated
 from moodwatch_services.cli.options import StudyFolder, Timezone
 
 if TYPE_CHECKING:
@@ -31,13 +31,12 @@ Fdr = Annotated[
 Groups = Annotated[
     Path | None, typer.Option(metavar="CSV", help="Columns code, system and group: each group is one node.")
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**63, help="Sets whatever is drawn at random.")]
 
 
 @app.command()
 def network(
     study: StudyFolder,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the tables and the page go.")],
+    out: Results,
     min_admissions: MinAdmissions = Thresholds.min_admissions,
     min_pairs: MinPairs = Thresholds.min_pairs,
     min_codes: MinCodes = 0,
@@ -57,6 +56,8 @@ def network(
     timezone: Timezone = None,
 ) -> None:
     """Find which diagnoses go together. It needs no labels."""
+    require_extra("comorbidity")
+
     from moodwatch.evaluation.pages import number
     from moodwatch.models.comorbidity.cohort import read_cohort
     from moodwatch.models.comorbidity.network import PAGE_FILE, find_network, write_network
@@ -92,14 +93,14 @@ def network(
             f"NMI is against {comparison.reference}. Rewired at random, the links give a modularity of"
             f" {comparison.rewired_modularity:.3f}. {comparison.remark or ''}".rstrip()
         )
-    _warn(found.sparseness)
+    warn(found.sparseness)
     terminal.out.print(f"Wrote {out}. Open {out / PAGE_FILE}.")
 
 
 @app.command()
 def train(
     study: StudyFolder,
-    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write, with its report.")],
+    out: NewBundle,
     target: Annotated[
         Literal["state", "onset"] | None,
         typer.Option(help="The mood state, or an onset within 7 days of discharge.", show_default="state"),
@@ -137,7 +138,8 @@ def train(
     """Train and calibrate PsychoGraph-Net, and compare it with the baselines."""
     if target and label:
         raise typer.BadParameter("give --target or --label, not both")
-    require_extra("models", "torch")
+    require_extra("models")
+    require_extra("comorbidity")
 
     from moodwatch.models.comorbidity import targets
     from moodwatch.models.comorbidity.cohort import read_cohort
@@ -162,23 +164,25 @@ def train(
     plan = training.Plan(settings, Thresholds(min_admissions, min_pairs, fdr), seed, trials, report)
     with terminal.stage_bars() as on_progress:
         manifest, sparseness = training.train(cohort, labels, out, plan, on_progress)
-    _warn(sparseness)
-    terminal.out.print(
-        f"{model_card(manifest)}\nWrote {out}." + (f" Open {out / REPORT_FILE}." if report else "")
-    )
+    warn(sparseness)
+    print_card(model_card(manifest), out)
+    if report:
+        terminal.out.print(f"Open {out / REPORT_FILE}.")
 
 
 @app.command()
 def predict(
     study: StudyFolder,
-    model: Annotated[Path, typer.Option(metavar="BUNDLE", help="A bundle from `comorbidity train`.")],
+    model: Annotated[
+        Path, typer.Option(metavar="BUNDLE", envvar="MOODWATCH_COMORBIDITY_MODEL", help="A trained bundle.")
+    ],
     out: Annotated[
         Path, typer.Option(metavar="CSV", help="The table to write, or a folder for predictions.csv.")
     ],
     timezone: Timezone = None,
 ) -> None:
     """Score every admission of a study."""
-    require_extra("models", "torch")
+    require_extra("models")
 
     from moodwatch.models.comorbidity.cohort import read_cohort
     from moodwatch.models.comorbidity.predictions import write_predictions
@@ -189,9 +193,8 @@ def predict(
         _open_admissions(study, timezone), Selection(groups=predictor.manifest.selection.groups)
     )
     file = out if out.suffix and not out.is_dir() else out / "predictions.csv"
-    counts: Counter[str] = write_predictions(predictor, cohort, file)
-    if predictor.manifest.provenance.simulated:
-        _warn("the model learned from simulated patients, and says nothing about real ones")
+    counts = write_predictions(predictor, cohort, file)
+    warn_if_simulated(predictor.manifest.provenance.simulated)
     terminal.out.print(
         f"Wrote {file}. Scored: {counts['scored']:,}. For review: {counts['review']:,}."
         f" Abstained, with no known code: {counts['abstained']:,}."
@@ -217,8 +220,3 @@ def _read_groups(path: Path | None) -> dict[str, str]:
     from moodwatch.models.comorbidity.codes import read_groups
 
     return read_groups(path) if path else {}
-
-
-def _warn(warning: str | None) -> None:
-    if warning:
-        terminal.err.print(f"Warning: {warning}.", style="yellow")

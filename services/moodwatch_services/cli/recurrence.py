@@ -4,12 +4,19 @@ from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from moodwatch.errors import require_extra
+from moodwatch.models.recurrence.settings import CANDIDATES, FULL_GRID, SHORT_GRID, Candidate, Effort
 from moodwatch_services.cli import terminal
+from moodwatch_services.cli.fitting import (
+    NewBundle,
+    Seed,
+    print_card,
+    warn_if_simulated,
+)
 from moodwatch_services.cli.options import StudyFolder, Timezone, open_study
 
 app = typer.Typer(help="The risk of a new episode within twelve months of the last.", no_args_is_help=True)
@@ -20,15 +27,14 @@ COLUMNS = (
     *("model", "trained_on_simulated"),
 )
 FullGrid = Annotated[bool, typer.Option("--full-grid", help="Try all 18 of the paper's settings, not 4.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32, help="Sets the split, and any simulated patients.")]
 
 
 @app.command()
 def train(
     study: StudyFolder,
-    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write.")] = DEFAULT_BUNDLE,
+    out: NewBundle = DEFAULT_BUNDLE,
     only: Annotated[
-        Literal["logistic", "counting_rgcn", "rgcn"] | None,
+        Candidate | None,
         typer.Option(help="Train this model alone.", show_default="the validation patients choose"),
     ] = None,
     followed_until: Annotated[
@@ -44,13 +50,12 @@ def train(
     timezone: Timezone = None,
 ) -> None:
     """Train, choose and recalibrate a model on a study's episodes and medications."""
+    if only != "logistic":
+        require_extra("models")
     patients = open_study(study, timezone)
-    require_extra("models", "torch_geometric")
 
     from moodwatch.models.recurrence import train as recurrence
-    from moodwatch.models.recurrence.fitting import FULL_GRID, SHORT_GRID, Effort
-    from moodwatch.models.recurrence.manifest import model_card
-    from moodwatch.models.recurrence.selection import CANDIDATES
+    from moodwatch.models.recurrence.card import model_card
     from moodwatch_streams.history import study_epochs
 
     with terminal.stage_bars() as on_progress:
@@ -64,7 +69,7 @@ def train(
             seed=seed,
             on_progress=on_progress,
         )
-    terminal.out.print(f"{model_card(manifest)}\nWrote {out}.")
+    print_card(model_card(manifest), out)
 
 
 @app.command()
@@ -79,12 +84,10 @@ def predict(
     timezone: Timezone = None,
 ) -> None:
     """Estimate each patient's risk at the end of their last finished episode."""
-    require_extra("models", "torch_geometric")
-
-    from moodwatch.evaluation.tables import csv_table
     from moodwatch.models.recurrence.live import load_estimator
     from moodwatch.models.recurrence.outlook import FLAG_WORDING
     from moodwatch.models.recurrence.study import PARTS_FOR_PREDICTION, predict_study
+    from moodwatch.spreadsheets import csv_table
     from moodwatch_streams.history import study_epochs
 
     estimator = load_estimator(model)
@@ -114,8 +117,7 @@ def predict(
         )
     for flag, count in Counter(flag for outlook in outlooks for flag in outlook.flags).items():
         terminal.err.print(f"{flag} ({count:,} of {len(outlooks):,}): {FLAG_WORDING[flag]}")
-    if estimator.trained_on_simulated:
-        terminal.err.print("The model was trained on simulated people, and says nothing about real ones.")
+    warn_if_simulated(estimator.trained_on_simulated)
 
 
 @app.command()
@@ -126,9 +128,8 @@ def reproduce(
     seed: Seed = 42,
 ) -> None:
     """Repeat the paper's experiment on its simulated cohort, and test its claims."""
-    require_extra("models", "torch_geometric")
+    require_extra("models")
 
-    from moodwatch.models.recurrence.fitting import FULL_GRID, SHORT_GRID, Effort
     from moodwatch.models.recurrence.paper.reproduce import reproduce as run
     from moodwatch.models.recurrence.paper.worlds import Plan
 
@@ -138,6 +139,6 @@ def reproduce(
     terminal.print_table(["VERDICT", "THE PAPER'S CLAIM"], ([claim.verdict, claim.claim] for claim in claims))
     terminal.out.print(
         f"\nAUC on {plan.fresh_patients:,} fresh simulated patients: true risk {findings.oracle_auc:.3f},"
-        f" served model {findings.served_auc:.3f}, R-GCN {findings.rgcn_auc:.3f}.\nWrote"
-        f" {out / 'report.html'}."
+        f" served model {findings.served_auc:.3f}, R-GCN {findings.rgcn_auc:.3f}."
+        f"\nWrote {out / 'report.html'}."
     )

@@ -10,6 +10,16 @@ import typer
 
 from moodwatch.errors import MoodwatchError, require_extra
 from moodwatch_services.cli import terminal
+from moodwatch_services.cli.fitting import (
+    MAX_SEED,
+    PRESET_HELP,
+    Encoder,
+    NewBundle,
+    Results,
+    Seed,
+    encoder_name,
+    print_card,
+)
 from moodwatch_services.cli.options import Timezone, open_study
 
 if TYPE_CHECKING:
@@ -17,20 +27,20 @@ if TYPE_CHECKING:
     from moodwatch.models.bdnet.presets import Preset
 
 LabelledStudy = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder with an episodes.csv.")]
-NewBundle = Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write.")]
-Results = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
 PresetName = Annotated[
     Literal["compact", "paper"] | None,
-    typer.Option("--preset", help="compact trains on a CPU; paper needs a GPU.", show_default="compact"),
+    typer.Option("--preset", help=PRESET_HELP, show_default="compact"),
 ]
-Seed = Annotated[
+# Unset, it is that of the tuned settings.
+TunedSeed = Annotated[
     int | None,
-    typer.Option(min=0, max=2**63, help="Sets the split and the starting weights.", show_default="0"),
+    typer.Option(
+        min=0, max=MAX_SEED, metavar="N", help="Sets the split and the first weights.", show_default="0"
+    ),
 ]
 Tuned = Annotated[Path | None, typer.Option(metavar="DIR", help="Use the settings that `tune` found.")]
-FalseAlerts = Annotated[float, typer.Option(min=0, help="The budget of false alerts a patient-year.")]
-TextEncoder = Annotated[
-    str | None, typer.Option(help="A Hugging Face name or a folder, in place of the preset's.")
+FalseAlerts = Annotated[
+    float, typer.Option(min=0, max=365, help="The budget of false alerts a patient-year.")
 ]
 Diary = Annotated[bool, typer.Option(help="Use self-reports, ratings and daily measures, unlike the paper.")]
 Notes = Annotated[bool, typer.Option(help="Use clinical notes.")]
@@ -40,7 +50,7 @@ def train(
     study: LabelledStudy,
     out: NewBundle,
     preset_name: PresetName = None,
-    seed: Seed = None,
+    seed: TunedSeed = None,
     tuned: Tuned = None,
     false_alerts: FalseAlerts = 2,
     coverage: Annotated[
@@ -49,22 +59,22 @@ def train(
     paper_thresholds: Annotated[
         bool, typer.Option("--paper-thresholds", help="Alert at 0.55 and abstain at 0.45 nats, unfitted.")
     ] = False,
-    text_encoder: TextEncoder = None,
+    text_encoder: Encoder = None,
     diary: Diary = True,
     notes: Notes = True,
     timezone: Timezone = None,
 ) -> None:
     """Train and calibrate BD-Net on a study. If it is stopped, the same command goes on."""
-    with _job(study, timezone, out) as job:
+    preset, seed = _settings(preset_name, seed, tuned, text_encoder, diary, notes)
+    preset = replace(
+        preset, coverage=coverage, false_alerts_per_year=false_alerts, paper_thresholds=paper_thresholds
+    )
+    with _job(study, timezone, out, preset, seed) as job:
         from moodwatch.models.bdnet import train as bdnet
         from moodwatch.models.bdnet.card import model_card
 
-        preset, seed = _settings(preset_name, seed, tuned, text_encoder, diary, notes)
-        preset = replace(
-            preset, coverage=coverage, false_alerts_per_year=false_alerts, paper_thresholds=paper_thresholds
-        )
-        manifest = bdnet.train(replace(job, preset=preset, seed=seed))
-    terminal.out.print(f"{model_card(manifest)}\nWrote {out}.")
+        manifest = bdnet.train(job)
+    print_card(model_card(manifest), out)
 
 
 def tune(
@@ -74,18 +84,17 @@ def tune(
         int, typer.Option(min=1, help="How many settings to try. Each trains one member.")
     ] = 30,
     preset_name: PresetName = None,
-    seed: Seed = None,
-    text_encoder: TextEncoder = None,
+    seed: Seed = 0,
+    text_encoder: Encoder = None,
     diary: Diary = True,
     notes: Notes = True,
     timezone: Timezone = None,
 ) -> None:
     """Search for BD-Net's settings on the validation patients. If it is stopped, the same command goes on."""
-    with _job(study, timezone, out) as job:
+    with _job(study, timezone, out, *_settings(preset_name, seed, None, text_encoder, diary, notes)) as job:
         from moodwatch.models.bdnet import tune as bdnet
 
-        preset, seed = _settings(preset_name, seed, None, text_encoder, diary, notes)
-        search = bdnet.tune(replace(job, preset=preset, seed=seed), trials)
+        search = bdnet.tune(job, trials)
     beside = "" if search.preset_loss is None else f", and the preset's {search.preset_loss:.4f}"
     terminal.out.print(f"The best validation loss was {search.best_loss:.4f}{beside}.")
     terminal.out.print(f"Wrote {out}. Pass it to `moodwatch train` as --tuned.")
@@ -95,23 +104,27 @@ def distill(
     study: LabelledStudy,
     teacher: Annotated[Path, typer.Option(metavar="BUNDLE", help="The ensemble to learn from.")],
     out: NewBundle,
-    seed: Seed = None,
+    seed: Seed = 0,
     timezone: Timezone = None,
 ) -> None:
     """Distill an ensemble into one small, calibrated network, for sites with no GPU."""
-    with _job(study, timezone, out) as job:
+    from moodwatch.models.bdnet.manifest import read_bdnet
+    from moodwatch.models.bdnet.presets import student_of
+
+    taught = read_bdnet(teacher)
+    with _job(study, timezone, out, student_of(taught.manifest.preset), seed) as job:
         from moodwatch.models.bdnet import distill as bdnet
         from moodwatch.models.bdnet.card import model_card
 
-        manifest = bdnet.distill(replace(job, seed=seed or 0), teacher)
-    terminal.out.print(f"{model_card(manifest)}\nWrote {out}.")
+        manifest = bdnet.distill(job, taught)
+    print_card(model_card(manifest), out)
 
 
 def evaluate(
     study: LabelledStudy,
     out: Results = Path("evaluation"),
     preset_name: PresetName = None,
-    seed: Seed = None,
+    seed: TunedSeed = None,
     tuned: Tuned = None,
     false_alerts: FalseAlerts = 2,
     members: Annotated[
@@ -120,40 +133,35 @@ def evaluate(
     ] = None,
     ablations: Annotated[bool, typer.Option(help="Train BD-Net again without each of its parts.")] = True,
     sites: Annotated[bool, typer.Option(help="Train it again with each site left out.")] = True,
-    text_encoder: TextEncoder = None,
+    text_encoder: Encoder = None,
     notes: Notes = True,
     timezone: Timezone = None,
 ) -> None:
     """Compare BD-Net with its baselines on the same patients. If it is stopped, the same command goes on."""
-    with _job(study, timezone, out) as job:
+    preset, seed = _settings(preset_name, seed, tuned, text_encoder, True, notes)
+    preset = preset.with_architecture(members=members or preset.architecture.members)
+    with _job(study, timezone, out, replace(preset, false_alerts_per_year=false_alerts), seed) as job:
         from moodwatch.models.bdnet.comparison import compare
 
-        preset, seed = _settings(preset_name, seed, tuned, text_encoder, True, notes)
-        architecture = replace(preset.architecture, members=members or preset.architecture.members)
-        preset = replace(preset, architecture=architecture, false_alerts_per_year=false_alerts)
-        summary = compare(replace(job, preset=preset, seed=seed), ablations, sites)
+        summary = compare(job, ablations, sites)
     terminal.out.print("\n".join([*summary["cautions"], summary["verdict"], f"Wrote {out / 'report.html'}."]))
 
 
 @contextmanager
-def _job(study: Path, timezone: str | None, out: Path) -> Iterator["Job"]:
+def _job(study: Path, timezone: str | None, out: Path, preset: "Preset", seed: int) -> Iterator["Job"]:
+    """Whatever can be refused is refused before torch loads."""
+    require_extra("models")
+    from moodwatch.models.bdnet.cohort import require_episodes
+
     patients = open_study(study, timezone)
-    require_extra("models", "torch")
+    require_episodes(patients)
 
     from moodwatch.models.bdnet.job import Job
-    from moodwatch.models.bdnet.presets import PRESETS
     from moodwatch.simulation.truth import read_true_risk
     from moodwatch_streams.history import study_history
 
     with terminal.stage_bars() as on_progress:
-        yield Job(
-            patients,
-            study_history,
-            out,
-            PRESETS["compact"],
-            true_risk=read_true_risk(study),
-            on_progress=on_progress,
-        )
+        yield Job(patients, study_history, out, preset, seed, read_true_risk(study), on_progress)
 
 
 def _settings(
@@ -168,11 +176,8 @@ def _settings(
         if name not in (None, tuning.preset) or seed not in (None, tuning.seed):
             raise MoodwatchError(f"{tuned} holds only for --preset {tuning.preset} and --seed {tuning.seed}")
         preset, seed = tuning.applied_to(), tuning.seed
-    if text_encoder and Path(text_encoder).is_dir():
-        text_encoder = str(Path(text_encoder).resolve())  # scorers start in other folders
+    if text_encoder:
+        preset = replace(preset, text_encoder=encoder_name(text_encoder))
     wanted = {"diary": diary, "notes": notes}
     branches = tuple(branch for branch in preset.architecture.branches if wanted.get(branch, True))
-    architecture = replace(preset.architecture, branches=branches)
-    return replace(
-        preset, architecture=architecture, text_encoder=text_encoder or preset.text_encoder
-    ), seed or 0
+    return preset.with_architecture(branches=branches), seed or 0

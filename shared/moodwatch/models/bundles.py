@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
-import safetensors.torch
+import safetensors.numpy
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
-from torch import Tensor, nn
 
 from moodwatch.errors import InputError
 from moodwatch.models.bundle_files import (
@@ -21,9 +22,11 @@ from moodwatch.models.bundle_files import (
     WEIGHTS_FILE,
 )
 from moodwatch.models.splits import SHARES, Split
-from moodwatch.models.workspace import UNFINISHED_FOLDER
+from moodwatch.models.workspace import UNFINISHED_FOLDER, finished_entries
 
+# Raise it with any change that an earlier release would misread, and go on reading the earlier versions.
 FORMAT_VERSION = 1
+Weights = dict[str, NDArray[Any]]
 
 
 class Part(BaseModel):
@@ -37,17 +40,23 @@ class Provenance(Part):
     training_patients: list[str]
     validation_patients: list[str]
     test_patients: list[str]
+    release: str | None = None  # of moodwatch
 
     @classmethod
     def of(cls, study: str, simulated: bool, seed: int, splits: Mapping[str, Split]) -> Self:
         patients = {
             f"{split}_patients": sorted(name for name in splits if splits[name] == split) for split in SHARES
         }
-        return cls(study=study, simulated=simulated, seed=seed, **patients)
+        return cls(study=study, simulated=simulated, seed=seed, release=version("moodwatch"), **patients)
 
     @property
     def splits(self) -> dict[str, Split]:
         return {name: split for split in SHARES for name in getattr(self, f"{split}_patients")}
+
+    @property
+    def fitted_on(self) -> frozenset[str]:
+        """The patients who set its weights or its thresholds."""
+        return frozenset(self.training_patients + self.validation_patients)
 
     def taught_by(self, patients: Iterable[str], simulated: bool) -> Self:
         """Adds what another model, on which this one builds, had learned from."""
@@ -62,6 +71,10 @@ class Manifest(Part):
     feature_schema: dict[str, list[str]]
     provenance: Provenance
 
+    @property
+    def label(self) -> str:
+        return self.kind
+
 
 ManifestT = TypeVar("ManifestT", bound=Manifest)
 
@@ -70,32 +83,36 @@ ManifestT = TypeVar("ManifestT", bound=Manifest)
 class Bundle(Generic[ManifestT]):
     folder: Path
     manifest: ManifestT
-    weights: dict[str, Tensor]
+    weights: Weights
     checksum: str  # of the manifest and the weights together
 
-    def load_into(self, model: nn.Module) -> None:
-        try:
-            model.load_state_dict(self.weights)
-        except RuntimeError:
-            raise InputError(
-                self.folder, "its weights do not fit this release's network; retrain it"
-            ) from None
+    @property
+    def name(self) -> str:
+        """Tells one bundle from another, in scores and in the store."""
+        return f"{self.manifest.label}-{self.checksum[:12]}"
 
 
-def claim_folder(folder: Path) -> None:
-    """Makes sure, before any training, that a bundle can go here without replacing anything else."""
+def claim_folder(folder: Path, manifest_type: type[Manifest]) -> None:
+    """Makes sure, before any training, that the folder holds no more than an earlier bundle of this kind."""
+    if folder.is_file():
+        raise InputError(folder, "is a file, and a bundle is a folder; name a new or empty one")
     folder.mkdir(parents=True, exist_ok=True)
-    names = {entry.name for entry in folder.iterdir()} - {UNFINISHED_FOLDER}
-    if names and not {WEIGHTS_FILE} <= names <= {*BUNDLE_FILES, REPORT_FILE, METRICS_FILE}:
+    if not (names := finished_entries(folder)):
+        return
+    if not {WEIGHTS_FILE} <= names <= {*BUNDLE_FILES, REPORT_FILE, METRICS_FILE}:
         raise InputError(folder, "holds files that are not from a bundle; name a new or empty folder")
+    kind = _kind_of(manifest_type)
+    if MANIFEST_FILE in names and (found := _parse(folder / MANIFEST_FILE).get("kind", kind)) != kind:
+        raise InputError(folder, f"holds a {found} model, which this would replace; name another folder")
 
 
-def write_bundle(folder: Path, manifest: Manifest, model: nn.Module, card: str) -> None:
-    claim_folder(folder)
-    weights = safetensors.torch.save({name: value.cpu() for name, value in model.state_dict().items()})
-    content = manifest.model_dump(mode="json")
-    envelope = {"format_version": FORMAT_VERSION, "checksum": _checksum(content, weights), **content}
-    (folder / WEIGHTS_FILE).write_bytes(weights)
+def write_bundle(folder: Path, manifest: Manifest, weights: Weights, card: str) -> None:
+    claim_folder(folder, type(manifest))
+    packed, content = safetensors.numpy.save(weights), manifest.model_dump(mode="json")
+    envelope = {"format_version": FORMAT_VERSION, "checksum": _checksum(content, packed), **content}
+    for name in (REPORT_FILE, METRICS_FILE):
+        (folder / name).unlink(missing_ok=True)  # they tell of the model that is being replaced
+    (folder / WEIGHTS_FILE).write_bytes(packed)
     (folder / CARD_FILE).write_text(card, encoding="utf-8")
     (folder / MANIFEST_FILE).write_text(json.dumps(envelope, indent=1) + "\n", encoding="utf-8")
 
@@ -111,31 +128,47 @@ def read_bundle(
     path = folder / MANIFEST_FILE
     if (folder / UNFINISHED_FOLDER).is_dir() and not path.exists():
         raise InputError(folder, "its training has not finished; the same command goes on with it")
-    try:
-        content = json.loads(_read(path))
-    except ValueError:
-        content = None
-    if not isinstance(content, dict) or "format_version" not in content:
+    content = _parse(path)
+    if not isinstance(format_version := content.pop("format_version", None), int):
         raise InputError(path, "is damaged, or is not a bundle's manifest")
-    if (version := content.pop("format_version")) != FORMAT_VERSION:
-        raise InputError(path, f"has format version {version}, and this release reads {FORMAT_VERSION}")
+    if format_version > FORMAT_VERSION:
+        raise InputError(
+            folder,
+            f"has format version {format_version}, and this release reads up to {FORMAT_VERSION};"
+            " upgrade moodwatch",
+        )
     weights = _read(folder / WEIGHTS_FILE)
     if (checksum := content.pop("checksum", None)) != _checksum(content, weights):
         raise InputError(folder, "is damaged: its weights or its manifest changed after it was written")
-    if content.get("kind") != (kind := manifest_type.model_fields["kind"].default):
+    if content.get("kind") != (kind := _kind_of(manifest_type)):
         raise InputError(folder, f"holds a {content.get('kind')} model, not a {kind} model")
     try:
         manifest = manifest_type.model_validate(content)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
-        raise InputError(path, f"its {field} does not fit this release; retrain it") from None
+        raise InputError(
+            path, f"its {field} does not fit this release; upgrade moodwatch, or retrain it"
+        ) from None
     if differing := [
         name for name in feature_schema if manifest.feature_schema.get(name) != feature_schema[name]
     ]:
         raise InputError(
             folder, f"was trained on other {differing[0]} than this release measures; retrain it"
         )
-    return Bundle(folder, manifest, safetensors.torch.load(weights), checksum)
+    return Bundle(folder, manifest, safetensors.numpy.load(weights), checksum)
+
+
+def _kind_of(manifest_type: type[Manifest]) -> str:
+    return str(manifest_type.model_fields["kind"].default)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    """Empty unless the file holds a JSON object."""
+    try:
+        content = json.loads(_read(path))
+    except ValueError:
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def _read(path: Path) -> bytes:

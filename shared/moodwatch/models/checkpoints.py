@@ -11,6 +11,8 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from moodwatch.models.workspace import written_whole
+
 
 @dataclass
 class Run:
@@ -37,9 +39,8 @@ class Run:
             for name, tensor in named.items()
         }
         rest = [self.losses, self.steps, self.rng and self.rng.bit_generator.state]
-        unfinished = path.with_suffix(".part")
-        save_file(tensors, unfinished, {"run": json.dumps(rest)})
-        unfinished.replace(path)
+        with written_whole(path) as file:
+            save_file(tensors, file, {"run": json.dumps(rest)})
 
     def resume(self, path: Path) -> None:
         groups: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)

@@ -9,6 +9,7 @@ import numpy as np
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import Known, Record
+from moodwatch.features.chart import Chart
 
 # The newest version of each epoch that starts from one time to just before another.
 EpochReader = Callable[[int, int], Epochs]
@@ -22,6 +23,11 @@ class Past:
     time_us: int
     records: Sequence[Known[Record]]
     epochs: EpochReader
+
+    def chart(self) -> Chart:
+        chart = Chart(self.patient_id, self.records)
+        chart.advance(self.time_us)
+        return chart
 
 
 class Estimator(Protocol):

@@ -1,9 +1,9 @@
 """The training loop that every network shares."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
-from math import cos, inf, isfinite, pi
+from math import inf, isfinite
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,33 +13,22 @@ from torch import Tensor, nn
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.models.checkpoints import Run
+from moodwatch.models.progress import StageProgress, unheard
+from moodwatch.models.schedule import Schedule
 
 BatchT = TypeVar("BatchT")
-# Hears the name of a stage of the work, and a share of that stage that has just been done.
-Progress = Callable[[str, float], None]
 
 
 class DivergedError(MoodwatchError):
     pass
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """AdamW with a cosine decay. Training stops after `patience` epochs without a better validation loss."""
-
-    epochs: int
-    patience: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    max_gradient_norm: float | None = 1.0
-    warmup_steps: int = 0
-    cosine_decay: bool = True
-    decoupled_weight_decay: bool = True  # without it, this is plain Adam
-
-    def rate_at(self, epoch: int, step: int) -> float:
-        decay = (1 + cos(pi * epoch / self.epochs)) / 2 if self.cosine_decay else 1
-        return self.learning_rate * decay * min(1, (step + 1) / (self.warmup_steps + 1))
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds torch for what is inside, and leaves the caller's random state as it was."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield
 
 
 def best_device() -> torch.device:
@@ -68,7 +57,7 @@ def fit(
     batches: Callable[[], Iterable[BatchT]],
     loss_of: Callable[[BatchT], Tensor],
     validation_loss: Callable[[], float],
-    on_progress: Callable[[float], None] = lambda _: None,
+    on_progress: StageProgress = unheard,
     *,
     backward: Callable[[Tensor], None] = torch.autograd.backward,
     checkpoint: Path | None = None,

@@ -14,13 +14,15 @@ _JOB_FILE = "job.sha256"
 
 
 @contextmanager
-def workspace(out: Path, study: Path, *settings: object) -> Iterator[Path]:
+def workspace(out: Path, *identity: object) -> Iterator[Path]:
     """A folder in `out`. It holds health data, so it outlasts only a run that is worth going on with.
 
-    Work left by a run on other data or with other settings is thrown away.
+    `identity` is the data and the settings. Work left by a run with another is thrown away.
     """
+    if out.is_file():
+        raise InputError(out, "is a file; name a folder to write to")
     folder = out / UNFINISHED_FOLDER
-    job = sha256(repr([version("moodwatch"), settings, *_files(study, out)]).encode()).hexdigest()
+    job = sha256(repr([version("moodwatch"), identity]).encode()).hexdigest()
     if folder.is_dir() and any(folder.iterdir()):
         if not (folder / _JOB_FILE).is_file():
             raise InputError(folder, "was not made by moodwatch; name another folder to write to")
@@ -36,9 +38,22 @@ def workspace(out: Path, study: Path, *settings: object) -> Iterator[Path]:
     shutil.rmtree(folder)
 
 
-def _files(study: Path, out: Path) -> Iterator[tuple[str, int, int]]:
+def finished_entries(out: Path) -> set[str]:
+    """The names in `out`, less the workspace and such hidden files as a file manager leaves."""
+    return {entry.name for entry in out.glob("[!.]*")} - {UNFINISHED_FOLDER}
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yields a file to write, which then takes `path`'s place. A stopped job leaves no half of one."""
+    partial = path.with_name(f"part-{path.name}")
+    yield partial
+    partial.replace(path)
+
+
+def study_stamp(study: Path, out: Path) -> list[tuple[str, int, int]]:
+    """Changes with any of the study's files, but not with what a job writes to an `out` among them."""
     study, out = study.resolve(), out.resolve()
     written = out / UNFINISHED_FOLDER if out == study or not out.is_relative_to(study) else out
-    for path in sorted(study.rglob("*")):
-        if path.is_file() and not path.is_relative_to(written):
-            yield str(path.relative_to(study)), path.stat().st_size, path.stat().st_mtime_ns
+    files = (path for path in sorted(study.rglob("*")) if path.is_file() and not path.is_relative_to(written))
+    return [(str(path.relative_to(study)), path.stat().st_size, path.stat().st_mtime_ns) for path in files]

@@ -18,10 +18,11 @@ from moodwatch.models.bdbert import presets
 from moodwatch.models.bdbert.adapt import adapt
 from moodwatch.models.bdbert.corpus import Corpus, read_corpus
 from moodwatch.models.bdbert.labels import LabelledNote, label_notes
+from moodwatch.models.bdbert.provenance import recipe_of
 from moodwatch.models.bdbert.surgery import backward_with_surgery, reconcile
 from moodwatch.models.bdbert.vocabulary import choose_words
 from moodwatch.models.bdnet.cohort import split_study
-from moodwatch.models.bdnet.text import NoteEmbedder, recipe_of
+from moodwatch.models.bdnet.text import NoteEmbedder
 from moodwatch_services.cli.bdbert import bdbert
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"

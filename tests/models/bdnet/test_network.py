@@ -105,6 +105,17 @@ def test_messages_pass_from_earlier_episodes_to_later_ones_within_a_patient():
     assert (seen[0] != seen[1]).any(1).tolist() == [True, True, False, False]
 
 
+def test_a_loaded_bundles_episode_graph_answers_as_pytorch_geometrics_does():
+    taught, loaded = EpisodeGraph(4, 8), EpisodeGraph(4, 8, trained=True)
+    for weights in taught.parameters():
+        weights.data += torch.randn_like(weights)
+    loaded.load_state_dict(taught.state_dict())
+    ages = torch.tensor([[10.0, 12, 400], [30, NAN, NAN], [NAN, NAN, NAN]])
+    for rows in (slice(None), slice(2, None)):
+        inputs = torch.randn(3, 3, 4)[rows], ages[rows], torch.rand(3, 3)[rows]
+        assert_close(loaded(*inputs), taught(*inputs), rtol=1e-5, atol=1e-4)
+
+
 @pytest.mark.parametrize("count", range(len(BRANCHES) + 1))
 def test_any_modalities_may_be_absent_and_then_have_no_say(count):
     for absent in combinations(BRANCHES, count):

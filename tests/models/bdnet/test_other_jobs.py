@@ -15,6 +15,7 @@ from moodwatch.models.bdnet.cohort import split_study
 from moodwatch.models.bdnet.comparison import compare
 from moodwatch.models.bdnet.distill import distill
 from moodwatch.models.bdnet.job import Job
+from moodwatch.models.bdnet.manifest import read_bdnet
 from moodwatch.models.bdnet.scorer import BdNetScorer
 from moodwatch.models.bdnet.tune import tune
 from moodwatch.models.bdnet.tuning import Tuning
@@ -58,7 +59,9 @@ def test_a_student_is_a_bundle_that_is_not_tested_on_its_teachers_patients(
     monkeypatch.setattr(
         presets, "_STUDENT_EPOCHS_PER_STEP", 96
     )  # coarser than its teacher's, as with `paper`
-    manifest = distill(Job(study, without_wristband, tmp_path, tiny_preset, seed=5), bundle)
+    manifest = distill(
+        Job(study, without_wristband, tmp_path, presets.student_of(tiny_preset), seed=5), read_bdnet(bundle)
+    )
     teacher, student = BdNetScorer(bundle), BdNetScorer(tmp_path)
     assert student.info.training_patients == teacher.info.training_patients
     assert (manifest.teacher, manifest.preset.architecture.members) == (teacher.info.name, 1)

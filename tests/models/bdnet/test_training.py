@@ -17,12 +17,13 @@ from moodwatch.models.bdnet.fitting import calibrate, fit_members
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.inputs import window_type
 from moodwatch.models.bdnet.job import Job
-from moodwatch.models.bdnet.manifest import Scaling
+from moodwatch.models.bdnet.manifest import Calibration
 from moodwatch.models.bdnet.patient_windows import DAY_TYPE
 from moodwatch.models.bdnet.presets import PRESETS
 from moodwatch.models.bdnet.scorer import BdNetScorer
 from moodwatch.models.bdnet.train import train
 from moodwatch.models.bundle_files import BUNDLE_FILES, CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE
+from moodwatch.models.progress import unheard
 from moodwatch.times import DAY_US
 
 COMPACT = PRESETS["compact"]
@@ -44,10 +45,6 @@ def without_wristband(study, patient_id):
     return History(patient_id, study.records(patient_id), Epochs.joined([]), np.empty(0, np.int64))
 
 
-def ignore(share):
-    pass
-
-
 @pytest.fixture(scope="module")
 def planted():
     """A sign of either direction raises the odds of an onset in that direction."""
@@ -64,8 +61,8 @@ def planted():
 
 @pytest.fixture(scope="module")
 def learned(planted, tmp_path_factory):
-    model, _ = fit_members(planted, DIARY, [], 0, tmp_path_factory.mktemp("members"), ignore)
-    return model.logits(planted, np.arange(len(planted.days)), ignore)
+    model, _ = fit_members(planted, DIARY, [], 0, tmp_path_factory.mktemp("members"), unheard)
+    return model.logits(planted, np.arange(len(planted.days)), unheard)
 
 
 def test_a_member_learns_a_planted_sign_and_the_natural_rate_from_sampled_days(planted, learned):
@@ -77,11 +74,14 @@ def test_a_member_learns_a_planted_sign_and_the_natural_rate_from_sampled_days(p
 
 
 def test_a_student_follows_its_teacher_even_against_the_labels(planted, learned, tmp_path):
-    unscaled, rows = Scaling(state_temperature=1, onset_temperature=1, onset_shift=0), planted.rows("test")
+    unscaled, rows = (
+        Calibration(state_temperature=1, onset_temperature=1, onset_shift=0),
+        planted.rows("test"),
+    )
     teacher = learned.forecast(unscaled)
     contrary = replace(teacher, manic_share=1 - teacher.manic_share)
-    model, _ = fit_members(planted, DIARY, [], 1, tmp_path, ignore, contrary)
-    student = model.logits(planted, rows, ignore).forecast(unscaled)
+    model, _ = fit_members(planted, DIARY, [], 1, tmp_path, unheard, contrary)
+    student = model.logits(planted, rows, unheard).forecast(unscaled)
     assert np.corrcoef(student.risk, teacher.risk[rows])[0, 1] > 0.9
     assert np.mean((student.manic == contrary.manic[rows])[teacher.risk[rows] > 0.05]) > 0.9
 

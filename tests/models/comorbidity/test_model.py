@@ -7,6 +7,7 @@ import torch
 
 import moodwatch
 from moodwatch.errors import InputError
+from moodwatch.models.calibration import ClassScaling
 from moodwatch.models.comorbidity.cohort import read_cohort
 from moodwatch.models.comorbidity.features import GROUP_OF_FEATURE
 from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
@@ -14,7 +15,6 @@ from moodwatch.models.comorbidity.passes import pass_logits
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import Architecture
 from moodwatch.models.comorbidity.problem import deal_folds, pose
-from moodwatch.models.comorbidity.scaling import Scaling
 from moodwatch.models.comorbidity.settings import Selection, Thresholds
 from moodwatch.models.comorbidity.targets import label_target, onset_target, state_target
 from moodwatch.models.comorbidity.train import train
@@ -94,7 +94,7 @@ def test_shared_passes_equal_a_plain_loop_over_whole_admissions(problem, changes
 def test_calibration_undoes_class_weights(prior):
     labels = np.repeat(np.arange(len(prior)), np.multiply(prior, 200).astype(int))
     balanced = np.zeros((2, len(labels), len(prior)))
-    probabilities, _ = Scaling.fit(balanced, labels, np.array(prior)).summarize(balanced)
+    probabilities = ClassScaling.fit(balanced, labels, np.array(prior)).probabilities(balanced)
     assert probabilities[0] == pytest.approx(prior, abs=0.01)
 
 

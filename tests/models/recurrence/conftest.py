@@ -2,8 +2,8 @@ from functools import partial
 
 import pytest
 
-from moodwatch.models.recurrence.fitting import PAPER_SETTING, Effort
 from moodwatch.models.recurrence.live import load_estimator
+from moodwatch.models.recurrence.settings import PAPER_SETTING, Effort
 from moodwatch.models.recurrence.train import train
 from moodwatch.readers.study import read_study
 from tests.models.recurrence.studies import write_cohort

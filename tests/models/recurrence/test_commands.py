@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from moodwatch.errors import InputError
 from moodwatch.models.recurrence.graphs import Cases
 from moodwatch.models.recurrence.live import load_estimator
-from moodwatch.models.recurrence.selection import Scaling, choose
+from moodwatch.models.recurrence.selection import choose, fit_scaling
 from moodwatch.models.recurrence.study import predict_study
 from moodwatch_services.cli.recurrence import app
 from tests.models.recurrence.studies import episode_rows, on, write_tables
@@ -71,13 +71,13 @@ def test_recalibration_undoes_class_weights():
     rng = np.random.default_rng(0)
     true_logits = rng.normal(-1, 1.5, 5000)
     recurred = rng.logistic(size=5000) < true_logits
-    scaling = Scaling.fit(true_logits[None] + 0.78, recurred, np.ones(5000))
+    scaling = fit_scaling(true_logits[None] + 0.78, recurred, np.ones(5000))
     assert (scaling.temperature, scaling.shift) == pytest.approx((1, -0.78), abs=0.1)
 
 
 def test_a_few_patients_who_separate_do_not_make_the_model_certain():
     logits = np.array([[-3.0, -3.0, 3.0]])
-    assert Scaling.fit(logits, logits[0] > 0, np.ones(3)).risk(logits).max() < 0.7
+    assert fit_scaling(logits, logits[0] > 0, np.ones(3)).risk(logits).max() < 0.7
 
 
 @pytest.mark.parametrize(("patients", "chosen"), [(20, "logistic"), (2000, "rgcn")])

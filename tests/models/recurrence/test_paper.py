@@ -8,7 +8,6 @@ from sklearn.metrics import roc_auc_score
 
 from moodwatch.evaluation.metrics import ece
 from moodwatch.models.recurrence import generator
-from moodwatch.models.recurrence.fitting import PAPER_SETTING, Effort
 from moodwatch.models.recurrence.live import load_estimator
 from moodwatch.models.recurrence.paper import criteria
 from moodwatch.models.recurrence.paper.claims import judge
@@ -16,6 +15,7 @@ from moodwatch.models.recurrence.paper.entrants import run_entrant
 from moodwatch.models.recurrence.paper.reproduce import run_trials, write_up
 from moodwatch.models.recurrence.paper.scoring import auc_of, oracle_auc
 from moodwatch.models.recurrence.paper.worlds import Plan, Trial, build_world
+from moodwatch.models.recurrence.settings import PAPER_SETTING, Effort
 
 TINY = Plan(Effort((PAPER_SETTING,), epochs=1), splits=2, patients=90, fresh_patients=200, resamples=20)
 

@@ -1,13 +1,9 @@
 """From a base encoder and a corpus to a BD-BERT folder."""
 
-import shutil
-from collections.abc import Callable
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.models.bdbert.card import encoder_card
@@ -19,9 +15,9 @@ from moodwatch.models.bdbert.tasks import TASKS, Tuner, tasks_without_labels
 from moodwatch.models.bdbert.vocabulary import add_words, choose_words
 from moodwatch.models.bdnet.text import load_pretrained
 from moodwatch.models.bundle_files import CARD_FILE
-from moodwatch.models.training import Progress, best_device
-
-_CHECKPOINTS = "checkpoints"
+from moodwatch.models.progress import Progress, unheard
+from moodwatch.models.training import best_device, seeded
+from moodwatch.models.workspace import UNFINISHED_FOLDER, finished_entries, workspace
 
 
 def adapt(
@@ -32,14 +28,15 @@ def adapt(
     study: str,
     simulated: bool,
     seed: int = 0,
-    on_progress: Progress = lambda stage, share: None,
+    on_progress: Progress = unheard,
 ) -> EncoderRecipe:
     """A run that was stopped goes on from its last epoch, if nothing about it has changed."""
-    checkpoint_of = _claim_folder(out, corpus, preset, seed)
+    # A run that stopped while it saved the encoder has left its record beside its workspace.
+    if finished_entries(out) and not ((out / RECIPE_FILE).exists() and (out / UNFINISHED_FOLDER).exists()):
+        raise InputError(out, "is not empty, and a bundle may depend on what it holds; name a new folder")
     inherited, left_out = recipe_of(preset.base), tasks_without_labels(corpus)
     rng = np.random.default_rng(seed)
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+    with workspace(out, preset, seed, corpus.digest()) as work, seeded(seed):
         language, head_was_new = _load(preset.base)
         # The exams are in the base's tokens, which both models can read, so their losses can be compared.
         validation, test = (
@@ -49,10 +46,8 @@ def adapt(
         if not (validation and test):
             raise MoodwatchError(f"the held-out notes have no word that {preset.base} knows")
         if head_was_new:
-            chunks, fitting = (
-                language.chunks(corpus.texts["training"]),
-                partial(on_progress, "Fitting a head"),
-            )
+            chunks = language.chunks(corpus.texts["training"])
+            fitting = partial(on_progress, "Fitting a head")
             language.train_head(chunks, validation, preset.pretraining, rng, fitting)
         before = language.loss_on(test)
 
@@ -62,56 +57,43 @@ def adapt(
         )
         add_words(tokenizer, model, words)
         chunks, pretraining = language.chunks(corpus.texts["training"]), partial(on_progress, "Pre-training")
-        language.train(chunks, validation, preset.pretraining, rng, pretraining, checkpoint_of("pretraining"))
+        language.train(chunks, validation, preset.pretraining, rng, pretraining, work / "pretraining")
         masked_language = Losses(before=before, after=language.loss_on(test), examples=count_questions(test))
 
         task_losses = {}
         if tasks := [task for task in TASKS if task not in left_out]:
             tuner = Tuner(tokenizer, model.base_model, corpus, tasks)
-            task_losses = tuner.tune(
-                preset.tuning, rng, partial(on_progress, "Fine-tuning"), checkpoint_of("tuning")
-            )
+            task_losses = tuner.tune(preset.tuning, rng, partial(on_progress, "Fine-tuning"), work / "tuning")
 
-    patients = {
-        *corpus.notes["training"],
-        *corpus.notes["validation"],
-        *(inherited.patients if inherited else ()),
-    }
-    recipe = EncoderRecipe(
-        base=preset.base,
-        preset=preset.name,
-        study=study,
-        seed=seed,
-        simulated=simulated or bool(inherited and inherited.simulated),
-        patients=sorted(patients),
-        notes=len(corpus.texts["training"]),
-        added_words=len(words),
-        head_was_new=head_was_new,
-        masked_language=masked_language,
-        tasks=task_losses,
-        tasks_left_out=left_out,
-    )
-    # The record goes first, so that these weights can never pass for a stock encoder's.
-    (out / RECIPE_FILE).write_text(recipe.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    (out / CARD_FILE).write_text(encoder_card(recipe), encoding="utf-8")
-    tokenizer.save_pretrained(out)
-    model.save_pretrained(out)
-    shutil.rmtree(out / _CHECKPOINTS)
+        patients = {
+            *corpus.notes["training"],
+            *corpus.notes["validation"],
+            *(inherited.patients if inherited else ()),
+        }
+        recipe = EncoderRecipe(
+            base=preset.base,
+            preset=preset.name,
+            study=study,
+            seed=seed,
+            simulated=simulated or bool(inherited and inherited.simulated),
+            patients=sorted(patients),
+            notes=len(corpus.texts["training"]),
+            added_words=len(words),
+            head_was_new=head_was_new,
+            masked_language=masked_language,
+            tasks=task_losses,
+            tasks_left_out=left_out,
+        )
+        _save(out, recipe, language)
     return recipe
 
 
-def _claim_folder(out: Path, corpus: Corpus, preset: Preset, seed: int) -> Callable[[str], Path]:
-    """Gives each stage's checkpoint, named so that no other run can take it up."""
-    run = sha256(repr((preset, seed)).encode())
-    for notes in corpus.notes.values():
-        for patient in notes.items():
-            run.update(repr(patient).encode())
-    names = {entry.name for entry in out.iterdir()} if out.exists() else set()
-    was_stopped = names == {_CHECKPOINTS} or {_CHECKPOINTS, RECIPE_FILE} <= names
-    if names and not was_stopped:
-        raise InputError(out, "is not empty, and a bundle may depend on what it holds; name a new folder")
-    (out / _CHECKPOINTS).mkdir(parents=True, exist_ok=True)
-    return lambda stage: out / _CHECKPOINTS / f"{stage}-{run.hexdigest()[:16]}.safetensors"
+def _save(out: Path, recipe: EncoderRecipe, language: MaskedLanguage) -> None:
+    # The record goes first, so that these weights can never pass for a stock encoder's.
+    (out / RECIPE_FILE).write_text(recipe.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    (out / CARD_FILE).write_text(encoder_card(recipe), encoding="utf-8")
+    language.tokenizer.save_pretrained(out)
+    language.model.save_pretrained(out)
 
 
 def _load(base: str) -> tuple[MaskedLanguage, bool]:

@@ -1,6 +1,7 @@
 """The model card of a BD-BERT."""
 
 from moodwatch.models.bdbert.provenance import RECIPE_FILE, EncoderRecipe, Losses, Task
+from moodwatch.models.cards import table
 
 _TASK_NAMES: dict[Task, str] = {
     "mood_state": "Mood state (cross-entropy)",
@@ -32,9 +33,7 @@ def encoder_card(recipe: EncoderRecipe) -> str:
             f"`{recipe.base}`, adapted to {recipe.notes:,} distinct notes from `{recipe.study}`."
             f" It has seen {len(recipe.patients):,} {who}, and has {recipe.added_words:,} new words.\n",
             "## Losses on held-out patients\n",
-            "| | Before | After | Examples |\n|---|---|---|---|",
-            *rows,
-            "",
+            *table(["", "Before", "After", "Examples"], rows),
             *(f"- {remark}" for remark in remarks),
             "\n## Limits\n",
             *(f"- {limit}" for limit in limits),
@@ -43,5 +42,5 @@ def encoder_card(recipe: EncoderRecipe) -> str:
     )
 
 
-def _row(name: str, losses: Losses) -> str:
-    return f"| {name} | {losses.before:.3f} | {losses.after:.3f} | {losses.examples:,} |"
+def _row(name: str, losses: Losses) -> list[str]:
+    return [name, f"{losses.before:.3f}", f"{losses.after:.3f}", f"{losses.examples:,}"]

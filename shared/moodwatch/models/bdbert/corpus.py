@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
 from moodwatch.errors import MoodwatchError
@@ -11,7 +12,8 @@ from moodwatch.models.bdbert.labels import LabelledNote, label_notes
 from moodwatch.models.bdnet.cohort import split_study
 from moodwatch.models.splits import SHARES, Split, split_patients
 from moodwatch.privacy.redaction import redact
-from moodwatch.readers.study import Study, loosely
+from moodwatch.readers.roster import loosely
+from moodwatch.readers.study import Study
 from moodwatch.readers.tables import read_table
 
 Notes = Mapping[str, Sequence[LabelledNote]]  # by patient
@@ -40,6 +42,13 @@ class Corpus:
         }
         return cls(by_split, texts)
 
+    def digest(self) -> str:
+        digest = sha256()
+        for notes in self.notes.values():
+            for patient in notes.items():
+                digest.update(repr(patient).encode())
+        return digest.hexdigest()
+
     def labelled(self, split: Split) -> Iterator[LabelledNote]:
         return (note for own in self.notes[split].values() for note in own if note.labels)
 
@@ -47,7 +56,7 @@ class Corpus:
 def read_corpus(study: Study, extra_notes: Sequence[Path], seed: int) -> Corpus:
     """Leaves out the patients whom BD-Net holds out under this seed, in the extra files too."""
     splits = split_study(study, seed)
-    has_episodes = any(isinstance(k.event, Episode) for name in splits for k in study.records(name))
+    has_episodes = any(study.records(name, Episode) for name in splits)
     notes: defaultdict[str, list[LabelledNote]] = defaultdict(list)
     held_out_texts: set[str] = set()
     for patient_id, split in splits.items():

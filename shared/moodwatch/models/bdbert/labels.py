@@ -8,11 +8,11 @@ from moodwatch.evaluation.course import STATES
 from moodwatch.events import Assessment, Episode, Known, Medication, MoodState, Note, Record
 from moodwatch.features.chart import Chart
 from moodwatch.models.bdbert.provenance import Task
+from moodwatch.models.severity import severity_of
 from moodwatch.times import MAX_TIME_US
 
 _SAME_VISIT = timedelta(days=3)
 _NEXT_EPISODE_WITHIN = timedelta(days=365)
-_MAX_YMRS, _MAX_HAMD_17 = 60, 52
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,8 @@ def _episode_state(time: datetime, episodes: Sequence[Episode]) -> MoodState:
 
 
 def _next_severity(time: datetime, episodes: Sequence[Episode]) -> float | None:
-    """The higher of the next episode's two ratings, as a share of its scale."""
     episode = next((episode for episode in episodes if episode.start > time), None)
-    if episode is None or episode.start - time > _NEXT_EPISODE_WITHIN:
-        return None
-    ratings = (episode.ymrs, _MAX_YMRS), (episode.hamd, _MAX_HAMD_17)
-    return max((rating / top for rating, top in ratings if rating is not None), default=None)
+    return severity_of(episode) if episode and episode.start - time <= _NEXT_EPISODE_WITHIN else None
 
 
 def _adherence(time: datetime, medications: Sequence[Medication]) -> bool | None:

@@ -1,7 +1,7 @@
 """Continued pre-training: hide some of a note's tokens, and predict them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +15,11 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from moodwatch.arrays import Bools
+from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.text import split_into_chunks
-from moodwatch.models.training import Schedule, fit
+from moodwatch.models.progress import StageProgress
+from moodwatch.models.schedule import Schedule
+from moodwatch.models.training import fit
 
 # BERT's shares: of the tokens chosen, most are hidden, some swapped for another and the rest left.
 _CHOSEN_SHARE, _HIDDEN_SHARE, _SWAPPED_SHARE = 0.15, 0.8, 0.1
@@ -76,7 +79,7 @@ class MaskedLanguage:
         validation: Sequence[Masked],
         schedule: Schedule,
         rng: Generator,
-        on_progress: Callable[[float], None],
+        on_progress: StageProgress,
         checkpoint: Path | None = None,
     ) -> None:
         fit(
@@ -96,7 +99,7 @@ class MaskedLanguage:
         validation: Sequence[Masked],
         schedule: Schedule,
         rng: Generator,
-        on_progress: Callable[[float], None],
+        on_progress: StageProgress,
     ) -> None:
         """The errors of a random head would undo what the encoder knows, so at first it learns alone."""
         self.model.base_model.requires_grad_(False)
@@ -107,9 +110,8 @@ class MaskedLanguage:
     def _batches(
         self, chunks: Sequence[Chunk], size: int, rng: Generator, hidden_share: float
     ) -> Iterator[Masked]:
-        order = rng.permutation(len(chunks))
-        for first in range(0, len(order), size):
-            yield self._mask([chunks[index] for index in order[first : first + size]], rng, hidden_share)
+        for rows in in_batches(rng.permutation(len(chunks)), size):
+            yield self._mask([chunks[index] for index in rows], rng, hidden_share)
 
     def _mask(self, chunks: Sequence[Chunk], rng: Generator, hidden_share: float) -> Masked:
         tokens = pad((chunk.tokens for chunk in chunks), self.tokenizer.pad_token_id).long()

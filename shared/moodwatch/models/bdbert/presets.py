@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from moodwatch.models.bdnet.presets import PRESETS as BDNET_PRESETS
-from moodwatch.models.training import Schedule
+from moodwatch.models.schedule import Schedule
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Fine-tuning on mood state, the next episode's severity and adherence, all at once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from math import nan
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -13,14 +13,17 @@ from torch.nn.functional import cross_entropy
 
 from moodwatch.arrays import Int64s
 from moodwatch.evaluation.course import STATES
+from moodwatch.models.batches import in_batches
 from moodwatch.models.bdbert.corpus import Corpus
 from moodwatch.models.bdbert.labels import LabelledNote
 from moodwatch.models.bdbert.masked_language import pad
 from moodwatch.models.bdbert.provenance import Losses, Task
 from moodwatch.models.bdbert.surgery import backward_with_surgery
 from moodwatch.models.bdnet.text import split_into_chunks, sum_over_tokens, to_embedding
+from moodwatch.models.progress import StageProgress
+from moodwatch.models.schedule import Schedule
 from moodwatch.models.splits import SHARES, Split
-from moodwatch.models.training import Schedule, fit
+from moodwatch.models.training import fit
 
 TASKS: tuple[Task, ...] = get_args(Task)
 MIN_LABELS: dict[Split, int] = {"training": 10, "validation": 1, "test": 1}
@@ -88,7 +91,7 @@ class Tuner(nn.Module):
         self,
         schedule: Schedule,
         rng: Generator,
-        on_progress: Callable[[float], None],
+        on_progress: StageProgress,
         checkpoint: Path | None,
     ) -> dict[Task, Losses]:
         notes, size = self.notes["training"], schedule.batch_size
@@ -131,8 +134,7 @@ class Tuner(nn.Module):
         )
 
     def _batches(self, notes: Sequence[LabelledNote], size: int) -> Iterator[Batch]:
-        for first in range(0, len(notes), size):
-            batch = notes[first : first + size]
+        for batch in in_batches(notes, size):
             chunks = [(row, tokens) for row, note in enumerate(batch) for tokens in self._chunks(note.text)]
             parts = (
                 pad((tokens for _, tokens in chunks), self.tokenizer.pad_token_id),

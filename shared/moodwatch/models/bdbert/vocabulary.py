@@ -8,7 +8,7 @@ import torch
 from transformers import AddedToken
 
 from moodwatch.models.bdbert.corpus import Notes
-from moodwatch.privacy.lexicon import key_of
+from moodwatch.privacy.word_lists import key_of
 from moodwatch.privacy.words import kind_of
 
 _WORD = re.compile(r"\b[^\W\d_]{4,30}\b")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -10,16 +10,18 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
 from moodwatch.evaluation.course import STATES
 from moodwatch.events import SELF_REPORT_ITEMS
-from moodwatch.models.bdnet.dataset import WINDOWS_AT_ONCE, Dataset, in_batches
-from moodwatch.models.bdnet.inputs import MEASURE_NAMES, Windows
+from moodwatch.models.batches import in_batches
+from moodwatch.models.bdnet.dataset import Dataset
+from moodwatch.models.bdnet.inputs import MEASURE_NAMES, WINDOWS_AT_ONCE, Windows
 from moodwatch.models.bdnet.labels import NO_ONSET
 from moodwatch.models.bdnet.priors import natural_weights
-from moodwatch.models.calibration import class_probabilities, fit_risk_scaling, fit_temperature, member_risks
+from moodwatch.models.calibration import ClassScaling, RiskScaling
 from moodwatch.models.splits import SHARES, Split
 
 Summary = Callable[[Windows], Float32s]
 _SELF_REPORTS = [MEASURE_NAMES.index(item) for item in SELF_REPORT_ITEMS]
 _DEPTHS = (1, 2, 4)  # the validation patients choose, as they do the number of trees
+_BINS = 63
 _RECENT_DAYS = 3
 _SMALLEST_SHARE = 1e-6
 
@@ -90,18 +92,27 @@ class Booster:
         checked = validation["at_risk"] & validation["sampled"]
         log_shares = self._log_shares(happened, training["at_risk"], held_out, checked, 2, None)
         validation_odds, test_odds = (np.diff(shares).T for shares in log_shares)
-        scaling = fit_risk_scaling(validation_odds[:, validation["at_risk"]], held_out[validation["at_risk"]])
-        return member_risks(validation_odds, *scaling)[0], member_risks(test_odds, *scaling)[0]
+        scaling = RiskScaling.fit(validation_odds[:, validation["at_risk"]], held_out[validation["at_risk"]])
+        return scaling.risk(validation_odds), scaling.risk(test_odds)
 
     def states(self) -> Float64s:
         """For every day of the test patients."""
         training, validation = (self.data.days[self.data.rows(split)] for split in ("training", "validation"))
         natural = natural_weights(training, self.negative_share)
         everyone, checked = np.ones(len(training), bool), np.ones(len(validation), bool)
-        held_out, test = self._log_shares(
+        held_out, test = self._binned()._log_shares(
             training["state"], everyone, validation["state"], checked, len(STATES), natural
         )
-        return class_probabilities(test[None], fit_temperature(held_out[None], validation["state"]))
+        return ClassScaling.fit(held_out[None], validation["state"]).probabilities(test[None])
+
+    def _binned(self) -> "Booster":
+        """Given weights, scikit-learn takes five times as long to choose its bins as to grow the trees."""
+        cuts = np.nanquantile(self.tables["training"], np.arange(1, _BINS) / _BINS, axis=0).T
+        tables = {split: table.copy() for split, table in self.tables.items()}
+        for table in tables.values():
+            for column, own in zip(table.T, cuts, strict=True):
+                column[:] = np.where(np.isnan(column), np.nan, own.searchsorted(column))
+        return replace(self, tables=tables)
 
     def _log_shares(
         self,
@@ -124,7 +135,7 @@ class Booster:
                     min_samples_leaf=40,
                     l2_regularization=10,
                     max_features=0.3,
-                    max_bins=63,
+                    max_bins=_BINS,
                     early_stopping=True,
                     n_iter_no_change=15,
                     random_state=self.seed % 2**32,

@@ -1,10 +1,11 @@
 """The model card that travels with a bundle."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from moodwatch.evaluation.pages import number, percent, with_interval
 from moodwatch.models.bdnet.held_out import BDNET, TEACHER, TRUE_RISK
 from moodwatch.models.bdnet.manifest import BdNetManifest, HeldOut
+from moodwatch.models.cards import NOT_VALIDATED, data_line, simulation_caution, table
 
 FEW_ONSETS = 100
 _ONSETS_FOR_A_TEST = 10  # with fewer, resampling understates the doubt
@@ -22,12 +23,15 @@ def model_card(manifest: BdNetManifest) -> str:
     lines = [
         f"# BD-Net, {preset.name} preset",
         "",
-        "It forecasts a patient's mood state seven days on, and the risk of an onset before then. It is",
-        "research software that supports a clinician's decision, and it has had no clinical validation.",
+        "It forecasts a patient's mood state seven days on, and the risk of an onset before then.",
+        NOT_VALIDATED,
         "",
-        f"- Data: `{origin.study}`, of {'simulated' if origin.simulated else 'real'} patients:"
-        f" {len(origin.training_patients):,} for training, with {manifest.training_onsets:,} onsets,"
-        f" {len(origin.validation_patients):,} for validation and {len(origin.test_patients):,} for testing.",
+        data_line(
+            origin,
+            f"{len(origin.training_patients):,} for training, with {manifest.training_onsets:,} onsets,"
+            f" {len(origin.validation_patients):,} for validation"
+            f" and {len(origin.test_patients):,} for testing",
+        ),
         f"- Members: {preset.architecture.members}. Branches: {', '.join(branches)}.",
         f"- It alerts at a risk of {thresholds.alert_probability:.3f} and abstains above"
         f" {thresholds.abstain_entropy_nats:.2f} nats: {fitted}.",
@@ -45,8 +49,7 @@ def model_card(manifest: BdNetManifest) -> str:
         lines.append(
             f"- No training patient had these, so it ignores them: {', '.join(manifest.unseen_inputs)}."
         )
-    if origin.simulated:
-        lines.append("- It learned the simulator's assumptions. Its figures say nothing about real patients.")
+    lines += simulation_caution(origin)
     if manifest.training_onsets < FEW_ONSETS:
         lines.append(f"- With under {FEW_ONSETS} onsets to learn from, the detector may well do better.")
     lines += ["", f"## Held-out {'simulated ' if origin.simulated else ''}patients", ""]
@@ -56,7 +59,7 @@ def model_card(manifest: BdNetManifest) -> str:
 
 def verdict(held_out: HeldOut, rivals: Iterable[str]) -> str:
     """How BD-Net stands against the best of these, said only as firmly as the interval allows."""
-    gaps = {name: held_out.onset[name].auprc_less_bdnets for name in rivals if name in held_out.onset}
+    gaps = {name: held_out.onset[name].auprc_less_bdnets for name in sorted(rivals) if name in held_out.onset}
     best = max(gaps, key=lambda name: gaps[name].value or 0)
     gap = gaps[best]
     if gap.value is None:
@@ -90,19 +93,13 @@ def _figures(held_out: HeldOut) -> list[str]:
         f" {held_out.prevalence:.1%} of those days within a week, and the mean risk was"
         f" {held_out.mean_risk:.1%}. The 95% intervals come from resampling patients.",
         "",
-        *_table(
-            ["Onset within 7 days", "AUROC", "AUPRC", "Onsets caught", "False alerts a year"], onset_rows
-        ),
+        *table(["Onset within 7 days", "AUROC", "AUPRC", "Onsets caught", "False alerts a year"], onset_rows),
         f"- {verdict(held_out, held_out.onset.keys() - {BDNET, TRUE_RISK, TEACHER})}",
         f"- As many alerts at random would catch {percent(ours.chance_caught_share.value)} of onsets."
         + ("" if lead_days is None else f" Its own came a median of {lead_days:.1f} days ahead."),
         "",
-        *_table(["State in 7 days", "Accuracy", "Where it differs from the record"], state_rows),
+        *table(["State in 7 days", "Accuracy", "Where it differs from the record"], state_rows),
         f"- It gave a state on {held_out.coverage:.1%} of days and was right on"
         f" {percent(held_out.covered_accuracy, 1)} of those. The calibration error over all days was"
         f" {number(held_out.state[BDNET].calibration_error.value, 3)}.",
     ]
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    return [*(f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)), ""]

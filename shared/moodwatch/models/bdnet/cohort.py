@@ -2,6 +2,7 @@
 
 from moodwatch.errors import InputError
 from moodwatch.events import Episode
+from moodwatch.features.chart import latest_episodes
 from moodwatch.models.splits import Split, split_patients
 from moodwatch.readers.study import Study
 
@@ -32,4 +33,7 @@ def require_episodes(study: Study) -> None:
 
 
 def _episodes(study: Study, patient_id: str) -> list[Episode]:
-    return [known.event for known in study.records(patient_id) if isinstance(known.event, Episode)]
+    """Every version of each episode that was not withdrawn."""
+    records = study.records(patient_id, Episode)
+    standing = {episode.episode_id for episode in latest_episodes(patient_id, records)}
+    return [k.event for k in records if isinstance(k.event, Episode) and k.event.episode_id in standing]

@@ -13,6 +13,7 @@ from moodwatch.errors import InputError
 from moodwatch.evaluation import curves, figures
 from moodwatch.evaluation.pages import as_json, render
 from moodwatch.evaluation.significance import delong_p, holm, mcnemar_p
+from moodwatch.models.bdbert.provenance import recipe_of
 from moodwatch.models.bdnet.baselines import SUMMARIES
 from moodwatch.models.bdnet.card import verdict
 from moodwatch.models.bdnet.cohort import split_study
@@ -36,7 +37,6 @@ from moodwatch.models.bdnet.held_out import (
 from moodwatch.models.bdnet.job import Job, too_few_onsets
 from moodwatch.models.bdnet.labels import NO_ONSET, Labels
 from moodwatch.models.bdnet.manifest import HeldOut
-from moodwatch.models.bdnet.text import recipe_of
 from moodwatch.models.bundle_files import METRICS_FILE, REPORT_FILE
 from moodwatch.models.splits import Split
 from moodwatch.models.training import best_device
@@ -52,9 +52,12 @@ class _Fold:
 
 def compare(job: Job, with_ablations: bool = True, with_sites: bool = True) -> dict[str, Any]:
     """Writes the report and its figures to `job.out`, and returns the figures."""
-    with job.workspace("evaluate") as work:
+    with job.workspace("evaluate", with_sites) as work:
         splits = split_study(job.study, job.seed)
-        data = job.dataset(splits, work / "weeks", every_day=True)
+        sites = sorted({site for name in splits if (site := job.study.profile(name).site)})
+        with_sites = with_sites and len(sites) > 1
+        # With its site left out, any patient is tested, and so needs the days that training skips.
+        data = job.dataset(splits, work / "weeks", every_day=with_sites)
         if not data.days["at_risk"][data.rows("test")].any():
             raise InputError(job.study.path, "no test patient has a day at risk of an onset")
         unseen = job.unseen_inputs(data)
@@ -70,7 +73,7 @@ def compare(job: Job, with_ablations: bool = True, with_sites: bool = True) -> d
         )
         if encoder and with_ablations:
             stock = replace(job, preset=replace(job.preset, text_encoder=encoder.base))
-            weeks = stock.dataset(splits, work / "weeks with the stock encoder", every_day=True)
+            weeks = stock.dataset(splits, work / "weeks with the stock encoder")
             main.append(
                 Contender(
                     STOCK_ENCODER, weeks, stock.preset, unseen, job.seed, work / "split" / STOCK_ENCODER
@@ -79,7 +82,7 @@ def compare(job: Job, with_ablations: bool = True, with_sites: bool = True) -> d
         cautions = list(_cautions(job))
         folds: dict[str | None, _Fold] = {None: _Fold(data, main)}
         if with_sites:
-            folds |= _site_folds(job, data, work, encoder is not None, cautions)
+            folds |= _site_folds(job, data, sites, work, encoder is not None, cautions)
 
         every = [contender for fold in folds.values() for contender in fold.contenders]
         processes = 1 if best_device().type == "cuda" or len(splits) < 32 else core_count()
@@ -104,21 +107,18 @@ def compare(job: Job, with_ablations: bool = True, with_sites: bool = True) -> d
             "sites_left_out": {site: found.model_dump() for site, (_, found) in measured.items()},
         }
         (job.out / METRICS_FILE).write_text(as_json(summary), encoding="utf-8")
-        page = render(
-            __name__.rpartition(".")[0], "comparison.html", **summary, plots=_plots(days, answers, held_out)
-        )
+        page = render(__package__, "comparison.html", **summary, plots=_plots(days, answers, held_out))
         (job.out / REPORT_FILE).write_text(page, encoding="utf-8")
     return summary
 
 
 def _site_folds(
-    job: Job, data: Dataset, work: Path, has_bdbert: bool, cautions: list[str]
+    job: Job, data: Dataset, sites: list[str], work: Path, has_bdbert: bool, cautions: list[str]
 ) -> dict[str | None, _Fold]:
     """Everything is fitted again in each. A site that cannot be left out is named among the cautions."""
     site_of = {name: job.study.profile(name).site for name in data.patient_ids}
-    sites = sorted({site for site in site_of.values() if site})
     folds: dict[str | None, _Fold] = {}
-    for site in sites if len(sites) > 1 else ():
+    for site in sites:
         # Of the others, those who were held out before now serve to validate.
         splits: dict[str, Split] = {
             name: "test" if site_of[name] == site else "training" if split == "training" else "validation"

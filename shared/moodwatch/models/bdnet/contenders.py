@@ -1,6 +1,6 @@
 """The models that `moodwatch evaluate` compares, each trained on the same windows of the same patients."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from moodwatch.models.bdnet.fitting import branches_with_input, calibrate, fit_m
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.held_out import BDNET, Answers, boosted
 from moodwatch.models.bdnet.presets import Branch, Preset
+from moodwatch.models.progress import unheard
+from moodwatch.models.workspace import written_whole
 
 SINGLE_MEMBER, STOCK_ENCODER = "one member", "the stock text encoder"
 # Like the paper's, these read the wristband alone. The last is there to compare like with like.
@@ -32,7 +34,7 @@ def sequence_models(preset: Preset, unseen: list[str]) -> dict[str, Preset]:
     if "signals" not in branches_with_input(preset, unseen):
         return {}
     return {
-        name: _changed(preset, branches=("signals",), signal_encoder=kind)
+        name: preset.with_architecture(branches=("signals",), signal_encoder=kind)
         for name, kind in SEQUENCE_MODELS.items()
     }
 
@@ -43,10 +45,10 @@ def ablations(preset: Preset, unseen: list[str]) -> dict[str, Preset]:
     found = {}
     for branch in branches:
         if rest := tuple(other for other in branches if other != branch):
-            found[_WITHOUT[branch]] = _changed(preset, branches=rest)
+            found[_WITHOUT[branch]] = preset.with_architecture(branches=rest)
         if branch in _SWITCHED_OFF:
             name, part = _SWITCHED_OFF[branch]
-            found[name] = _changed(preset, **{part: False})
+            found[name] = preset.with_architecture(**{part: False})
     return found
 
 
@@ -83,11 +85,11 @@ class Contender:
         return answers, entropy_nats
 
     def _logits(self) -> dict[str, Any]:
-        model, _ = fit_members(self.data, self.preset, self.unseen, self.seed, self.folder, _unheard)
+        model, _ = fit_members(self.data, self.preset, self.unseen, self.seed, self.folder, unheard)
         return {
             f"{split}_{head}": values
             for split in ("validation", "test")
-            for head, values in vars(model.logits(self.data, self.data.rows(split), _unheard)).items()
+            for head, values in vars(model.logits(self.data, self.data.rows(split), unheard)).items()
         }
 
     def _read(self) -> dict[str, Any]:
@@ -97,15 +99,6 @@ class Contender:
             return {name: values[()] for name, values in saved.items()}
 
     def _write(self, arrays: dict[str, Any]) -> dict[str, Any]:
-        unfinished = self.folder / "part.npz"
-        np.savez(unfinished, **{name: values for name, values in arrays.items() if values is not None})
-        unfinished.replace(self.folder / "answers.npz")
+        with written_whole(self.folder / "answers.npz") as file:
+            np.savez(file, **{name: values for name, values in arrays.items() if values is not None})
         return self._read()
-
-
-def _changed(preset: Preset, **changes: Any) -> Preset:
-    return replace(preset, architecture=replace(preset.architecture, **changes))
-
-
-def _unheard(share: float) -> None:
-    pass

@@ -1,6 +1,6 @@
 """A study's windows, built once and read from disk. Memory holds only a few labels for each day."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,16 +8,17 @@ import numpy as np
 
 from moodwatch.arrays import Float32s, Int64s
 from moodwatch.cores import core_count, parallel_map
+from moodwatch.horizon import HORIZON_US
 from moodwatch.models.bdnet.inputs import Windows, window_type
-from moodwatch.models.bdnet.labels import HORIZON_US, Labels
+from moodwatch.models.bdnet.labels import Labels
 from moodwatch.models.bdnet.patient_windows import DAY_TYPE, HistoryOf, PatientJob, write_patient
 from moodwatch.models.bdnet.presets import Preset
 from moodwatch.models.bdnet.text import NoteEmbedder
+from moodwatch.models.progress import StageProgress
 from moodwatch.models.splits import Split
+from moodwatch.models.workspace import written_whole
 from moodwatch.readers.study import Study
-from moodwatch.times import DAY_US
 
-WINDOWS_AT_ONCE = 256
 _PATIENTS_PER_PROCESS = 16  # at least, to be worth its start
 
 
@@ -43,13 +44,9 @@ class Dataset:
         return replace(self, splits=splits)
 
 
-def in_batches(rows: Int64s, size: int) -> Iterator[Int64s]:
-    return (rows[first : first + size] for first in range(0, len(rows), size))
-
-
-def count_onsets(days: Labels, within_days: float = HORIZON_US / DAY_US) -> int:
-    """How many onsets follow a day at risk this closely."""
-    close = days["at_risk"] & (days["next_onset_us"] - days["time_us"] <= within_days * DAY_US)
+def count_onsets(days: Labels) -> int:
+    """How many onsets follow a day at risk within the horizon."""
+    close = days["at_risk"] & (days["next_onset_us"] - days["time_us"] <= HORIZON_US)
     return len(np.unique(days[close][["patient", "next_onset_us"]]))
 
 
@@ -61,7 +58,7 @@ def build_dataset(
     embedder: NoteEmbedder,
     folder: Path,
     seed: int,
-    on_progress: Callable[[float], None],
+    on_progress: StageProgress,
     every_day: bool = False,
 ) -> Dataset:
     """Patients whose files are in `folder` already are not built again."""
@@ -84,9 +81,8 @@ def build_dataset(
     on_progress(1 - len(jobs) / len(stems))
     with parallel_map(min(core_count(), len(jobs) // _PATIENTS_PER_PROCESS)) as each:
         for job, notes in zip(jobs, each(write_patient, jobs), strict=True):
-            unfinished = job.stem.with_suffix(".part")
-            unfinished.write_bytes(b"".join(embedder.embed(note.text).tobytes() for note in notes))
-            unfinished.replace(job.stem.with_suffix(".notes"))
+            with written_whole(job.stem.with_suffix(".notes")) as file:
+                file.write_bytes(b"".join(embedder.embed(note.text).tobytes() for note in notes))
             on_progress(1 / len(stems))
 
     own_days = [np.fromfile(stem.with_suffix(".days"), DAY_TYPE) for stem in stems]

@@ -4,7 +4,6 @@ Each is filed under a hash of its note and encrypted with another, and names no 
 has the note can read it, and erasing the note leaves nothing here that can be read.
 """
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,18 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from moodwatch.arrays import Float32s
+from moodwatch.cache import cache_folder
 
 _LOCK_PATIENCE_S = 2
-
-
-def default_cache_file() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "moodwatch", "embeddings.sqlite")
 
 
 class EmbeddingCache:
     """A file that cannot be used only costs time: the note is embedded again."""
 
-    def __init__(self, path: Path, encoder_identity: str) -> None:
+    def __init__(self, path: Path | None, encoder_identity: str) -> None:
         self._path = path
         self._encoder = sha256(encoder_identity.encode(errors="surrogatepass")).digest()
 
@@ -43,7 +39,7 @@ class EmbeddingCache:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         """Afresh each time, so that threads and forked workers need no care."""
-        path = self._path.expanduser()
+        path = self._path or cache_folder() / "embeddings.sqlite"
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, _LOCK_PATIENCE_S)) as db, db:
             db.execute("CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, sealed BLOB NOT NULL)")

@@ -18,8 +18,9 @@ _CPU_VALUES, _GPU_VALUES = 2**18, 2**27
 class Members(nn.ModuleList):
     """What a bundle's weights load into."""
 
-    def __init__(self, architecture: Architecture, sizes: InputSizes) -> None:
-        super().__init__(BdNet(architecture, sizes) for _ in range(architecture.members))
+    def __init__(self, architecture: Architecture, sizes: InputSizes, trained: bool = False) -> None:
+        """With `trained`, they are fit only to take a bundle's weights and score."""
+        super().__init__(BdNet(architecture, sizes, trained) for _ in range(architecture.members))
         self.architecture = architecture
 
     @property

@@ -1,7 +1,5 @@
 """Trains an ensemble on a dataset, and calibrates it. The test patients have no part in either."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +8,19 @@ import torch
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.evaluation.alerting import Days, fit_threshold
 from moodwatch.features.measures import SIGNALS
-from moodwatch.models.bdnet.dataset import WINDOWS_AT_ONCE, Dataset, in_batches
+from moodwatch.models.batches import in_batches
+from moodwatch.models.bdnet.dataset import Dataset
 from moodwatch.models.bdnet.ensemble import Members
 from moodwatch.models.bdnet.forecast import Forecast, MemberLogits
-from moodwatch.models.bdnet.inputs import INPUTS_IN, MEASURE_NAMES, input_sizes, inputs_present
+from moodwatch.models.bdnet.inputs import (
+    INPUTS_IN,
+    MEASURE_NAMES,
+    WINDOWS_AT_ONCE,
+    input_sizes,
+    inputs_present,
+)
 from moodwatch.models.bdnet.labels import NO_ONSET, Labels
-from moodwatch.models.bdnet.manifest import Scaling, Thresholds
+from moodwatch.models.bdnet.manifest import Calibration, Thresholds
 from moodwatch.models.bdnet.members import train_member
 from moodwatch.models.bdnet.model import Model
 from moodwatch.models.bdnet.presets import (
@@ -24,8 +29,9 @@ from moodwatch.models.bdnet.presets import (
     Branch,
     Preset,
 )
-from moodwatch.models.calibration import fit_risk_scaling, fit_temperature
-from moodwatch.models.training import best_device
+from moodwatch.models.calibration import ClassScaling, RiskScaling
+from moodwatch.models.progress import StageProgress
+from moodwatch.models.training import best_device, seeded
 
 _INPUTS_OF: dict[Branch, tuple[str, ...]] = {
     "signals": SIGNALS,
@@ -55,17 +61,16 @@ def fit_members(
     unseen: list[str],
     seed: int,
     checkpoints: Path,
-    on_progress: Callable[[float], None],
+    on_progress: StageProgress,
     teacher: Forecast | None = None,
 ) -> tuple[Model, float]:
     """With the members' mean validation loss. Some branch must have input."""
-    architecture = replace(preset.architecture, branches=branches_with_input(preset, unseen))
-    preset, sizes = replace(preset, architecture=architecture), input_sizes(data.note_size)
+    preset = preset.with_architecture(branches=branches_with_input(preset, unseen))
+    sizes = input_sizes(data.note_size)
     checkpoints.mkdir(exist_ok=True)
     losses = []
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        members = Members(architecture, sizes).to(best_device())
+    with seeded(seed):
+        members = Members(preset.architecture, sizes).to(best_device())
         for index, member in enumerate(members.networks):
             rng = np.random.default_rng([seed, index])
             torch.manual_seed(int(rng.integers(2**63)))
@@ -82,14 +87,14 @@ def fit_members(
     return Model(members, preset, sizes, unseen), float(np.mean(losses))
 
 
-def calibrate(days: Labels, logits: MemberLogits, preset: Preset) -> tuple[Scaling, Thresholds]:
+def calibrate(days: Labels, logits: MemberLogits, preset: Preset) -> tuple[Calibration, Thresholds]:
     """From every day of the validation patients."""
     at_risk = days["at_risk"]
-    temperature, shift = fit_risk_scaling(logits.any_onset[:, at_risk], days["onset"][at_risk] != NO_ONSET)
-    scaling = Scaling(
-        state_temperature=fit_temperature(logits.state, days["state"]),
-        onset_temperature=temperature,
-        onset_shift=shift,
+    onset = RiskScaling.fit(logits.any_onset[:, at_risk], days["onset"][at_risk] != NO_ONSET)
+    scaling = Calibration(
+        state_temperature=ClassScaling.fit(logits.state, days["state"]).temperature,
+        onset_temperature=onset.temperature,
+        onset_shift=onset.shift,
     )
     entropy, probability = PAPER_ABSTAIN_ENTROPY_NATS, PAPER_ALERT_PROBABILITY
     if not preset.paper_thresholds:

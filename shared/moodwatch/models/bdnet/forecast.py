@@ -9,9 +9,9 @@ from scipy.special import logsumexp, softmax
 
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
 from moodwatch.models.bdnet.inputs import Windows
-from moodwatch.models.bdnet.manifest import Scaling
+from moodwatch.models.bdnet.manifest import Calibration
 from moodwatch.models.bdnet.network import Batch, Logits
-from moodwatch.models.calibration import class_probabilities, entropy_nats, member_risks
+from moodwatch.models.calibration import entropy_nats
 
 
 def to_batch(windows: Windows, note_embeddings: Float32s, device: torch.device) -> Batch:
@@ -54,8 +54,8 @@ class MemberLogits:
     def any_onset(self) -> Float64s:
         return np.asarray(logsumexp(self.onset, axis=-1))
 
-    def forecast(self, scaling: Scaling) -> Forecast:
-        states = class_probabilities(self.state, scaling.state_temperature)
-        risks = member_risks(self.any_onset, scaling.onset_temperature, scaling.onset_shift)
+    def forecast(self, scaling: Calibration) -> Forecast:
+        states = scaling.state.probabilities(self.state)
+        risks = scaling.onset.member_risks(self.any_onset)
         manic_share = softmax(self.onset, axis=-1).mean(axis=0)[:, 1]
         return Forecast(states, entropy_nats(states), risks.mean(axis=0), risks.std(axis=0), manic_share)

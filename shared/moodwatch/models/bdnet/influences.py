@@ -10,7 +10,7 @@ from moodwatch.features.days import RHYTHM_MEASURES
 from moodwatch.features.measures import SIGNALS
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.inputs import MEASURE_NAMES, Windows, hide, inputs_present
-from moodwatch.models.bdnet.manifest import Scaling
+from moodwatch.models.bdnet.manifest import Calibration
 from moodwatch.models.bdnet.model import Model
 from moodwatch.models.bdnet.presets import Branch
 
@@ -32,7 +32,7 @@ GROUPS: dict[str, tuple[Branch, set[str]]] = {
 
 def influences(
     model: Model,
-    scaling: Scaling,
+    scaling: Calibration,
     windows: Windows,
     embeddings: Float32s,
     weeks: Tensor | None,

@@ -21,6 +21,7 @@ from moodwatch.models.bdnet.presets import Architecture, InputSizes
 from moodwatch.times import DAY_US, to_us
 
 Windows = NDArray[np.void]
+WINDOWS_AT_ONCE = 256
 
 NO_RECORD = len(STATES)
 POLE_OF: dict[Polarity, int] = {"depressive": 0, "hypomanic": 1, "manic": 1, "mixed": 1}

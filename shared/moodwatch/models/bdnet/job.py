@@ -1,23 +1,25 @@
 """What training, distilling, tuning and comparing are all given, and the dataset that they all begin with."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from moodwatch.errors import InputError
-from moodwatch.models.bdnet.cohort import MIN_ONSETS, require_episodes
+from moodwatch.models.bdbert.provenance import recipe_of
+from moodwatch.models.bdnet.cohort import MIN_ONSETS
 from moodwatch.models.bdnet.dataset import Dataset, build_dataset, count_onsets
 from moodwatch.models.bdnet.fitting import branches_with_input, unseen_inputs
 from moodwatch.models.bdnet.held_out import TrueRisk
 from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA
 from moodwatch.models.bdnet.patient_windows import HistoryOf
 from moodwatch.models.bdnet.presets import Preset
-from moodwatch.models.bdnet.text import NoteEmbedder, recipe_of
+from moodwatch.models.bdnet.text import NoteEmbedder
+from moodwatch.models.bundles import Provenance
+from moodwatch.models.progress import Progress, StageProgress, unheard
 from moodwatch.models.splits import Split
-from moodwatch.models.training import Progress
-from moodwatch.models.workspace import workspace
+from moodwatch.models.workspace import study_stamp, workspace
 from moodwatch.readers.study import Study
 
 
@@ -29,22 +31,24 @@ class Job:
     preset: Preset
     seed: int = 0
     true_risk: TrueRisk | None = None
-    on_progress: Progress = lambda stage, share: None
+    on_progress: Progress = unheard
 
     @cached_property
     def embedder(self) -> NoteEmbedder:
         return NoteEmbedder(self.preset.text_encoder)
 
-    def progress(self, stage: str) -> Callable[[float], None]:
+    def progress(self, stage: str) -> StageProgress:
         return partial(self.on_progress, stage)
+
+    def provenance(self, splits: Mapping[str, Split]) -> Provenance:
+        return Provenance.of(self.study.path.resolve().name, self.study.is_simulated, self.seed, splits)
 
     @contextmanager
     def workspace(self, *settings: object) -> Iterator[Path]:
-        require_episodes(self.study)
         zones = [self.study.profile(name).timezone for name in self.study.patient_ids]
         encoder = recipe_of(self.preset.text_encoder)
         identity = self.preset, self.seed, FEATURE_SCHEMA, zones, encoder, *settings
-        with workspace(self.out, self.study.path, *identity) as folder:
+        with workspace(self.out, study_stamp(self.study.path, self.out), *identity) as folder:
             yield folder
 
     def dataset(self, splits: Mapping[str, Split], folder: Path, every_day: bool = False) -> Dataset:

@@ -11,9 +11,9 @@ from moodwatch.events import Assessment, DailySummary, Episode, Profile, SelfRep
 from moodwatch.features.chart import Chart
 from moodwatch.features.history import History
 from moodwatch.features.week import WEEK_US
+from moodwatch.horizon import HORIZON_US
 from moodwatch.times import MAX_TIME_US, local_date, local_time_us, to_us
 
-HORIZON_US = WEEK_US
 NO_ONSET, DEPRESSIVE_ONSET, MANIC_ONSET = range(3)
 LABEL_FIELDS = [
     ("time_us", np.int64),

@@ -1,18 +1,29 @@
 """What a BD-Net bundle says about itself."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from moodwatch.evaluation.bootstrap import Difference, Estimate
+from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA
 from moodwatch.models.bdnet.presets import InputSizes, Preset
-from moodwatch.models.bundles import Manifest, Part
+from moodwatch.models.bundles import Bundle, Manifest, Part, read_bundle
+from moodwatch.models.calibration import ClassScaling, RiskScaling
 
 
-class Scaling(Part):
+class Calibration(Part):
     """Fitted on validation patients."""
 
     state_temperature: float
     onset_temperature: float
     onset_shift: float
+
+    @property
+    def state(self) -> ClassScaling:
+        return ClassScaling(self.state_temperature)
+
+    @property
+    def onset(self) -> RiskScaling:
+        return RiskScaling(self.onset_temperature, self.onset_shift)
 
 
 class Thresholds(Part):
@@ -63,6 +74,15 @@ class BdNetManifest(Manifest):
     unseen_inputs: list[str]  # no training patient had these, so the model is never shown them
     input_reference: dict[str, dict[str, Any]]  # see `features.drift`
     training_onsets: int
-    scaling: Scaling
+    scaling: Calibration
     thresholds: Thresholds
     held_out: HeldOut | None
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}-{self.preset.name}"
+
+
+def read_bdnet(folder: Path) -> Bundle[BdNetManifest]:
+    """Raises InputError for a bundle that is missing, damaged, or made for other features."""
+    return read_bundle(folder, BdNetManifest, FEATURE_SCHEMA)

@@ -1,6 +1,5 @@
 """Trains one member of the ensemble."""
 
-from collections.abc import Callable
 from math import log
 from pathlib import Path
 
@@ -11,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from moodwatch.arrays import Float64s, Int64s
-from moodwatch.models.bdnet.dataset import Dataset, in_batches
+from moodwatch.models.batches import in_batches
+from moodwatch.models.bdnet.dataset import Dataset
 from moodwatch.models.bdnet.dropout import blur_details, drop_inputs
 from moodwatch.models.bdnet.forecast import Forecast, to_batch
 from moodwatch.models.bdnet.inputs import RATING_UNIT_POINTS, Windows
@@ -19,6 +19,7 @@ from moodwatch.models.bdnet.labels import Labels
 from moodwatch.models.bdnet.network import BdNet, Logits
 from moodwatch.models.bdnet.presets import Preset
 from moodwatch.models.bdnet.priors import natural_weights, set_priors
+from moodwatch.models.progress import StageProgress
 from moodwatch.models.training import UncertaintyWeighting, fit
 
 _STEPS_PER_EPOCH = 64
@@ -33,7 +34,7 @@ def train_member(
     data: Dataset,
     preset: Preset,
     rng: Generator,
-    on_progress: Callable[[float], None],
+    on_progress: StageProgress,
     checkpoint: Path | None = None,
     teacher: Forecast | None = None,
 ) -> list[float]:

@@ -1,22 +1,27 @@
 """A trained and calibrated BD-Net, whether it comes from a bundle or has just been fitted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from moodwatch.arrays import Float32s, Int64s
-from moodwatch.models.bdnet.dataset import WINDOWS_AT_ONCE, Dataset, in_batches
+from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.ensemble import Ensemble, Members
 from moodwatch.models.bdnet.forecast import MemberLogits, to_batch
-from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, Windows, hide
+from moodwatch.models.bdnet.inputs import WINDOWS_AT_ONCE, Windows, hide
 from moodwatch.models.bdnet.manifest import BdNetManifest
 from moodwatch.models.bdnet.network import Batch, Logits
 from moodwatch.models.bdnet.presets import InputSizes, Preset
-from moodwatch.models.bundles import read_bundle
+from moodwatch.models.bundles import Bundle
+from moodwatch.models.progress import StageProgress
 from moodwatch.models.training import best_device
+from moodwatch.models.weights import with_weights
+
+if TYPE_CHECKING:  # scoring reads no study
+    from moodwatch.models.bdnet.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,13 @@ class Model:
     preset: Preset
     sizes: InputSizes
     unseen_inputs: list[str]
+
+    @classmethod
+    def restore(cls, bundle: Bundle[BdNetManifest]) -> Self:
+        manifest = bundle.manifest
+        blank = Members(manifest.preset.architecture, manifest.sizes, trained=True)
+        members = with_weights(blank, bundle.weights).to(best_device())
+        return cls(members, manifest.preset, manifest.sizes, manifest.unseen_inputs)
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -38,20 +50,10 @@ class Model:
         )
         return to_batch(windows, embeddings, self.ensemble.device)
 
-    def logits(self, data: Dataset, rows: Int64s, on_progress: Callable[[float], None]) -> MemberLogits:
+    def logits(self, data: "Dataset", rows: Int64s, on_progress: StageProgress) -> MemberLogits:
         def each() -> Iterator[Logits]:
             for some in in_batches(rows, WINDOWS_AT_ONCE):
                 yield self.ensemble(self.batch(*data.read(some)))
                 on_progress(len(some) / len(rows))
 
         return MemberLogits.of(each())
-
-
-def load_model(folder: Path) -> tuple[Model, BdNetManifest, str]:
-    """With its name. Raises InputError for a bundle that is missing, damaged, or made for other features."""
-    bundle = read_bundle(folder, BdNetManifest, FEATURE_SCHEMA)
-    manifest = bundle.manifest
-    members = Members(manifest.preset.architecture, manifest.sizes)
-    bundle.load_into(members)
-    model = Model(members.to(best_device()), manifest.preset, manifest.sizes, manifest.unseen_inputs)
-    return model, manifest, f"bdnet-{manifest.preset.name}-{bundle.checksum[:12]}"

@@ -73,7 +73,7 @@ class BdNet(nn.Module):
     history_centre: Tensor
     history_weights: Tensor
 
-    def __init__(self, architecture: Architecture, sizes: InputSizes) -> None:
+    def __init__(self, architecture: Architecture, sizes: InputSizes, trained: bool = False) -> None:
         super().__init__()
         a = architecture
         self.signal_width = a.signal_width
@@ -91,7 +91,9 @@ class BdNet(nn.Module):
             widths["notes"] = a.text_width
             self.encoders["notes"] = NoteAggregator(sizes.note, a.text_width, a.note_attention)
         if "episodes" in a.branches:
-            self.encoders["episodes"] = EpisodeGraph(sizes.episode + sum(widths.values()), a.graph_width)
+            self.encoders["episodes"] = EpisodeGraph(
+                sizes.episode + sum(widths.values()), a.graph_width, trained
+            )
             widths["episodes"] = a.graph_width
         if "diary" in a.branches:
             widths["diary"] = a.diary_width

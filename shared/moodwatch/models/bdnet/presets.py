@@ -1,9 +1,9 @@
 """The sizes and training settings of BD-Net."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal, Self
 
-from moodwatch.models.training import Schedule
+from moodwatch.models.schedule import Schedule
 
 Branch = Literal["signals", "notes", "episodes", "diary"]
 BRANCHES: tuple[Branch, ...] = ("signals", "notes", "episodes", "diary")
@@ -62,6 +62,9 @@ class Preset:
     coverage: float = 0.95  # the share of validation days on which the model does not abstain
     false_alerts_per_year: float = 2.0
     paper_thresholds: bool = False
+
+    def with_architecture(self, **changes: Any) -> Self:
+        return replace(self, architecture=replace(self.architecture, **changes))
 
 
 PRESETS = {

@@ -5,7 +5,9 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
-from moodwatch.models.bdnet.dataset import WINDOWS_AT_ONCE, Dataset, in_batches
+from moodwatch.models.batches import in_batches
+from moodwatch.models.bdnet.dataset import Dataset
+from moodwatch.models.bdnet.inputs import WINDOWS_AT_ONCE
 from moodwatch.models.bdnet.labels import MANIC_ONSET, NO_ONSET, Labels
 from moodwatch.models.bdnet.network import STATE_COUNT, BdNet
 

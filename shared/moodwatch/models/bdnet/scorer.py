@@ -8,32 +8,33 @@ import numpy as np
 from moodwatch.arrays import Float32s
 from moodwatch.evaluation.course import STATES
 from moodwatch.features.week import Week
-from moodwatch.models.bdnet.dataset import WINDOWS_AT_ONCE
+from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.influences import influences
-from moodwatch.models.bdnet.inputs import encode_week, recent_notes
-from moodwatch.models.bdnet.model import load_model
+from moodwatch.models.bdnet.inputs import WINDOWS_AT_ONCE, encode_week, recent_notes
+from moodwatch.models.bdnet.manifest import read_bdnet
+from moodwatch.models.bdnet.model import Model
 from moodwatch.models.bdnet.text import NoteEmbedder
 from moodwatch.models.reasons import explain
 from moodwatch.models.scorer import Prediction, ScorerInfo
 
 
 class BdNetScorer:
-    def __init__(self, bundle: Path) -> None:
-        self._model, self._manifest, name = load_model(bundle)
+    def __init__(self, folder: Path) -> None:
+        bundle = read_bdnet(folder)
+        self._model, self._manifest = Model.restore(bundle), bundle.manifest
         manifest, origin = self._manifest, self._manifest.provenance
         self._embedder = NoteEmbedder(manifest.preset.text_encoder, manifest.text_fingerprint)
         self.info = ScorerInfo(
-            name=name,
+            name=bundle.name,
             risk_scale="probability",
             alert_threshold=manifest.thresholds.alert_probability,
             trained_on_simulated=origin.simulated,
-            training_patients=frozenset(origin.training_patients + origin.validation_patients),
+            training_patients=origin.fitted_on,
         )
 
     def predict(self, weeks: Sequence[Week]) -> list[Prediction]:
-        firsts = range(0, len(weeks), WINDOWS_AT_ONCE)
-        return [made for first in firsts for made in self._predict(weeks[first : first + WINDOWS_AT_ONCE])]
+        return [made for some in in_batches(weeks, WINDOWS_AT_ONCE) for made in self._predict(some)]
 
     def check(self) -> None:
         self._embedder.check()

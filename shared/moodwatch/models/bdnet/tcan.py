@@ -22,9 +22,7 @@ class Packing(NamedTuple):
 
     step: Tensor  # (weeks, slots): the step in each slot
     filled: Tensor  # (weeks, slots): false for padding
-    token: (
-        Tensor  # (weeks, steps): each step's place among all the slots, or one past the last if it has none
-    )
+    token: Tensor  # (weeks, steps): each step's place among all slots, or one past the last if it has none
 
     @classmethod
     def of(cls, present: Tensor) -> "Packing":

@@ -10,8 +10,7 @@ from safetensors import SafetensorError
 
 from moodwatch.arrays import Float32s
 from moodwatch.errors import MoodwatchError
-from moodwatch.models.bdbert.provenance import recipe_of as recipe_of
-from moodwatch.models.bdnet.embedding_cache import EmbeddingCache, default_cache_file
+from moodwatch.models.bdnet.embedding_cache import EmbeddingCache
 from moodwatch.privacy.redaction import redact
 
 CHUNK_TOKENS = 256
@@ -69,7 +68,7 @@ class NoteEmbedder:
     ) -> None:
         self._encoder = encoder
         self._expected = fingerprint
-        self._cache_file = cache_file or default_cache_file()
+        self._cache_file = cache_file
         self.embed = lru_cache(_REMEMBERED_NOTES)(self._embed_once)
 
     @cached_property

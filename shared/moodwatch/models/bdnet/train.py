@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 
 from moodwatch.features.drift import describe_inputs
+from moodwatch.models.batches import in_batches
+from moodwatch.models.bdbert.provenance import recipe_of
 from moodwatch.models.bdnet.card import model_card
 from moodwatch.models.bdnet.cohort import split_study
-from moodwatch.models.bdnet.dataset import WINDOWS_AT_ONCE, Dataset, count_onsets, in_batches
+from moodwatch.models.bdnet.dataset import Dataset, count_onsets
 from moodwatch.models.bdnet.fitting import calibrate, fit_members
 from moodwatch.models.bdnet.held_out import BDNET, Answers, boosted, measure_held_out, untrained_rivals
-from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA
+from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, WINDOWS_AT_ONCE
 from moodwatch.models.bdnet.job import Job
 from moodwatch.models.bdnet.labels import NO_ONSET
 from moodwatch.models.bdnet.manifest import BdNetManifest
 from moodwatch.models.bdnet.model import Model
-from moodwatch.models.bdnet.text import recipe_of
 from moodwatch.models.bundles import Provenance, claim_folder, write_bundle
+from moodwatch.models.weights import weights_of
 
 _CARD_BASELINES = ("gradient boosting", "self-reports alone")
 _REFERENCE_WEEKS = 20_000
@@ -26,12 +28,11 @@ _REFERENCE_WEEKS = 20_000
 def train(job: Job) -> BdNetManifest:
     """Test patients fit nothing. Validation patients pick the epoch, the scaling and the thresholds."""
     with job.workspace() as work:
-        claim_folder(job.out)
+        claim_folder(job.out, BdNetManifest)
         data = job.dataset(split_study(job.study, job.seed), work / "weeks")
         unseen = job.unseen_inputs(data)
         model, _ = fit_members(data, job.preset, unseen, job.seed, work / "members", job.progress("Training"))
-        origin = Provenance.of(job.study.path.resolve().name, job.study.is_simulated, job.seed, data.splits)
-        return write_calibrated(job, data, model, origin)
+        return write_calibrated(job, data, model, job.provenance(data.splits))
 
 
 def write_calibrated(
@@ -72,7 +73,7 @@ def write_calibrated(
         thresholds=thresholds,
         held_out=held_out,
     )
-    write_bundle(job.out, manifest, model.members, model_card(manifest))
+    write_bundle(job.out, manifest, weights_of(model.members), model_card(manifest))
     return manifest
 
 

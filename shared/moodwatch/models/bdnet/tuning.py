@@ -17,9 +17,8 @@ Width = Annotated[int, Field(ge=ATTENTION_HEADS, le=4096, multiple_of=ATTENTION_
 
 class Tuning(Part):
     preset: Literal["compact", "paper"]
-    seed: Annotated[
-        int, Field(ge=0, le=2**63)
-    ]  # of the split, since another would test on patients who chose these
+    # Of the split, since another would test on patients who chose these.
+    seed: Annotated[int, Field(ge=0, le=2**63)]
     learning_rate: Annotated[float, Field(gt=0, le=1)]
     weight_decay: Annotated[float, Field(ge=0, le=10)]
     dropout: Annotated[float, Field(ge=0, lt=1)]

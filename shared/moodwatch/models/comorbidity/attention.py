@@ -7,8 +7,8 @@ import pandas as pd
 import torch
 from scipy import sparse
 
-from moodwatch.models.comorbidity.fitting import Fitted
 from moodwatch.models.comorbidity.gat import Sets
+from moodwatch.models.comorbidity.passes import Fitted
 from moodwatch.models.comorbidity.pieces import Pieces
 
 _NODES_AT_ONCE = 2000

@@ -9,8 +9,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.linear_model import LogisticRegression
 
 from moodwatch.arrays import Float64s
+from moodwatch.models.calibration import ClassScaling
 from moodwatch.models.comorbidity.problem import Problem
-from moodwatch.models.comorbidity.scaling import Scaling
 
 LOGISTIC = "Logistic regression"
 _LEAST_PROBABILITY = 1e-4  # for a class that a forest never saw in a leaf
@@ -62,15 +62,15 @@ def baseline_probabilities(name: str, problem: Problem, holds: sparse.csr_array,
         probabilities[0][:, model.classes_] = model.predict_proba(_dense(sets))
         return np.asarray(np.log(probabilities.clip(_LEAST_PROBABILITY)))
 
-    def calibrated(model: Any) -> tuple[float, Any, Scaling]:
+    def calibrated(model: Any) -> tuple[float, Any, ClassScaling]:
         own = logits(model, validation.holds)
-        scaling = Scaling.fit(own, validation.labels)
+        scaling = ClassScaling.fit(own, validation.labels)
         return scaling.log_loss(own, validation.labels), model, scaling
 
     _, best, scaling = min(
         map(calibrated, BASELINES[name](problem, seed % 2**32)), key=lambda found: found[0]
     )
-    return scaling.summarize(logits(best, holds))[0]
+    return scaling.probabilities(logits(best, holds))
 
 
 def _dense(holds: sparse.csr_array) -> Any:

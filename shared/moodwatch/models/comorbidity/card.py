@@ -1,6 +1,7 @@
 """The model card that travels with a bundle."""
 
 from moodwatch.evaluation.pages import number, with_interval
+from moodwatch.models.cards import NOT_VALIDATED, data_line, simulation_caution, table
 from moodwatch.models.comorbidity.manifest import ComorbidityManifest
 from moodwatch.models.comorbidity.presets import PASSES
 
@@ -12,20 +13,24 @@ def model_card(manifest: ComorbidityManifest) -> str:
         f"# PsychoGraph-Net, {manifest.preset.name} preset",
         "",
         f"From an admission's codes alone, it estimates: {manifest.target} ({', '.join(manifest.classes)}).",
-        "It is research software, and has had no clinical validation.",
+        NOT_VALIDATED,
         "",
-        f"- Data: `{origin.study}`, of {'simulated' if origin.simulated else 'real'} patients:"
-        f" {cases['training']:,} admissions for training, {cases['validation']:,} for validation and"
-        f" {cases['test']:,} for testing, split by patient. Without a label: {counts.unlabelled:,}.",
+        data_line(
+            origin,
+            f"{cases['training']:,} admissions for training, {cases['validation']:,} for validation and"
+            f" {cases['test']:,} for testing, split by patient, and {counts.unlabelled:,} without a label",
+        ),
         f"- Graph: {len(manifest.nodes):,} codes and {len(manifest.links.source):,} links, from training"
         f" patients. It abstained on {counts.test_abstained:,} more test admissions, which had none of them.",
         f"- It asks for review where the SD over {PASSES} passes is above {manifest.review_sigma:.3f}.",
+        *simulation_caution(origin),
+        "",
+        *table(
+            ["Held-out patients", "AUROC (95% interval)", "Log loss", "ECE"],
+            (
+                [name, with_interval(s.auroc), number(s.log_loss.value, 3), number(s.ece.value, 3)]
+                for name, s in manifest.held_out.items()
+            ),
+        ),
     ]
-    if origin.simulated:
-        lines.append("- It learned the simulator's assumptions. Its figures say nothing about real patients.")
-    lines += ["", "| Held-out patients | AUROC (95% interval) | Log loss | ECE |", "|---|---|---|---|"]
-    lines += [
-        f"| {name} | {with_interval(s.auroc)} | {number(s.log_loss.value, 3)} | {number(s.ece.value, 3)} |"
-        for name, s in manifest.held_out.items()
-    ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)

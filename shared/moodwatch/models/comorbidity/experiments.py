@@ -9,19 +9,19 @@ from scipy import sparse
 
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.errors import InputError
+from moodwatch.models.calibration import ClassScaling
 from moodwatch.models.comorbidity.baselines import BASELINES, LOGISTIC, baseline_probabilities
 from moodwatch.models.comorbidity.cohort import Cohort
 from moodwatch.models.comorbidity.features import FEATURE_GROUPS, GROUP_OF_FEATURE
-from moodwatch.models.comorbidity.fitting import Fitted, calibrate, train_network
-from moodwatch.models.comorbidity.passes import plain_logits
+from moodwatch.models.comorbidity.fitting import calibrate, train_network
+from moodwatch.models.comorbidity.passes import Fitted, plain_logits
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import Preset
 from moodwatch.models.comorbidity.problem import Problem, pose
-from moodwatch.models.comorbidity.scaling import Scaling
 from moodwatch.models.comorbidity.settings import Thresholds
 from moodwatch.models.comorbidity.targets import Target
+from moodwatch.models.progress import Progress
 from moodwatch.models.splits import Split
-from moodwatch.models.training import Progress
 
 GAT = "GAT"
 # Each model's probabilities for the test cases, or why it was not trained.
@@ -67,8 +67,8 @@ class Experiments:
             pieces = Pieces.of(problem.cases[split].holds, fitted.weights)
             return plain_logits(fitted.model, pieces, fitted.weights)[None]
 
-        scaling = Scaling.fit(one_pass("validation"), problem.cases["validation"].labels, problem.prior)
-        outcomes["Without MC dropout"] = scaling.summarize(one_pass("test"))[0]
+        scaling = ClassScaling.fit(one_pass("validation"), problem.cases["validation"].labels, problem.prior)
+        outcomes["Without MC dropout"] = scaling.probabilities(one_pass("test"))
         return outcomes
 
     def leaks(self) -> Outcomes:

@@ -1,50 +1,31 @@
 """Trains one network on a problem, and calibrates it on the validation patients."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from moodwatch.arrays import Float64s, Int64s
+from moodwatch.models.calibration import ClassScaling
 from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
-from moodwatch.models.comorbidity.passes import pass_logits, plain_logits
+from moodwatch.models.comorbidity.passes import Fitted, pass_logits, plain_logits
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import Preset
 from moodwatch.models.comorbidity.problem import Problem
-from moodwatch.models.comorbidity.scaling import Scaling
-from moodwatch.models.training import fit
-
-
-@dataclass(frozen=True)
-class Fitted:
-    model: PsychoGraphNet
-    weights: Float64s
-    scaling: Scaling
-
-    def predict(self, holds: sparse.csr_array) -> tuple[Float64s, Float64s]:
-        """Probabilities and sigma. Both are NaN for an admission with no known code."""
-        probabilities, sigma = self.scaling.summarize(
-            pass_logits(self.model, Pieces.of(holds, self.weights), self.weights)
-        )
-        is_unknown = np.diff(holds.indptr) == 0
-        probabilities[is_unknown], sigma[is_unknown] = np.nan, np.nan
-        return probabilities, sigma
+from moodwatch.models.progress import StageProgress, unheard
+from moodwatch.models.training import fit, seeded
 
 
 def train_network(
-    problem: Problem, preset: Preset, seed: int, on_progress: Callable[[float], None] = lambda _: None
+    problem: Problem, preset: Preset, seed: int, on_progress: StageProgress = unheard
 ) -> tuple[PsychoGraphNet, list[float]]:
     """The network at its best epoch, and each epoch's validation loss."""
     weights, rng = problem.graph.weights, np.random.default_rng(seed)
     training, validation = problem.cases["training"], problem.cases["validation"]
-    pieces, validation_pieces = (
-        Pieces.of(problem.out_of_fold_holds, weights),
-        Pieces.of(validation.holds, weights),
-    )
+    pieces = Pieces.of(problem.out_of_fold_holds, weights)
+    validation_pieces = Pieces.of(validation.holds, weights)
     features = torch.from_numpy(problem.features)
     class_weights = torch.tensor(1 / problem.prior).float()
 
@@ -64,10 +45,9 @@ def train_network(
     def validation_loss() -> float:
         # After calibration, as it will be used. The weighted loss would turn on a few rare cases.
         logits = plain_logits(model, validation_pieces, weights)[None]
-        return Scaling.fit(logits, validation.labels, problem.prior).log_loss(logits, validation.labels)
+        return ClassScaling.fit(logits, validation.labels, problem.prior).log_loss(logits, validation.labels)
 
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
+    with seeded(seed):
         model = PsychoGraphNet(preset.architecture, features[-1].clone(), len(problem.prior))
         return model, fit(model, preset.schedule, batches, loss_of, validation_loss, on_progress)
 
@@ -76,5 +56,6 @@ def calibrate(model: PsychoGraphNet, problem: Problem) -> tuple[Fitted, Float64s
     """Also gives the sigma of each validation case."""
     weights, validation = problem.graph.weights, problem.cases["validation"]
     logits = pass_logits(model, Pieces.of(validation.holds, weights), weights)
-    scaling = Scaling.fit(logits, validation.labels, problem.prior)
-    return Fitted(model, weights, scaling), scaling.summarize(logits)[1]
+    scaling = ClassScaling.fit(logits, validation.labels, problem.prior)
+    fitted = Fitted(model, weights, scaling)
+    return fitted, fitted.summarize(logits)[1]

@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control, hypergeom
 
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.models.comorbidity.cohort import Cohort
+from moodwatch.models.comorbidity.pieces import weight_matrix
 from moodwatch.models.comorbidity.settings import Thresholds
 
 FEW_LINKED_CODES = 10
@@ -34,12 +35,6 @@ class Graph:
     @property
     def is_linked(self) -> Bools:
         return np.asarray(self.weights.any(axis=1))
-
-
-def weight_matrix(nodes: int, source: Int64s, target: Int64s, weight: Float64s) -> Float64s:
-    weights = np.zeros((nodes, nodes))
-    weights[source, target] = weights[target, source] = weight
-    return weights
 
 
 def build_graph(cohort: Cohort, rows: Int64s, thresholds: Thresholds, *, tested: bool = False) -> Graph:

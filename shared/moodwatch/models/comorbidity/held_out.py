@@ -9,18 +9,7 @@ from moodwatch.evaluation import metrics
 from moodwatch.evaluation.bootstrap import Bootstrap, Difference, Estimate, Metric
 from moodwatch.evaluation.significance import delong_p, holm, mcnemar_p
 from moodwatch.models.comorbidity.experiments import Outcomes
-
-
-@dataclass(frozen=True)
-class Scores:
-    """With over two classes, AUROC and AUPRC are means of each class against the rest."""
-
-    auroc: Estimate
-    auprc: Estimate
-    macro_f1: Estimate
-    accuracy: Estimate
-    log_loss: Estimate
-    ece: Estimate
+from moodwatch.models.comorbidity.manifest import Scores
 
 
 @dataclass(frozen=True)

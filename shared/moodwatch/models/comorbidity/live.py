@@ -1,27 +1,29 @@
 """Scores a patient's admissions in a running system."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
+from moodwatch.errors import require_extra
 from moodwatch.events import Admission
-from moodwatch.features.chart import Chart
 from moodwatch.models.comorbidity.codes import node_of
-from moodwatch.models.comorbidity.predictor import Predictor
 from moodwatch.models.comorbidity.view import PatientView, ScoredAdmission, ShownCode, ShownLink
 from moodwatch.models.estimator import Past
 from moodwatch.times import to_us
+
+if TYPE_CHECKING:
+    from moodwatch.models.comorbidity.predictor import Predictor
 
 _SHOWN_ADMISSIONS = 5
 _SHOWN_NEIGHBORS = 4
 
 
 class ComorbidityEstimator:
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: "Predictor") -> None:
         self._predictor = predictor
-        self.name = f"comorbidity-{predictor.checksum[:12]}"
+        self.name = predictor.name
         self.trained_on_simulated = predictor.manifest.provenance.simulated
 
     def estimate(self, past: Past) -> dict[str, Any] | None:
@@ -67,17 +69,18 @@ class ComorbidityEstimator:
 
 
 def load_estimator(bundle: Path) -> ComorbidityEstimator:
+    require_extra("models")
+    from moodwatch.models.comorbidity.predictor import Predictor
+
     return ComorbidityEstimator(Predictor(bundle))
 
 
 def _newest_first(past: Past) -> list[Admission]:
     """An undated admission counts from when it was first heard of."""
-    chart = Chart(past.patient_id, past.records)
-    chart.advance(past.time_us)
     heard_us = {k.event.key: k.known_at_us for k in reversed(past.records) if isinstance(k.event, Admission)}
 
     def order(admission: Admission) -> tuple[int, str]:
         time = admission.admitted or admission.discharged
         return to_us(time) if time else heard_us[admission.key], admission.admission_id
 
-    return sorted(chart.all_of(Admission), key=order, reverse=True)
+    return sorted(past.chart().all_of(Admission), key=order, reverse=True)

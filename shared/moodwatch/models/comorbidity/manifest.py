@@ -1,14 +1,14 @@
 """What a comorbidity bundle says about itself."""
 
+from dataclasses import dataclass
 from typing import Literal
 
+from moodwatch.evaluation.bootstrap import Estimate
 from moodwatch.icd import System
 from moodwatch.models.bundles import Manifest, Part
-from moodwatch.models.comorbidity.held_out import Scores
+from moodwatch.models.calibration import ClassScaling
 from moodwatch.models.comorbidity.presets import Preset
-from moodwatch.models.comorbidity.scaling import Scaling
-from moodwatch.models.comorbidity.settings import Selection, Thresholds
-from moodwatch.models.comorbidity.targets import Kind
+from moodwatch.models.comorbidity.settings import Kind, Selection, Thresholds
 
 
 class Node(Part):
@@ -35,6 +35,18 @@ class Counts(Part):
     cases: dict[str, list[int]]  # for each split, by class
 
 
+@dataclass(frozen=True)
+class Scores:
+    """With over two classes, AUROC and AUPRC are means of each class against the rest."""
+
+    auroc: Estimate
+    auprc: Estimate
+    macro_f1: Estimate
+    accuracy: Estimate
+    log_loss: Estimate
+    ece: Estimate
+
+
 class ComorbidityManifest(Manifest):
     kind: Literal["comorbidity"] = "comorbidity"
     target_kind: Kind
@@ -45,7 +57,7 @@ class ComorbidityManifest(Manifest):
     preset: Preset
     nodes: list[Node]
     links: Links
-    scaling: Scaling
+    scaling: ClassScaling
     review_sigma: float
     counts: Counts
     held_out: dict[str, Scores]  # the GAT, and any baselines

@@ -12,7 +12,6 @@ import numpy as np
 
 from moodwatch.arrays import Int64s
 from moodwatch.evaluation.pages import as_json, render
-from moodwatch.evaluation.tables import csv_table
 from moodwatch.models.comorbidity.codes import labels_of
 from moodwatch.models.comorbidity.cohort import Cohort
 from moodwatch.models.comorbidity.communities import louvain
@@ -20,6 +19,7 @@ from moodwatch.models.comorbidity.comparison import Comparison, compare
 from moodwatch.models.comorbidity.graph import Graph, build_graph, sparseness
 from moodwatch.models.comorbidity.layout import node_radii, place
 from moodwatch.models.comorbidity.settings import GIRVAN_NEWMAN_MAX_CODES, Thresholds
+from moodwatch.spreadsheets import csv_table
 
 NODE_COLUMNS = ("code", "title", "count", "community", "system", "links")
 EDGE_COLUMNS = ("source", "target", "count", "weight", "log_lift", "q_value")

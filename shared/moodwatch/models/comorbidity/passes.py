@@ -1,18 +1,44 @@
 """Runs the network over admissions: once, or in all of its passes with dropout."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag, leaky_relu
 
 from moodwatch.arrays import Float64s
+from moodwatch.models.calibration import ClassScaling
 from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import PASSES
 
 _NODES_AT_ONCE = 1200  # few enough to stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: PsychoGraphNet
+    weights: Float64s  # of the graph's links
+    scaling: ClassScaling
+
+    def predict(self, holds: sparse.csr_array) -> tuple[Float64s, Float64s]:
+        """Probabilities and sigma. Both are NaN for an admission with no known code."""
+        probabilities, sigma = self.summarize(
+            pass_logits(self.model, Pieces.of(holds, self.weights), self.weights)
+        )
+        is_unknown = np.diff(holds.indptr) == 0
+        probabilities[is_unknown], sigma[is_unknown] = np.nan, np.nan
+        return probabilities, sigma
+
+    def summarize(self, logits: Float64s) -> tuple[Float64s, Float64s]:
+        """The mean probabilities, and sigma: the SD over passes of the likeliest class's probability."""
+        passes = self.scaling.member_probabilities(logits)
+        probabilities = passes.mean(axis=0)
+        likeliest = passes[:, np.arange(len(probabilities)), probabilities.argmax(axis=1)]
+        return probabilities, likeliest.std(axis=0)
 
 
 @torch.inference_mode()

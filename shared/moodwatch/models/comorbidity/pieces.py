@@ -34,10 +34,8 @@ class Pieces:
             piece[start : start + block.nnz] = count + labels
             count += found
         # A sum of random 64-bit tags tells sets apart, whatever their order.
-        tags, keys = (
-            np.random.default_rng(0).integers(2**64, size=holds.shape[1], dtype=np.uint64),
-            np.zeros(count, np.uint64),
-        )
+        tags = np.random.default_rng(0).integers(2**64, size=holds.shape[1], dtype=np.uint64)
+        keys = np.zeros(count, np.uint64)
         np.add.at(keys, piece, tags[holds.indices])
         _, firsts, distinct = np.unique(keys, return_index=True, return_inverse=True)
         members = sparse.csr_array((np.ones(holds.nnz), (piece, holds.indices)), (count, holds.shape[1]))
@@ -56,6 +54,12 @@ class Pieces:
         """`members`, cut into runs of about this many nodes."""
         firsts = np.unique(self.members.indptr[:-1] // nodes, return_index=True)[1].tolist()
         return [self.members[first:last] for first, last in zip(firsts, [*firsts[1:], None], strict=False)]
+
+
+def weight_matrix(nodes: int, source: Int64s, target: Int64s, weight: Float64s) -> Float64s:
+    weights = np.zeros((nodes, nodes))
+    weights[source, target] = weights[target, source] = weight
+    return weights
 
 
 def induced_links(sets: sparse.csr_array, weights: Float64s) -> tuple[Int64s, Int64s, Float64s]:

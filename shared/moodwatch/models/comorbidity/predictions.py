@@ -3,16 +3,15 @@
 from collections import Counter
 from pathlib import Path
 
-from moodwatch.evaluation.tables import csv_table
 from moodwatch.models.comorbidity.cohort import Cohort
 from moodwatch.models.comorbidity.predictor import Predictor
+from moodwatch.spreadsheets import csv_table
 
 
 def write_predictions(predictor: Predictor, cohort: Cohort, path: Path) -> Counter[str]:
     """Returns how many admissions have each status."""
     manifest, counts = predictor.manifest, Counter[str]()
-    origin = manifest.provenance
-    fitted_on = {*origin.training_patients, *origin.validation_patients}
+    origin, fitted_on = manifest.provenance, manifest.provenance.fitted_on
     columns = [
         *("patient_id", "admission_id", "status", "predicted", *(f"p_{name}" for name in manifest.classes)),
         *("sigma", "codes", "unknown_codes", "seen_in_training", "trained_on_simulated"),

@@ -11,11 +11,11 @@ from scipy import sparse
 
 from moodwatch.models.bundles import read_bundle
 from moodwatch.models.comorbidity.codes import Code
-from moodwatch.models.comorbidity.features import FEATURE_GROUPS, GROUP_OF_FEATURE
-from moodwatch.models.comorbidity.fitting import Fitted
 from moodwatch.models.comorbidity.gat import PsychoGraphNet
-from moodwatch.models.comorbidity.graph import weight_matrix
 from moodwatch.models.comorbidity.manifest import ComorbidityManifest
+from moodwatch.models.comorbidity.passes import Fitted
+from moodwatch.models.comorbidity.pieces import weight_matrix
+from moodwatch.models.weights import with_weights
 
 _ADMISSIONS_AT_ONCE = 20_000
 
@@ -32,15 +32,15 @@ class Answer:
 
 class Predictor:
     def __init__(self, folder: Path) -> None:
-        bundle = read_bundle(folder, ComorbidityManifest, FEATURE_GROUPS)
+        # The nodes' features are among the weights, so it does not matter how this release would make them.
+        bundle = read_bundle(folder, ComorbidityManifest, feature_schema={})
         self.manifest = manifest = bundle.manifest
-        self.checksum = bundle.checksum
+        self.name = bundle.name
         nodes, links = len(manifest.nodes), manifest.links
-        blank = torch.zeros(nodes, len(GROUP_OF_FEATURE))
-        model = PsychoGraphNet(manifest.preset.architecture, blank, len(manifest.classes)).eval()
-        bundle.load_into(model)
+        blank = torch.zeros(bundle.weights["features"].shape)
+        model = PsychoGraphNet(manifest.preset.architecture, blank, len(manifest.classes))
         weights = weight_matrix(nodes, np.array(links.source), np.array(links.target), np.array(links.weight))
-        self.fitted = Fitted(model, weights, manifest.scaling)
+        self.fitted = Fitted(with_weights(model, bundle.weights), weights, manifest.scaling)
         self._node_of = {Code(node.system, node.name): index for index, node in enumerate(manifest.nodes)}
 
     def answers(self, holds: sparse.csr_array, codes: Sequence[Code]) -> Iterator[Answer]:

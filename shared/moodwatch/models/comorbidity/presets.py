@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from moodwatch.models.training import Schedule
+from moodwatch.models.schedule import Schedule
 
 PASSES = 100
 PAPER_REVIEW_SIGMA = 0.15

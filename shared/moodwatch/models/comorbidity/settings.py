@@ -1,7 +1,9 @@
 """Which admissions and codes make up the network. The defaults are the paper's thresholds."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
+Kind = Literal["state", "onset", "label"]  # of what a model is to tell
 PAPER_MIN_CODES = 5
 GIRVAN_NEWMAN_MAX_CODES = 100
 

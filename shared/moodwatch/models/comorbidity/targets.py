@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,15 @@ from moodwatch.errors import InputError
 from moodwatch.evaluation.ratings import state_from_ratings
 from moodwatch.events import Admission, Assessment, Episode, MoodState
 from moodwatch.features.chart import Chart
+from moodwatch.horizon import HORIZON_US
 from moodwatch.models.comorbidity.cohort import Cohort
+from moodwatch.models.comorbidity.settings import Kind
 from moodwatch.readers.admissions import read_labels
 from moodwatch.readers.study import Study
 from moodwatch.times import DAY_US, MAX_TIME_US, to_us
 
-Kind = Literal["state", "onset", "label"]
 UNLABELLED = -1
 MAX_CLASSES = 20
-_HORIZON_US = 7 * DAY_US
 _FOLLOW_UP_US = 21 * DAY_US  # a later rating says too little about the week after discharge
 
 
@@ -94,9 +94,9 @@ def _onset_after(discharged_us: int, chart: Chart, records_episodes: bool) -> st
         time = rating.time if isinstance(rating, Assessment) else rating.consulted or rating.admitted
         if time and (state := rating.state or state_from_ratings(rating.ymrs, rating.hamd)):
             (well_us if state == "euthymic" else ill_us).append(to_us(time))
-    if any(0 < time_us - discharged_us <= _HORIZON_US for time_us in ill_us):
+    if any(0 < time_us - discharged_us <= HORIZON_US for time_us in ill_us):
         return "true"
-    first_us = min((t for t in (*ill_us, *well_us) if t >= discharged_us + _HORIZON_US), default=None)
+    first_us = min((t for t in (*ill_us, *well_us) if t >= discharged_us + HORIZON_US), default=None)
     if first_us is None:
         return None
     if first_us - discharged_us > _FOLLOW_UP_US:

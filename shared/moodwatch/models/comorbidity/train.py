@@ -9,7 +9,6 @@ import numpy as np
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError
 from moodwatch.evaluation.bootstrap import RESAMPLES, Bootstrap
-from moodwatch.models.bundle_files import METRICS_FILE, REPORT_FILE
 from moodwatch.models.bundles import Provenance, claim_folder, write_bundle
 from moodwatch.models.comorbidity.attention import measure_attention
 from moodwatch.models.comorbidity.card import model_card
@@ -26,8 +25,9 @@ from moodwatch.models.comorbidity.problem import Problem, pose
 from moodwatch.models.comorbidity.report import Findings, write_report
 from moodwatch.models.comorbidity.settings import Thresholds
 from moodwatch.models.comorbidity.targets import UNLABELLED, Target
+from moodwatch.models.progress import Progress, unheard
 from moodwatch.models.splits import SHARES, Split, split_patients
-from moodwatch.models.training import Progress
+from moodwatch.models.weights import weights_of
 
 _NEEDS = {
     "state": "admissions.csv needs a state, or both a ymrs and a hamd; --label names another column",
@@ -47,7 +47,7 @@ class Plan:
 
 
 def train(
-    cohort: Cohort, target: Target, out: Path, plan: Plan, on_progress: Progress = lambda stage, share: None
+    cohort: Cohort, target: Target, out: Path, plan: Plan, on_progress: Progress = unheard
 ) -> tuple[ComorbidityManifest, str | None]:
     """Test patients fit nothing. Validation patients pick the epoch, the scaling and the review threshold.
 
@@ -58,7 +58,7 @@ def train(
     preset, thresholds, seed = plan.preset, plan.thresholds, plan.seed
     splits, rows = _split(cohort, target, seed)
     problem = pose(cohort, target, rows, thresholds, seed)
-    claim_folder(out)
+    claim_folder(out, ComorbidityManifest)
     if plan.trials:
         from moodwatch.models.comorbidity.tuning import search
 
@@ -93,9 +93,7 @@ def train(
         held_out={GAT: held_out.scores(probabilities)}
         | {name: rival.scores for name, rival in baselines.items() if isinstance(rival, Rival)},
     )
-    for name in (REPORT_FILE, METRICS_FILE):
-        (out / name).unlink(missing_ok=True)  # they tell of the model that is being replaced
-    write_bundle(out, manifest, model, model_card(manifest))
+    write_bundle(out, manifest, weights_of(model), model_card(manifest))
     warning = sparseness(cohort, rows["training"], thresholds, problem.graph)
     if plan.report:
         findings = Findings(

@@ -1,6 +1,5 @@
 """The paper's Bayesian search, by cross-validation within the training patients."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +14,8 @@ from moodwatch.models.comorbidity.presets import Preset
 from moodwatch.models.comorbidity.problem import pose
 from moodwatch.models.comorbidity.settings import Thresholds
 from moodwatch.models.comorbidity.targets import Target
+from moodwatch.models.progress import StageProgress
+from moodwatch.models.search import run_search
 
 
 def search(
@@ -25,7 +26,7 @@ def search(
     preset: Preset,
     trials: int,
     seed: int,
-    on_progress: Callable[[float], None],
+    on_progress: StageProgress,
 ) -> Preset:
     """The first trial is `preset` itself. Each fold has a graph and features of its own."""
     # Patients are dealt out in order of their rarest class, which stratifies the folds.
@@ -51,25 +52,18 @@ def search(
         schedule = replace(preset.schedule, learning_rate=learning_rate, weight_decay=weight_decay)
         return replace(preset, architecture=replace(preset.architecture, dropout=dropout), schedule=schedule)
 
-    def mean_loss(trial: optuna.Trial) -> float:
+    def mean_loss(trial: optuna.Trial, on_progress: StageProgress) -> float:
         tried = varied(
             trial.suggest_float("dropout", 0.1, 0.5),
             trial.suggest_float("learning_rate", 1e-4, 1e-2, log=True),
             trial.suggest_float("weight_decay", 1e-6, 1e-2, log=True),
         )
-        runs = [
-            train_network(p, tried, seed, lambda share: on_progress(share / FOLDS / trials)) for p in problems
-        ]
+        runs = (train_network(own, tried, seed, lambda share: on_progress(share / FOLDS)) for own in problems)
         return float(np.mean([min(losses) for _, losses in runs]))
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed % 2**32))
-    study.enqueue_trial(
-        {
-            "dropout": preset.architecture.dropout,
-            "learning_rate": preset.schedule.learning_rate,
-            "weight_decay": preset.schedule.weight_decay,
-        }
-    )
-    study.optimize(mean_loss, trials)
-    return varied(**study.best_params)
+    first = {
+        "dropout": preset.architecture.dropout,
+        "learning_rate": preset.schedule.learning_rate,
+        "weight_decay": preset.schedule.weight_decay,
+    }
+    return varied(**run_search(mean_loss, first, trials, seed, on_progress)[0].params)

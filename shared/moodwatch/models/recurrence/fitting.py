@@ -1,7 +1,6 @@
 """Trains a network as the paper does. Every network gets the same grid, budget and ensemble."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -14,29 +13,9 @@ from torch.nn import functional as F
 from moodwatch.arrays import Int64s
 from moodwatch.models.recurrence.graphs import Cases
 from moodwatch.models.recurrence.networks import Architecture, Ensemble, Network, collate
-from moodwatch.models.training import Schedule, fit
-
-SEEDS = (42, 43, 44)
-
-
-class Setting(NamedTuple):
-    learning_rate: float
-    dropout: float
-    weight_decay: float
-
-
-PAPER_SETTING = Setting(1e-3, 0.2, 1e-4)
-FULL_GRID = tuple(Setting(*values) for values in product((5e-4, 1e-3), (0.1, 0.2, 0.3), (0.0, 1e-4, 1e-3)))
-# Between them, these hold every value of the full grid.
-SHORT_GRID = (PAPER_SETTING, Setting(1e-3, 0.1, 0.0), Setting(5e-4, 0.2, 1e-4), Setting(1e-3, 0.3, 1e-3))
-
-
-@dataclass(frozen=True)
-class Effort:
-    grid: tuple[Setting, ...] = SHORT_GRID
-    epochs: int = 200
-    patience: int = 20
-    batch_size: int = 64
+from moodwatch.models.recurrence.settings import SEEDS, Effort, Setting
+from moodwatch.models.schedule import Schedule
+from moodwatch.models.training import fit, seeded
 
 
 class _Member(NamedTuple):
@@ -92,8 +71,7 @@ def _fit_member(
         max_gradient_norm=None,
         cosine_decay=False,
     )
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    with seeded(seed):
         network = Network(architecture, training.graphs.nodes.shape[-1], setting.dropout)
         losses = fit(
             network,

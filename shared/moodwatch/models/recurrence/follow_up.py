@@ -39,12 +39,12 @@ def follow_up(
     if len(final) < MIN_EPISODES:
         return
     versions, known_at_us = epochs_of(patient_id)
-    chart, passed = Chart(patient_id, records), set()
+    chart, waiting = Chart(patient_id, records), {episode.episode_id for episode in final}
     for known in records:
         episode = known.event
-        if not isinstance(episode, Episode) or episode.end is None or episode.episode_id in passed:
+        if not isinstance(episode, Episode) or episode.end is None or episode.episode_id not in waiting:
             continue
-        passed.add(episode.episode_id)
+        waiting.remove(episode.episode_id)
         chart.advance(known.known_at_us)
         so_far = [e for e in in_order(chart.all_of(Episode)) if e.start <= episode.start]
         onset = next((e.start for e in final if e.start > episode.start), None)

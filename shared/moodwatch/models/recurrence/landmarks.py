@@ -14,10 +14,10 @@ from moodwatch.models.estimator import EpochReader
 from moodwatch.models.recurrence.courses import MAX_EPISODES, POLARITIES, Courses
 from moodwatch.models.recurrence.instability import measure_instability
 from moodwatch.models.recurrence.regimen import regimen_changes
+from moodwatch.models.severity import severity_of
 from moodwatch.times import to_us
 
 DAY = timedelta(days=1)
-_YMRS_RANGE, _HAMD_RANGE = 60, 52
 
 
 def in_order(episodes: Iterable[Episode]) -> list[Episode]:
@@ -48,7 +48,7 @@ class Landmark:
         latest, zone = finished[-MAX_EPISODES:], chart.profile.zone
         measures: list[tuple[float, ...]] = [
             (
-                _severity(episode),
+                nan if (severity := severity_of(episode)) is None else severity,
                 (end - episode.start) / DAY,
                 interval_days,
                 nan if episode.rhythm_instability is None else episode.rhythm_instability,
@@ -72,9 +72,3 @@ def to_courses(landmarks: Sequence[Landmark]) -> Courses:
         courses.measures[slots] = landmark.measures
         courses.regimen_changed[slots] = landmark.regimen_changed
     return courses
-
-
-def _severity(episode: Episode) -> float:
-    """The worse of the two ratings, as a share of its scale."""
-    ratings = (episode.ymrs, _YMRS_RANGE), (episode.hamd, _HAMD_RANGE)
-    return max((points / scale for points, scale in ratings if points is not None), default=nan)

@@ -8,10 +8,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from moodwatch.events import Episode
-from moodwatch.features.chart import Chart
 from moodwatch.models.bundles import Bundle, read_bundle
 from moodwatch.models.estimator import Past
-from moodwatch.models.recurrence.candidates import untrained
+from moodwatch.models.recurrence.candidates import restore
 from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
 from moodwatch.models.recurrence.landmarks import Landmark, first_overlap, in_order, to_courses
 from moodwatch.models.recurrence.manifest import FEATURE_SCHEMA, RecurrenceManifest
@@ -35,10 +34,9 @@ def load_estimator(bundle: Path) -> "RecurrenceEstimator":
 class RecurrenceEstimator:
     def __init__(self, bundle: Bundle[RecurrenceManifest]) -> None:
         self.manifest = bundle.manifest
-        self.name = f"recurrence-{self.manifest.served}-{bundle.checksum[:12]}"
+        self.name = bundle.name
         self.trained_on_simulated = self.manifest.provenance.simulated
-        self.model = untrained(self.manifest.served)
-        bundle.load_into(self.model)
+        self.model = restore(self.manifest.served, bundle.weights)
 
     def estimate(self, past: Past) -> dict[str, Any] | None:
         [outlook] = self.outlooks([past])
@@ -80,8 +78,7 @@ class RecurrenceEstimator:
 
 def _standing(past: Past) -> _Ready | Outlook:
     """What the model needs, or else the outlook that says why there can be no estimate."""
-    chart, now = Chart(past.patient_id, past.records), from_us(past.time_us)
-    chart.advance(past.time_us)
+    chart, now = past.chart(), from_us(past.time_us)
     episodes = in_order(episode for episode in chart.all_of(Episode) if episode.start <= now)
     ends = [episode.end for episode in episodes if episode.end and episode.end <= now]
     if first_overlap(episodes):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from moodwatch.arrays import Float64s
+from moodwatch.models.bundles import Weights
 from moodwatch.models.graph_layers import (
     GATConv,
     GCNConv,
@@ -19,7 +20,9 @@ from moodwatch.models.graph_layers import (
     global_add_pool,
 )
 from moodwatch.models.recurrence.courses import MAX_EPISODES
-from moodwatch.models.recurrence.graphs import RELATIONS, Graphs
+from moodwatch.models.recurrence.graphs import NODE_FEATURES, RELATIONS, Graphs
+from moodwatch.models.recurrence.settings import SEEDS, Candidate
+from moodwatch.models.weights import weights_of, with_weights
 
 WIDTH = 64
 # Larger batches are no faster, since they leave the processor's cache.
@@ -36,6 +39,7 @@ class Architecture:
     aggregator: str = "mean"
 
 
+ARCHITECTURES = {"rgcn": Architecture("rgcn"), "counting_rgcn": Architecture("rgcn", counting=True)}
 _LAYERS: dict[Layer, Callable[[int, Architecture], Any]] = {
     "rgcn": lambda inputs, a: RGCNConv(inputs, WIDTH, len(RELATIONS), aggr="add" if a.counting else "mean"),
     "mlp": lambda inputs, _: nn.Linear(inputs, WIDTH),
@@ -100,6 +104,14 @@ class Network(nn.Module):
 
 
 class Ensemble(nn.ModuleList):
+    @classmethod
+    def restore(cls, name: Candidate, weights: Weights) -> Self:
+        return with_weights(cls(Network(ARCHITECTURES[name], len(NODE_FEATURES)) for _ in SEEDS), weights)
+
+    @property
+    def weights(self) -> Weights:
+        return weights_of(self)
+
     @torch.no_grad()
     def logits(self, graphs: Graphs) -> Float64s:
         """(members, graphs)"""

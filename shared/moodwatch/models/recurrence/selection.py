@@ -1,8 +1,6 @@
 """What the validation patients decide: the scaling, the threshold, and which model is served."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, Self, get_args
 
 import numpy as np
 from sklearn.metrics import precision_recall_curve
@@ -10,34 +8,30 @@ from sklearn.metrics import precision_recall_curve
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.evaluation.bootstrap import Bootstrap
 from moodwatch.evaluation.metrics import among, log_loss
-from moodwatch.models.calibration import fit_risk_scaling, member_risks
+from moodwatch.models.calibration import RiskScaling
+from moodwatch.models.recurrence.candidates import Model
 from moodwatch.models.recurrence.graphs import Cases
+from moodwatch.models.recurrence.logistic import Logistic
+from moodwatch.models.recurrence.settings import Candidate
 
-Candidate = Literal["logistic", "counting_rgcn", "rgcn"]
-CANDIDATES: tuple[Candidate, ...] = get_args(Candidate)
+
+def fit_scaling(logits: Float64s, recurred: Bools, weights: Float64s) -> RiskScaling:
+    """Platt's soft targets keep a few patients who happen to separate from yielding risks of 0 and 1."""
+    cases, others = np.count_nonzero(recurred), np.count_nonzero(~recurred)
+    target = np.where(recurred, (cases + 1) / (cases + 2), 1 / (others + 2))
+    as_case = np.repeat([True, False], len(recurred))
+    shares = np.concatenate([weights * target, weights * (1 - target)])
+    return RiskScaling.fit(np.tile(logits, 2), as_case, shares)
 
 
-@dataclass(frozen=True)
-class Scaling:
-    """Class weights inflate a network's score. This turns it into a risk; the default leaves it as it is."""
+def recalibrate(model: Model, training: Cases, validation: Cases) -> RiskScaling:
+    """A network fits its training patients too well to be calibrated on them.
 
-    temperature: float = 1.0
-    shift: float = 0.0
-
-    @classmethod
-    def fit(cls, logits: Float64s, recurred: Bools, weights: Float64s) -> Self:
-        # Platt's soft targets keep a few patients who happen to separate from yielding risks of 0 and 1.
-        cases, others = np.count_nonzero(recurred), np.count_nonzero(~recurred)
-        target = np.where(recurred, (cases + 1) / (cases + 2), 1 / (others + 2))
-        as_case = np.repeat([True, False], len(recurred))
-        shares = np.concatenate([weights * target, weights * (1 - target)])
-        return cls(*fit_risk_scaling(np.tile(logits, 2), as_case, shares))
-
-    def member_risks(self, logits: Float64s) -> Float64s:
-        return member_risks(logits, self.temperature, self.shift)
-
-    def risk(self, logits: Float64s) -> Float64s:
-        return np.asarray(self.member_risks(logits).mean(axis=0))
+    The logistic model does not, and the few validation patients alone would add more error than it has.
+    """
+    groups = [training, validation] if isinstance(model, Logistic) else [validation]
+    parts = ((model.logits(own.graphs), own.recurred, own.weights) for own in groups)
+    return fit_scaling(*map(np.hstack, zip(*parts, strict=True)))
 
 
 def best_f1_threshold(recurred: Bools, risk: Float64s, weights: Float64s | None = None) -> float:
@@ -53,7 +47,7 @@ def choose(logits: Mapping[Candidate, Float64s], validation: Cases) -> Candidate
     """
     recurred, weights, sample = validation.recurred, validation.weights, Bootstrap(validation.patient)
     losses = {
-        name: among(weights, log_loss(recurred, Scaling.fit(own, recurred, weights).risk(own)))
+        name: among(weights, log_loss(recurred, fit_scaling(own, recurred, weights).risk(own)))
         for name, own in logits.items()
     }
     chosen, *others = losses

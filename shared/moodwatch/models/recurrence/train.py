@@ -1,6 +1,6 @@
 """From a study to a recalibrated bundle."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -10,20 +10,17 @@ from moodwatch.errors import InputError
 from moodwatch.evaluation import metrics
 from moodwatch.evaluation.bootstrap import Bootstrap
 from moodwatch.models.bundles import Provenance, claim_folder, write_bundle
-from moodwatch.models.recurrence.candidates import Model, fit_candidate, recalibrate
+from moodwatch.models.calibration import RiskScaling
+from moodwatch.models.progress import Progress, unheard
+from moodwatch.models.recurrence.candidates import Model, fit_candidate
+from moodwatch.models.recurrence.card import model_card
 from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
-from moodwatch.models.recurrence.fitting import Effort
 from moodwatch.models.recurrence.follow_up import FollowUp, censoring_weights, follow_up
 from moodwatch.models.recurrence.graphs import Cases, Encoder
 from moodwatch.models.recurrence.landmarks import to_courses
-from moodwatch.models.recurrence.manifest import (
-    FEATURE_SCHEMA,
-    HeldOut,
-    RecurrenceManifest,
-    Tally,
-    model_card,
-)
-from moodwatch.models.recurrence.selection import CANDIDATES, Candidate, Scaling, best_f1_threshold, choose
+from moodwatch.models.recurrence.manifest import FEATURE_SCHEMA, HeldOut, RecurrenceManifest, Tally
+from moodwatch.models.recurrence.selection import best_f1_threshold, choose, recalibrate
+from moodwatch.models.recurrence.settings import CANDIDATES, Candidate, Effort
 from moodwatch.models.recurrence.study import EpochSource
 from moodwatch.models.splits import SHARES, Split, split_patients
 from moodwatch.readers.study import Study
@@ -41,10 +38,9 @@ def train(
     effort: Effort = Effort(),  # noqa: B008
     followed_until: datetime | None = None,
     seed: int = 42,
-    on_progress: Callable[[str, float], None] = lambda stage, share: None,
+    on_progress: Progress = unheard,
 ) -> RecurrenceManifest:
     """All of a patient's landmarks fall in one split. Test patients fit nothing."""
-    claim_folder(out)
     followed: list[FollowUp] = []
     for patient_id in study.patient_ids:
         followed += follow_up(study, patient_id, epochs_of, followed_until)
@@ -67,6 +63,9 @@ def train(
     every = Cases(encoder.graphs(courses), recurred, weights, patient)
     cases = {split: every[rows[split]] for split in SHARES}
     _check_outcomes(study, cases)
+    if not followed_until:
+        _check_follow_up(study, followed)
+    claim_folder(out, RecurrenceManifest)
 
     models = {}
     for name in candidates:
@@ -106,7 +105,7 @@ def write_best(
             name: _held_out(model, scalings[name], cases["test"].known) for name, model in models.items()
         },
     )
-    write_bundle(out, manifest, models[served], model_card(manifest))
+    write_bundle(out, manifest, models[served].weights, model_card(manifest))
     return manifest
 
 
@@ -124,14 +123,24 @@ def _check_outcomes(study: Study, cases: Mapping[Split, Cases]) -> None:
             hint = "; if follow-up went on past the last record, give --followed-until" * bool(tally.censored)
             raise InputError(
                 study.path,
-                f"too few outcomes to train on: after histories of {MIN_EPISODES} to {MAX_EPISODES}"
-                " episodes, the"
+                f"too few outcomes to train on: after {MIN_EPISODES} to {MAX_EPISODES} episodes, the"
                 f" {split} patients have {tally.recurrences} recurrences, {well} years without one and"
                 f" {tally.censored} cut short, and need {needed} of each of the first two{hint}",
             )
 
 
-def _held_out(model: Model, scaling: Scaling, test: Cases) -> HeldOut:
+def _check_follow_up(study: Study, followed: Sequence[FollowUp]) -> None:
+    """If only an onset ever shows that a patient was followed, every risk would come out too high."""
+    quiet_days = [own.days for own in followed if not own.ended_in_onset]
+    if quiet_days and not any(quiet_days):
+        raise InputError(
+            study.path,
+            "does not show how long anyone stayed well after their last episode, so the risks would be too"
+            " high; give --followed-until, the date up to which the episodes are on record",
+        )
+
+
+def _held_out(model: Model, scaling: RiskScaling, test: Cases) -> HeldOut:
     risk, sample = scaling.risk(model.logits(test.graphs)), Bootstrap(test.patient)
     auc = metrics.among(test.weights, metrics.auroc(test.recurred, risk))
     brier = metrics.among(test.weights, metrics.brier(test.recurred, risk))

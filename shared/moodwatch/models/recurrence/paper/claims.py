@@ -51,8 +51,7 @@ def _auc(f: Findings) -> Claim:
         "The R-GCN reaches an AUC of about 0.82.",
         _verdict(ours > theirs - 2 * LEVEL_AUC, ours > low),
         f"It averages {ours:.3f}, where the true risk has {f.oracle_auc:.3f}. The level follows from the"
-        " generator's"
-        " constants, which the paper does not give.",
+        " generator's constants, which the paper does not give.",
     )
 
 
@@ -86,8 +85,7 @@ def _architecture(f: Findings) -> Claim:
         "Using that information takes a relational network.",
         _verdict(ours > max(sage, counts, logistic) + LEVEL_AUC),
         f"Against its {ours:.3f}, GraphSAGE with medication changes as a node feature has {sage:.3f}, and"
-        " logistic"
-        f" regression {counts:.3f} on three edge counts or {logistic:.3f} with the nodes' means.",
+        f" logistic regression {counts:.3f} on three edge counts or {logistic:.3f} with the nodes' means.",
     )
 
 
@@ -111,8 +109,7 @@ def _brier(f: Findings) -> Claim:
         "It has the lowest Brier score, and so the best calibration.",
         _verdict(brier < best and error <= least, brier < best),
         f"In the first split, after recalibration, its Brier score is {brier:.3f} against {best:.3f} at"
-        " best, and its"
-        f" calibration error {error:.3f} against {least:.3f}. Unscaled, its Brier score is"
+        f" best, and its calibration error {error:.3f} against {least:.3f}. Unscaled, its Brier score is"
         f" {ours.unscaled_brier.value:.3f}.",
     )
 
@@ -163,8 +160,7 @@ def _bayes(f: Findings) -> Claim:
         "Bayes factors favor it decisively, even at the cost of its parameters.",
         _verdict(min(equal, real) > decisive, equal > decisive),
         f"The least log10 Bayes factor is {equal:.2f} with equal parameter counts, which cancels that cost,"
-        " and"
-        f" {real:,.0f} with the real counts. Decisive is above {decisive}.",
+        f" and {real:,.0f} with the real counts. Decisive is above {decisive}.",
     )
 
 

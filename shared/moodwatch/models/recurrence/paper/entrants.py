@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 
 from moodwatch.arrays import Float64s
-from moodwatch.models.recurrence.candidates import ARCHITECTURES, recalibrate
-from moodwatch.models.recurrence.fitting import FULL_GRID, PAPER_SETTING, Setting, fit_ensemble
+from moodwatch.models.bundles import Weights
+from moodwatch.models.calibration import RiskScaling
+from moodwatch.models.recurrence.candidates import Model
+from moodwatch.models.recurrence.fitting import fit_ensemble
 from moodwatch.models.recurrence.graphs import RELATIONS, Cases, Graphs
 from moodwatch.models.recurrence.logistic import Logistic, counts_and_means, edge_counts
-from moodwatch.models.recurrence.manifest import TITLES
-from moodwatch.models.recurrence.networks import Architecture
+from moodwatch.models.recurrence.networks import ARCHITECTURES, Architecture
 from moodwatch.models.recurrence.paper.worlds import Group, Plan, Trial, build_world
-from moodwatch.models.recurrence.selection import CANDIDATES, Scaling
+from moodwatch.models.recurrence.selection import fit_scaling, recalibrate
+from moodwatch.models.recurrence.settings import CANDIDATES, FULL_GRID, PAPER_SETTING, TITLES, Setting
 
 
 @dataclass(frozen=True)
@@ -62,17 +62,17 @@ PAPER_MODELS = ("rgcn", *COMPARATORS)
 @dataclass(frozen=True)
 class Outcome:
     logits: dict[Group, Float64s]  # (members, patients)
-    scaling: Scaling
+    scaling: RiskScaling
     setting: Setting | None
     parameters: int  # of one member; 0 for boosting
-    weights: dict[str, NDArray[Any]]  # of a model that may be served
+    weights: Weights  # of a model that may be served
 
     def risk(self, group: Group) -> Float64s:
         return self.scaling.risk(self.logits[group])
 
     def score(self, group: Group) -> Float64s:
         """Before recalibration, as the paper has it."""
-        return Scaling().risk(self.logits[group])
+        return RiskScaling().risk(self.logits[group])
 
 
 def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
@@ -85,9 +85,9 @@ def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
     setting, weights, parameters = None, {}, 0
     if name == "boosting":
         predict = _fit_boosting(training, validation)
-        scaling = Scaling.fit(predict(validation.graphs), validation.recurred, validation.weights)
+        scaling = fit_scaling(predict(validation.graphs), validation.recurred, validation.weights)
     else:
-        model: Any
+        model: Model
         if entrant.architecture:
             is_full = plan.effort.grid == FULL_GRID
             # The first split's choice would have seen the later splits' test patients, so they do without it.
@@ -100,10 +100,10 @@ def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
             model = Logistic.fit(
                 training, validation, edge_counts if name == "edge_counts" else counts_and_means
             )
-        predict, parameters = model.logits, sum(weight.numel() for weight in model.parameters())
+        predict, parameters = model.logits, sum(weight.size for weight in model.weights.values())
         scaling = recalibrate(model, training, validation)
         if name in CANDIDATES and trial == Trial():
-            weights = {key: value.numpy() for key, value in model.state_dict().items()}
+            weights = model.weights
     logits = {group: predict(own.graphs) for group, own in cases.items()}
     return Outcome(logits, scaling, setting, parameters // len(logits["test"]), weights)
 

@@ -9,7 +9,6 @@ from moodwatch.arrays import Bools, Float64s
 from moodwatch.evaluation import metrics
 from moodwatch.evaluation.bootstrap import Bootstrap, Estimate
 from moodwatch.evaluation.curves import decision_curve
-from moodwatch.models.recurrence.fitting import Setting
 from moodwatch.models.recurrence.graphs import RELATIONS
 from moodwatch.models.recurrence.networks import Ensemble
 from moodwatch.models.recurrence.paper.criteria import Criteria, measure_criteria
@@ -23,7 +22,8 @@ from moodwatch.models.recurrence.paper.scoring import (
     score_models,
 )
 from moodwatch.models.recurrence.paper.worlds import Group, Plan, Trial, World, build_world
-from moodwatch.models.recurrence.selection import CANDIDATES, Candidate, best_f1_threshold, choose
+from moodwatch.models.recurrence.selection import best_f1_threshold, choose
+from moodwatch.models.recurrence.settings import CANDIDATES, Candidate, Setting
 
 THRESHOLDS = np.linspace(0.05, 0.7, 27)
 Outcomes = Mapping[Trial, Mapping[str, Outcome]]

@@ -1,34 +1,33 @@
 """Trains every model in every trial, and writes the report, the figures and the served bundle."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
-
-import torch
 
 from moodwatch.cores import core_count, parallel_map
 from moodwatch.evaluation.pages import as_json
+from moodwatch.models.bundle_files import METRICS_FILE, REPORT_FILE
 from moodwatch.models.bundles import Provenance, claim_folder
-from moodwatch.models.recurrence.candidates import untrained
+from moodwatch.models.progress import StageProgress, unheard
+from moodwatch.models.recurrence.candidates import restore
+from moodwatch.models.recurrence.manifest import RecurrenceManifest
 from moodwatch.models.recurrence.networks import Ensemble
 from moodwatch.models.recurrence.paper.claims import Claim, judge
 from moodwatch.models.recurrence.paper.entrants import ENTRANTS, PAPER_MODELS, Outcome, run_entrant
 from moodwatch.models.recurrence.paper.findings import Findings, Outcomes, gather
 from moodwatch.models.recurrence.paper.report import render_report
 from moodwatch.models.recurrence.paper.worlds import Plan, Trial, build_world
-from moodwatch.models.recurrence.selection import CANDIDATES
+from moodwatch.models.recurrence.settings import CANDIDATES
 from moodwatch.models.recurrence.train import write_best
 from moodwatch.models.splits import SHARES
 
 
-def reproduce(plan: Plan, out: Path, on_progress: Callable[[float], None]) -> tuple[Findings, list[Claim]]:
-    claim_folder(out / "bundle")
+def reproduce(plan: Plan, out: Path, on_progress: StageProgress) -> tuple[Findings, list[Claim]]:
+    claim_folder(out / "bundle", RecurrenceManifest)
     return write_up(plan, run_trials(plan, core_count(), on_progress), out)
 
 
-def run_trials(plan: Plan, processes: int, on_progress: Callable[[float], None] = lambda _: None) -> Outcomes:
+def run_trials(plan: Plan, processes: int, on_progress: StageProgress = unheard) -> Outcomes:
     """Each model is seeded by itself, so the number of processes changes nothing."""
     # The tuned trials take longest, and go first so that no core waits at the end.
     jobs = [(Trial(relations_matter=False), name) for name in dict.fromkeys((*PAPER_MODELS, *CANDIDATES))]
@@ -44,13 +43,12 @@ def run_trials(plan: Plan, processes: int, on_progress: Callable[[float], None] 
 
 
 def write_up(plan: Plan, outcomes: Outcomes, out: Path) -> tuple[Findings, list[Claim]]:
-    first, models = outcomes[Trial()], {name: untrained(name) for name in CANDIDATES}
-    for name, model in models.items():
-        model.load_state_dict({key: torch.from_numpy(value) for key, value in first[name].weights.items()})
-    findings = gather(plan, outcomes, cast(Ensemble, models["rgcn"]))
+    first = outcomes[Trial()]
+    models = {name: restore(name, first[name].weights) for name in CANDIDATES}
+    findings = gather(plan, outcomes, Ensemble.restore("rgcn", first["rgcn"].weights))
     claims, world = judge(findings), build_world(plan, Trial())
     origin = Provenance.of("the paper's cohort", True, plan.seed, world.splits)
     write_best(out / "bundle", models, world.encoder, {split: world.cases[split] for split in SHARES}, origin)
-    (out / "metrics.json").write_text(as_json({**vars(findings), "claims": claims}), encoding="utf-8")
-    (out / "report.html").write_text(render_report(findings, claims, world, first), encoding="utf-8")
+    (out / METRICS_FILE).write_text(as_json({**vars(findings), "claims": claims}), encoding="utf-8")
+    (out / REPORT_FILE).write_text(render_report(findings, claims, world, first), encoding="utf-8")
     return findings, claims

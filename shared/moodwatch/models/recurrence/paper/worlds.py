@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from moodwatch.models.recurrence import generator
-from moodwatch.models.recurrence.fitting import Effort
 from moodwatch.models.recurrence.generator import Cohort, draw_cohort
 from moodwatch.models.recurrence.graphs import Cases, Encoder
+from moodwatch.models.recurrence.settings import Effort
 from moodwatch.models.splits import SHARES, Split, split_patients
 
 Group = Split | Literal["fresh"]

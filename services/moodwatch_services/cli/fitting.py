@@ -1,0 +1,40 @@
+"""What the commands that train a model share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from moodwatch_services.cli import terminal
+
+NewBundle = Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write.")]
+Results = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
+MAX_SEED = 2**63
+Seed = Annotated[
+    int,
+    typer.Option(min=0, max=MAX_SEED, metavar="N", help="Sets the split, and all that is drawn at random."),
+]
+PRESET_HELP = "compact trains on a CPU; paper needs a GPU."
+Encoder = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A Hugging Face name or a folder, in place of the preset's."),
+]
+
+
+def encoder_name(typed: str) -> str:
+    """A folder is recorded in full, since whatever reads the record starts in another."""
+    return str(Path(typed).resolve()) if Path(typed).is_dir() else typed
+
+
+def print_card(card: str, out: Path) -> None:
+    terminal.out.print(f"{card}\nWrote {out}.")
+
+
+def warn(warning: str | None) -> None:
+    if warning:
+        terminal.err.print(f"Warning: {warning}.", style="yellow")
+
+
+def warn_if_simulated(trained_on_simulated: bool) -> None:
+    if trained_on_simulated:
+        warn("the model learned from simulated patients, and says nothing about real ones")
