@@ -1,12 +1,10 @@
-"""The cleaner's speed on one core against NeuroKit2's, and the command's memory as recordings grow.
+"""The cleaner's speed on one core against NeuroKit2's.
 
 Speeds are seconds of signal per CPU second, each the best of several runs.
 """
 
 import json
 import os
-import subprocess
-import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -26,8 +24,6 @@ from moodwatch.times import EPOCH_S
 
 SESSION = "e4/stress_predict/Raw_data/S02"
 NIGHT = "embraceplus/velarde"
-LENGTHS_S = {"1_minute": 60, "1_day": 86_400, "10_days": 864_000}
-RATES_HZ = {"ACC": 32, "BVP": 64, "EDA": 4, "TEMP": 4}
 
 
 def cpu_s(job: Callable[[], object], runs: int = 7) -> float:
@@ -75,26 +71,6 @@ def speeds(path: Path, scratch: Path) -> dict[str, int]:
     return {name: round(signal_s / cpu_s(job)) for name, job in jobs.items()}
 
 
-def command_cost(session: Path, seconds: int, scratch: Path) -> dict[str, float]:
-    """Runs the command on the session, repeated or cut to that length."""
-    (folder := scratch / str(seconds)).mkdir()
-    for name, rate_hz in RATES_HZ.items():
-        start, rate, *rows = (session / f"{name}.csv").read_bytes().splitlines(keepends=True)
-        repeats, rest = divmod(seconds * rate_hz, len(rows))
-        with (folder / f"{name}.csv").open("wb") as file:
-            file.writelines([start, rate, *[b"".join(rows)] * repeats, *rows[:rest]])
-    # A child's peak memory starts from its parent's, so a small parent goes in between.
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=2);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [Path(sys.executable).with_name("moodwatch"), "clean", folder, "--out", scratch / "out"]
-    began = time.perf_counter()
-    peak = int(subprocess.check_output([sys.executable, "-c", measure, *map(str, command)]))
-    peak_mb = peak / 2 ** (20 if sys.platform == "darwin" else 10)
-    return {"wall_s": round(time.perf_counter() - began, 1), "peak_mb": round(peak_mb)}
-
-
 def main(data: Path) -> dict[str, object]:
     with TemporaryDirectory() as name, threadpool_limits(1):
         scratch = Path(name)
@@ -105,9 +81,6 @@ def main(data: Path) -> dict[str, object]:
             "times_neurokit2": round(e4["clean"] / theirs, 1),
             "times_neurokit2_with_reading": round(e4["read_and_clean"] / theirs, 1),
             "embraceplus": speeds(data / NIGHT, scratch),
-            "command": {
-                key: command_cost(data / SESSION, seconds, scratch) for key, seconds in LENGTHS_S.items()
-            },
         }
 
 

@@ -22,7 +22,7 @@ class Wristbands:
             recordings = [list(moodwatch.read_recording(folder).signals()) for folder in folders]
         else:
             self.source = "simulated"
-            recordings = [_simulated_hour(index) for index in range(3)]
+            recordings = [simulated_hour(index) for index in range(3)]
         self.signals = recordings[0]
         self._reels = [_reel(signals) for signals in recordings]
 
@@ -40,7 +40,7 @@ def patient_of(band: int) -> str:
     return f"band-{band:05d}"
 
 
-def _simulated_hour(index: int) -> list[Signal]:
+def simulated_hour(index: int) -> list[Signal]:
     patient = simulate_patient(1, index, 1)
     hours_us = range(patient.calendar.start_us + 12 * HOUR_US, patient.calendar.end_us, HOUR_US)
     start_us = next(us for us in hours_us if (patient.epochs.on_grid(us, us + HOUR_US)["worn"] == 1).all())
