@@ -7,8 +7,9 @@ import typer
 
 from moodwatch.times import zone_named
 from moodwatch_services.cli import terminal
+from moodwatch_services.cli.recordings import recordings
 
-app = typer.Typer(help="Turn health records into a study.", no_args_is_help=True)
+app = typer.Typer(help="Turn health records and recordings into a study.", no_args_is_help=True)
 
 
 @app.command()
@@ -69,3 +70,6 @@ def omop(
     terminal.out.print(
         "\n".join(["", *lines, "", f"Wrote {out}: {written}. Details are in {out / UNMAPPED_FILE}."])
     )
+
+
+app.command()(recordings)

@@ -126,8 +126,8 @@ def read_study(
     elif DIAGNOSES_FILE in parts:
         raise InputError(parts[DIAGNOSES_FILE], f"needs an {ADMISSIONS_FILE} that says whose they are")
 
-    recordings = _per_patient(parts.get("recordings"), "", roster, notices)
-    epochs = _per_patient(parts.get("epochs"), ".parquet", roster, notices)
+    recordings = per_patient(parts.get("recordings"), "", roster, notices)
+    epochs = per_patient(parts.get("epochs"), ".parquet", roster, notices)
     ignored_columns: dict[str, str] = {}
     for file in epochs.values():
         # Files from one source share their columns, so each remark is made once.
@@ -169,7 +169,7 @@ def _find_parts(folder: Path, notices: list[str]) -> dict[str, Path]:
     return parts
 
 
-def _per_patient(folder: Path | None, suffix: str, roster: Roster, notices: list[str]) -> dict[str, Path]:
+def per_patient(folder: Path | None, suffix: str, roster: Roster, notices: list[str]) -> dict[str, Path]:
     """The entries named after patients: files that end in `suffix` or, without one, folders."""
     found = {}
     for entry in _entries(folder) if folder else []:
