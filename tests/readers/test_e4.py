@@ -139,6 +139,8 @@ def test_recordings_are_found_at_any_depth(session, tmp_path):
     for name in ("two.zip", "counts.csv", "notes.txt", "._two.zip", "band/1/a.avro", "band/2/b.avro"):
         (patient / name).parent.mkdir(parents=True, exist_ok=True)
         (patient / name).touch()
+    for written_by_clean in ("overview.png", "epochs.csv"):
+        (patient / "band" / written_by_clean).touch()
     assert find_recordings(patient) == [
         patient / name for name in ("band", "counts.csv", "march/one", "two.zip")
     ]

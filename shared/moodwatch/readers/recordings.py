@@ -15,6 +15,7 @@ from moodwatch.times import zone_named
 
 # What macOS adds to a zip, and the summaries that come with an EmbracePlus export.
 _NOT_RECORDINGS = {"__MACOSX", "digital_biomarkers", "metadata"}
+_CLEANED = {f"{name}.csv" for name in ("epochs", "days", "heart_rate", "beats", "spans", "hrv")}
 _KINDS = "an E4 folder or zip, an EmbracePlus .avro file or a folder of them, or an actigraphy .csv"
 
 
@@ -71,11 +72,10 @@ def find_recordings(folder: Path) -> list[Path]:
     """
     if holds_e4(folder):
         return [folder]
-    if (folder / "overview.png").exists() and (folder / "spans.csv").exists():
-        return []
+    passed_over = _NOT_RECORDINGS | (_CLEANED if (folder / "overview.png").exists() else set())
     found: list[Path] = []
     for entry in sorted(folder.iterdir()):
-        if entry.name.startswith(".") or entry.name in _NOT_RECORDINGS:
+        if entry.name.startswith(".") or entry.name in passed_over:
             continue
         if entry.is_dir():
             found += find_recordings(entry)
