@@ -107,6 +107,8 @@ class Chart:
         return self._rows[day]
 
     def _enter(self, time_us: int, record: Record) -> None:
+        if isinstance(record, Enrollment) and any(own.time > record.time for own in self.all_of(Enrollment)):
+            return  # a status that comes late, or again, does not undo a later one
         self._latest[type(record)][record.key] = record
         if isinstance(record, Episode) and record.withdrawn:
             del self._latest[Episode][record.key]
