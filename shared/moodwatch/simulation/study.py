@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from moodwatch.cores import parallel_map
+from moodwatch.epoch_files import UTC_TIME
 from moodwatch.epochs import FEATURES
 from moodwatch.simulation.cohort import SimulatedPatient, simulate_clinic_patient, simulate_patient
 from moodwatch.simulation.e4_export import write_sessions
@@ -95,7 +96,7 @@ def _write_epochs(patient: SimulatedPatient, until_us: int, path: Path) -> None:
     epochs = patient.epochs
     if count := int(np.searchsorted(epochs.start_us, until_us)):
         path.parent.mkdir(exist_ok=True)
-        start = pa.array(epochs.start_us[:count], pa.timestamp("us", tz="UTC"))
+        start = pa.array(epochs.start_us[:count], UTC_TIME)
         table = pa.table({"start": start, **{name: epochs[name][:count] for name in FEATURES}})
         pq.write_table(table, path, use_dictionary=False, write_statistics=False)
 

@@ -1,0 +1,72 @@
+"""Cleans a cohort's recordings into a study's epochs, so that training and replay need not do so again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from moodwatch.cores import core_count, parallel_map
+from moodwatch.epoch_files import write_epochs_file
+from moodwatch.errors import InputError
+from moodwatch.readers.roster import Roster
+from moodwatch.readers.study import per_patient
+from moodwatch.readers.study_tables import PATIENTS_FILE
+from moodwatch.times import zone_named
+from moodwatch_streams.chunking import recorded_chunks
+from moodwatch_streams.history import clean_chunks
+
+
+@dataclass(frozen=True)
+class Job:
+    patient_id: str
+    recordings: Path
+    timezone: str | None
+    epochs_file: Path
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    notices: list[str]
+    error: InputError | None = None
+
+
+def plan_import(folder: Path, study: Path, timezone: str | None, notices: list[str]) -> list[Job]:
+    """A job for each patient's folder. Ids and zones are those of the study's patients.csv, if it has one."""
+    roster = Roster(zone_named(timezone or "UTC"))
+    if table := next((own for own in study.glob("*") if own.name.lower() == PATIENTS_FILE), None):
+        roster.read(table, notices)
+    if not (found := per_patient(folder, "", roster, notices)):
+        raise InputError(folder, "should hold a folder of recordings for each patient, named by their id")
+    zoneless = set(roster.without_zone())
+    return [
+        Job(
+            patient_id,
+            own,
+            timezone if patient_id in zoneless else roster.profiles[patient_id].timezone,
+            study / "epochs" / f"{own.name}.parquet",
+        )
+        for patient_id, own in found.items()
+    ]
+
+
+def run_import(jobs: list[Job]) -> Iterator[Cleaned]:
+    """One patient's bad file does not stop the others, who may take hours."""
+    with parallel_map(min(core_count(), len(jobs))) as each:
+        yield from each(_clean, jobs)
+
+
+def _clean(job: Job) -> Cleaned:
+    notices: list[str] = []
+    job.epochs_file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        chunks = recorded_chunks(job.patient_id, job.recordings, job.timezone, notices)
+        versions, known_at_us = clean_chunks(job.patient_id, chunks)
+    except InputError as error:
+        return Cleaned(notices, error)
+    if not len(versions):
+        return Cleaned(notices, InputError(job.recordings, "holds no samples"))
+    # The file appears only when it is whole, since a patient who has one is not cleaned again.
+    with TemporaryDirectory(prefix=".", dir=job.epochs_file.parent) as scratch:
+        write_epochs_file(unfinished := Path(scratch, job.epochs_file.name), versions, known_at_us)
+        unfinished.replace(job.epochs_file)
+    return Cleaned(notices)
