@@ -27,7 +27,7 @@ def cut_chunks(patient_id: str, signals: Sequence[Signal], span_us: int) -> Iter
 
 
 def recorded_chunks(
-    patient_id: str, folder: Path, timezone: str, notices: list[str]
+    patient_id: str, folder: Path, timezone: str | None, notices: list[str]
 ) -> Iterator[Known[Chunk]]:
     """Every recording under `folder`, one after another. What their readers remark on joins `notices`."""
     if not (paths := find_recordings(folder)):

@@ -1,4 +1,4 @@
-"""A small Kafka client for gateway authors. See docs/gateways.md."""
+"""A small Kafka client for gateway authors. See docs/reference/sending.md."""
 
 import asyncio
 import ssl

@@ -84,12 +84,13 @@ class StoreCollector(Collector):
                 family.add_metric([channel.route, channel.channel], float(value_of(channel)))
             yield family
         undelivered = health.unsent_outputs.get("scores", 0) + sum(c.waiting + c.refused for c in channels)
+        pager_wait_s = max(age_s(health.oldest_due_paging_us), age_s(health.through_us.get("pager")))
         for name, meaning, value in (
             ("rejected_records", "Records that wait for an operator.", health.rejected_records),
             ("undelivered_alerts", "Messages that have not reached their topic or route.", undelivered),
             ("unrouted_alerts", "Open onset alerts with no route to anybody.", unrouted),
             ("epoch_wait_seconds", "How overdue the oldest epoch is.", age_s(health.oldest_due_epoch_us)),
             ("score_wait_seconds", "How overdue the oldest score is.", age_s(health.oldest_due_score_us)),
-            ("pager_wait_seconds", "How overdue the pager's work is.", age_s(health.oldest_due_paging_us)),
+            ("pager_wait_seconds", "How overdue the pager's work is.", pager_wait_s),
         ):
             yield GaugeMetricFamily(f"moodwatch_{name}", meaning, value)

@@ -56,7 +56,7 @@ def test_bad_records_are_set_aside_with_their_reason_and_the_rest_go_on(system):
             b"p1",
             encode(report(0).model_copy(update={"mood": 777.0})),
         ),
-        "version: Input should be 1": (b"p1", encode(report(0)).replace(b"version\x01", b"version\x02")),
+        "its version is newer than 1": (b"p1", encode(report(0)).replace(b"version\x01", b"version\x02")),
         "belongs on the topic clinical": (b"p1", encode(secret)),
         "key must be its patient_id": (b"\xff\x00", encode(report(0))),
     }

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Enrollment, Known, Profile, ZoneChange
+from moodwatch.features.builder import WeekBuilder
 from moodwatch.features.history import History
 from moodwatch.models.detector import Detector
 from moodwatch.models.scorer import Prediction, ScorerInfo
@@ -190,3 +191,22 @@ def test_a_long_wait_for_a_score_is_one_technical_alert(bench):
     assert bench.read(report_long_wait, stalled_us, at_us(0, 11)) == []
     [ended] = bench.read(report_long_wait, at_us(0, 11.5), at_us(0, 11.5))
     assert (ended.alert_id, ended.status) == (alert.alert_id, "resolved")
+
+
+def test_a_status_that_comes_late_or_again_does_not_undo_a_later_one(bench):
+    left = Enrollment(patient_id="p1", time=at(0), status="discharged")
+    bench.submit([left, Enrollment(patient_id="p1", time=at(1), status="active")], at_us(2))
+    bench.submit([left], at_us(3))
+    bench.advance(at_us(4))
+    assert [one.time for one in bench.outcome()["scores"]] == [at(2, 12), at(3, 12)]
+
+
+def test_a_score_that_reads_only_recent_self_reports_equals_one_that_reads_them_all(bench):
+    # A long episode pushes the baseline back beyond its usual reach.
+    records = [*reports(range(100)), *reports(range(100, 200), mood=80), episode(100, 101, end_day=185)]
+    bench.feed(records)
+    bench.advance(at_us(198, 12))
+    [last] = [one for one in bench.advance(at_us(199, 12)) if one.type == "score"]
+
+    [expected] = Detector().predict([WeekBuilder(history(records)).week_at(at_us(199, 12))])
+    assert (last.onset_risk, last.reasons) == (expected.onset_risk, expected.reasons)

@@ -9,7 +9,7 @@ from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
     DataFolder,
     PatientIds,
-    remark_on_strangers,
+    assigning,
     require_names,
     snapshot,
     transaction,
@@ -52,14 +52,10 @@ def revoke(name: GatewayName, data: DataFolder = None) -> None:
 @app.command()
 def assign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Let the gateway send data for these patients."""
-    from moodwatch.store.erasure import refuse_erased
     from moodwatch.store.gateways import assign_patients
 
-    require_names("a patient's id", patient_ids)
-    with transaction(data) as db:
-        refuse_erased(db, patient_ids)
+    with assigning(patient_ids, data) as db:
         assign_patients(db, name, patient_ids)
-        remark_on_strangers(db, patient_ids)
     terminal.out.print(f"{name} may now send data for {', '.join(patient_ids)}.")
 
 

@@ -27,7 +27,7 @@ DataFolder = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The embedded store's folder.", show_default="moodwatch-data"),
 ]
-PatientIds = Annotated[list[str], typer.Argument(metavar="PATIENT_ID...")]
+PatientIds = Annotated[list[str], typer.Argument(metavar="PATIENT_ID")]
 NewStudy = Annotated[Path, typer.Option(metavar="STUDY", help="A new folder.")]
 _EVENTS_PER_BATCH = 1000
 
@@ -88,10 +88,18 @@ def snapshot(data: Path | None) -> Iterator["Connection"]:
         yield db.execution_options(isolation_level="REPEATABLE READ") if store.name == "postgresql" else db
 
 
-def remark_on_strangers(db: "Connection", patient_ids: Iterable[str]) -> None:
+@contextmanager
+def assigning(patient_ids: Collection[str], data: Path | None) -> Iterator["Connection"]:
+    """A transaction in which these patients, who need not be enrolled yet, get a gateway or a team."""
+    from moodwatch.store.erasure import refuse_erased
     from moodwatch.store.records import has_records
 
-    if unknown := [patient_id for patient_id in patient_ids if not has_records(db, patient_id)]:
+    require_names("a patient's id", patient_ids)
+    with transaction(data) as db:
+        refuse_erased(db, patient_ids)
+        yield db
+        unknown = [patient_id for patient_id in patient_ids if not has_records(db, patient_id)]
+    if unknown:
         terminal.err.print(f"Not enrolled so far, so check the spelling: {', '.join(unknown)}.")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from moodwatch.errors import InputError, MoodwatchError, describe_invalid
+from moodwatch.errors import InputError, MoodwatchError
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
     DataFolder,
@@ -38,7 +38,7 @@ class Preference(StrEnum):
 @app.command()
 def enroll(
     patient_ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[PATIENT_ID]...", help="Pseudonyms, never names.")
+        list[str] | None, typer.Argument(metavar="PATIENT_ID", help="Pseudonyms, never names.")
     ] = None,
     roster: Annotated[
         Path | None,
@@ -207,7 +207,6 @@ def _read_roster(path: Path) -> list[dict[str, Any]]:
 
 
 def _changed_profile(db: "Connection", changes: dict[str, Any]) -> "Profile":
-    from pydantic import ValidationError
 
     from moodwatch.events import Profile
     from moodwatch.store.records import read_chart
@@ -215,10 +214,7 @@ def _changed_profile(db: "Connection", changes: dict[str, Any]) -> "Profile":
     earlier = read_chart(db, changes["patient_id"], ["profile"]).all_of(Profile)
     if not earlier and "timezone" not in changes:
         raise MoodwatchError(f"{changes['patient_id']} needs a time zone, such as --timezone Europe/Oslo")
-    try:
-        return Profile.model_validate({**(dict(earlier[0]) if earlier else {}), **changes})
-    except ValidationError as error:
-        raise MoodwatchError(describe_invalid(error.errors())) from None
+    return Profile.checked({**(dict(earlier[0]) if earlier else {}), **changes})
 
 
 def _enrollment(patient_id: str, status: Status) -> "Enrollment":

@@ -28,7 +28,7 @@ def list_(patient: Patient = None, data: DataFolder = None) -> None:
 
 @app.command()
 def resend(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", show_default="all")] = None,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", show_default="all")] = None,
     patient: Patient = None,
     as_import: Annotated[
         bool, typer.Option("--import", help="Also clean samples that are too old to send.")
@@ -64,7 +64,7 @@ def save(
 
 
 @app.command()
-def drop(ids: Annotated[list[str], typer.Argument(metavar="ID...")], data: DataFolder = None) -> None:
+def drop(ids: Annotated[list[str], typer.Argument(metavar="ID")], data: DataFolder = None) -> None:
     """Delete records for good."""
     from moodwatch.store.rejected import forget_rejections, require_rejections
 

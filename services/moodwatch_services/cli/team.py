@@ -4,13 +4,12 @@ from typing import Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
     DataFolder,
     PatientIds,
-    remark_on_strangers,
-    require_names,
+    assigning,
     snapshot,
     transaction,
 )
@@ -35,7 +34,6 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Make a team. For one that exists, change what is given and keep the rest."""
-    from pydantic import ValidationError
 
     from moodwatch.alerts.teams import Hours, Team
     from moodwatch.store.teams import list_teams, save_team
@@ -48,25 +46,17 @@ def add(
         earlier = next((team for team in list_teams(db) if team.name == name), None)
         if changes.get("hours") and timezone is None and not (earlier and earlier.hours):
             raise MoodwatchError("working hours need --timezone, such as Europe/Oslo")
-        try:
-            team = Team.model_validate({**(dict(earlier) if earlier else {"name": name}), **changes})
-        except ValidationError as error:
-            raise MoodwatchError(describe_invalid(error.errors())) from None
-        save_team(db, team)
+        save_team(db, Team.checked({**(dict(earlier) if earlier else {"name": name}), **changes}))
     terminal.out.print(f"{'Changed' if earlier else 'Made'} the team {name}.")
 
 
 @app.command()
 def assign(name: TeamName, patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Make these patients the team's, and no other's."""
-    from moodwatch.store.erasure import refuse_erased
     from moodwatch.store.teams import assign_team
 
-    require_names("a patient's id", patient_ids)
-    with transaction(data) as db:
-        refuse_erased(db, patient_ids)
+    with assigning(patient_ids, data) as db:
         assign_team(db, name, patient_ids)
-        remark_on_strangers(db, patient_ids)
     terminal.out.print(f"{name} now looks after {', '.join(patient_ids)}.")
 
 

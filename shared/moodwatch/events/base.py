@@ -1,7 +1,8 @@
 """What all events share."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,6 +15,7 @@ from pydantic import (
     ValidationError,
 )
 
+from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch.times import EARLIEST_YEAR, LATEST_YEAR, zone_named
 
 VERSION = 1
@@ -55,6 +57,14 @@ class Model(BaseModel):
         ser_json_bytes="base64",
         val_json_bytes="base64",
     )
+
+    @classmethod
+    def checked(cls, fields: Mapping[str, object]) -> Self:
+        """From what a person typed, with an error that is meant for them."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise MoodwatchError(describe_invalid(error.errors())) from None
 
 
 class Result(Model):

@@ -10,12 +10,9 @@ from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from sqlalchemy import Connection, Table, select, union
 
-from moodwatch.epochs import FEATURES
+from moodwatch.epoch_files import write_epochs_file
 from moodwatch.errors import InputError
 from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, result_row
 from moodwatch.events import Admission, Chunk, Known, Profile, Record
@@ -32,9 +29,8 @@ from moodwatch.store.records import read_records
 from moodwatch.store.rejected import list_rejections, read_payload
 from moodwatch.store.results import read_alerts, read_scores
 from moodwatch.store.schema import metadata, pipeline
-from moodwatch.times import EPOCH_US, MAX_TIME_US, from_us
+from moodwatch.times import MAX_TIME_US, from_us
 
-_UTC_TIME = pa.timestamp("us", "UTC")
 _FILE_OF = {layout.model: name for name, layout in LAYOUTS.items()}
 _CARE_TABLES = ("suppressions", "onsets", "deliveries")
 # A patient's export has the first six in a form of their own. The rest are the stages' bookkeeping.
@@ -155,12 +151,8 @@ def _write_epochs(db: Connection, patient_id: str, folder: Path) -> None:
     versions, known_at_us = read_epochs(db, patient_id)
     if not len(versions):
         return
-    # A fast clock can bring versions before their epoch has ended, and only the last of those is ever used.
-    start_us = versions.start_us
-    kept = np.append((start_us[1:] != start_us[:-1]) | (known_at_us[1:] > start_us[1:] + EPOCH_US), True)
-    times = {"start": pa.array(start_us, _UTC_TIME), "known_at": pa.array(known_at_us, _UTC_TIME)}
     name = re.sub(r'^[._~]|[/\\%:*?"<>|]', lambda unsafe: f"%{ord(unsafe[0]):02X}", patient_id.strip())
     folder.mkdir(exist_ok=True)
     # Two ids may share a file name, as where letter case is ignored. One must not replace the other.
     with (folder / f"{name}.parquet").open("xb") as file:
-        pq.write_table(pa.table(times | {name: versions[name] for name in FEATURES}).filter(kept), file)
+        write_epochs_file(file, versions, known_at_us)

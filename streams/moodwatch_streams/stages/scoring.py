@@ -7,25 +7,18 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from moodwatch.events import (
-    ActionDue,
-    Departure,
-    OnsetConfirmed,
-    PolicyInput,
-    Score,
-)
+from moodwatch.events import ActionDue, Departure, OnsetConfirmed, PolicyInput, Score
 from moodwatch.features.gaps import gaps_in
 from moodwatch.features.week import Week
 from moodwatch.models.scorer import Prediction, Scorer
 from moodwatch.store.agenda import patients_to_wake, take_wakeups
-from moodwatch.store.records import read_records
 from moodwatch.store.results import write_scores
 from moodwatch.store.snapshots import keep_snapshots
 from moodwatch.store.states import read_states, write_states
 from moodwatch.times import from_us
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.forwarding import confirm_onsets, due_actions
-from moodwatch_streams.stages.weeks import DueWeek, ScoringState, due_weeks
+from moodwatch_streams.stages.weeks import DueWeek, ScoringState, due_weeks, lasting_records
 from moodwatch_streams.switching import DETECTOR, models_in_force
 
 _WEEKS_PER_BATCH = 256
@@ -58,7 +51,7 @@ def score_patients(
     def wake_each() -> Iterator[DueWeek]:
         for patient_id, state in states.items():
             wakeups = take_wakeups(db, patient_id, through_us)
-            records = read_records(db, patient_id, through_us)
+            records = lasting_records(db, patient_id, through_us)
             if any(wakeup.cause == "onset" for wakeup in wakeups):
                 confirmations.extend(confirm_onsets(patient_id, records))
             actions.extend(due_actions(patient_id, records, wakeups))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,15 +10,18 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from moodwatch.epochs import Epochs
-from moodwatch.events import Enrollment, Known, Profile, Record, ZoneChange
+from moodwatch.events import Enrollment, Known, Profile, Record, SelfReport, ZoneChange
 from moodwatch.features.builder import WeekBuilder, epoch_spans_needed_us
 from moodwatch.features.chart import Chart
 from moodwatch.features.history import History
 from moodwatch.features.week import Week
 from moodwatch.store.agenda import Wakeup, schedule_wakeups
 from moodwatch.store.epochs import read_epochs
+from moodwatch.store.records import read_records
 from moodwatch_streams.rules import Rules, Schedule
 from moodwatch_streams.stages.lateness import week_has_changed
+
+_LASTING_TYPES = [kind.model_fields["type"].default for kind in get_args(Record) if kind is not SelfReport]
 
 
 class ScoringState(BaseModel):
@@ -32,6 +36,11 @@ class DueWeek:
     paused: bool
 
 
+def lasting_records(db: Connection, patient_id: str, through_us: int) -> list[Known[Record]]:
+    """All but the self-reports, which are many, and of which a week needs only the recent ones."""
+    return read_records(db, patient_id, through_us, _LASTING_TYPES)
+
+
 def due_weeks(
     db: Connection,
     patient_id: str,
@@ -42,6 +51,7 @@ def due_weeks(
     rules: Rules,
     now_us: int,
 ) -> Iterator[DueWeek]:
+    """`records` are the patient's `lasting_records`."""
     standing = [known for known in records if isinstance(known.event, Profile | ZoneChange | Enrollment)]
     scheduled_us = set(
         _scheduled_times_us(state, Chart(patient_id, standing), wakeups, through_us, rules.schedule)
@@ -53,12 +63,7 @@ def due_weeks(
     if not (statuses := _statuses(Chart(patient_id, standing), scheduled_us | rechecks_us)):
         return
 
-    parts = [
-        read_epochs(db, patient_id, *span_us)
-        for span_us in epoch_spans_needed_us(patient_id, records, list(statuses))
-    ]
-    epochs, known_at_us = zip(*parts, strict=True)
-    history = History(patient_id, records, Epochs.joined(epochs), np.concatenate(known_at_us))
+    history = _history(db, patient_id, records, list(statuses))
     builder = WeekBuilder(history)
     # After an outage every missed score is made up, but only those since the latest scheduled one page.
     is_current = rules.mode == "live" and state.next_scheduled_us > now_us
@@ -69,6 +74,17 @@ def due_weeks(
             yield DueWeek(
                 builder.week_at(time_us), is_current and time_us >= live_from_us, status == "paused"
             )
+
+
+def _history(
+    db: Connection, patient_id: str, records: Sequence[Known[Record]], times_us: Sequence[int]
+) -> History:
+    """Only what the weeks at these times read, so that a score costs no more as the years go by."""
+    spans_us = epoch_spans_needed_us(patient_id, records, times_us)
+    epochs, known_at_us = zip(*(read_epochs(db, patient_id, *span_us) for span_us in spans_us), strict=True)
+    # The last span starts days before the baseline, and no self-report is known long before its own time.
+    reports = read_records(db, patient_id, times_us[-1], ["self_report"], known_from_us=spans_us[-1][0])
+    return History(patient_id, [*records, *reports], Epochs.joined(epochs), np.concatenate(known_at_us))
 
 
 def _statuses(chart: Chart, times_us: Iterable[int]) -> dict[int, tuple[str, ZoneInfo]]:
