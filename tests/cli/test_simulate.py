@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import moodwatch
 from moodwatch.errors import InputError
@@ -8,11 +9,18 @@ from moodwatch.simulation.cohort import simulate_patient
 from moodwatch.simulation.study import Recipe, write_study
 from moodwatch.simulation.truth import read_true_risk
 from moodwatch.times import EPOCH_US, HOUR_US
+from moodwatch_services.cli.main import app
 
 
-def test_the_study_reads_back_as_the_patients_that_were_simulated(moodwatch_cli, tmp_path):
-    result = moodwatch_cli("simulate", "--out", tmp_path, "--patients", 3, "--weeks", 20, "--seed", 0)
-    assert result.returncode == 0, result.stderr
+def simulate(folder, *options):
+    done = CliRunner().invoke(
+        app, list(map(str, ["simulate", "--out", folder, *options])), catch_exceptions=False
+    )
+    assert done.exit_code == 0, done.output
+
+
+def test_the_study_reads_back_as_the_patients_that_were_simulated(tmp_path):
+    simulate(tmp_path, "--patients", 3, "--weeks", 20, "--seed", 0)
     study = moodwatch.read_study(tmp_path)
     assert (len(study.patient_ids), study.notices) == (3, [])
     for index, patient_id in enumerate(study.patient_ids):
@@ -25,9 +33,8 @@ def test_the_study_reads_back_as_the_patients_that_were_simulated(moodwatch_cli,
         )
 
 
-def test_raw_days_are_e4_sessions_that_take_over_from_the_epochs(moodwatch_cli, tmp_path):
-    result = moodwatch_cli("simulate", "--out", tmp_path, "--patients", 1, "--weeks", 1, "--raw-days", 1)
-    assert result.returncode == 0, result.stderr
+def test_raw_days_are_e4_sessions_that_take_over_from_the_epochs(tmp_path):
+    simulate(tmp_path, "--patients", 1, "--weeks", 1, "--raw-days", 1)
     patient, study = simulate_patient(0, 0, 1), moodwatch.read_study(tmp_path)
     last_day_us = patient.calendar.midnight_us[-2]
     before = patient.epochs.start_us[patient.epochs.start_us + EPOCH_US <= last_day_us]

@@ -5,7 +5,10 @@ import pytest
 from sklearn.model_selection import GroupKFold
 from typer.testing import CliRunner
 
-from moodwatch.errors import InputError
+from moodwatch.errors import InputError, MoodwatchError
+from moodwatch.readers.study import read_study
+from moodwatch.simulation.study import Recipe, write_study
+from moodwatch.validation import digibp
 from moodwatch.validation.depresjon import read_people
 from moodwatch.validation.folds import held_out_risks
 from moodwatch_services.cli.validate import app
@@ -42,6 +45,18 @@ def validate(tmp_path, *arguments):
     done = CliRunner().invoke(app, [*map(str, arguments), "--out", str(tmp_path / "found.json")])
     assert done.exit_code == 0, done.output
     return json.loads((tmp_path / "found.json").read_text())
+
+
+def test_the_digibp_check_runs_on_any_study_with_enough_weekly_ratings(tmp_path, monkeypatch):
+    write_study(Recipe(patients=30, weeks=8, seed=2, clinic_only=True), tmp_path / "study")
+    monkeypatch.setattr(digibp, "_FOLDS", 40)
+    with pytest.raises(MoodwatchError, match="at least 40 people with each outcome"):
+        digibp.validate_digibp(read_study(tmp_path / "study"))
+    monkeypatch.setattr(digibp, "_FOLDS", 2)
+    monkeypatch.setattr(digibp, "_ADDED", {"ratings": ("usual_ratings",)})
+    found = validate(tmp_path, "digibp", tmp_path / "study")
+    assert found["people"] == 30
+    assert found["auroc"]["this week's ratings"]["alone"]["value"] > 0.5
 
 
 def test_digibp_is_forecast_better_than_by_chance(real_data, tmp_path, monkeypatch):

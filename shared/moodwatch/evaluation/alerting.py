@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
-from moodwatch.alerts.policy import CLOSING_SHARE_OF_THRESHOLD, PolicyState, weigh_score
+from moodwatch.alerts.policy import CLOSING_SHARE_OF_THRESHOLD, weigh_score
+from moodwatch.alerts.state import PolicyState
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.evaluation import metrics
 from moodwatch.evaluation.bootstrap import Metric
