@@ -48,7 +48,9 @@ def own_address(settings: HttpSettings) -> tuple[socket.AddressFamily, tuple[Any
     try:
         family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
     except (OSError, UnicodeError):
-        raise MoodwatchError(f"cannot listen on {settings.host}: give an address, without a port") from None
+        raise MoodwatchError(
+            f"cannot listen on {settings.host}: give one of this machine's addresses, without a port"
+        ) from None
     if not (ip_address(address[0]).is_loopback or settings.is_https):
         raise MoodwatchError(
             f"{settings.host} can be reached from outside, where tokens and health data need TLS:"
@@ -77,7 +79,7 @@ def tls_context(settings: HttpSettings) -> ssl.SSLContext | None:
         context.load_cert_chain(settings.tls_cert_file, settings.tls_key_file, password="")
     except OSError as error:
         raise MoodwatchError(
-            f"{settings.tls_cert_file}: not a PEM certificate with its own, unencrypted key"
+            f"{settings.tls_cert_file}: cannot be read as a PEM certificate with its own, unencrypted key"
             f" ({error.strerror}); check MOODWATCH_TLS_CERT_FILE and MOODWATCH_TLS_KEY_FILE"
         ) from None
     return context

@@ -40,5 +40,5 @@ class ServerSettings(PagerSettings, HttpSettings):
 
     @model_validator(mode="after")
     def _links_lead_here(self) -> Self:
-        self.console_url = self.console_url.rstrip("/") or self.own_url
+        self.console_url = self.console_url or self.own_url
         return self

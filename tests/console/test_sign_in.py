@@ -165,6 +165,18 @@ def test_a_new_account_has_no_password_until_its_owner_chooses_one_by_the_link(c
     assert clinic.client().post("/api/sign-in", json={"name": "newcomer", "password": PASSWORD}).is_error
 
 
+def test_a_new_role_or_a_reset_ends_the_accounts_sessions(clinic):
+    login = hired(clinic, "moved")
+    client = clinic.client("moved")
+    command(clinic, "account", "role", "moved", "--coordinator")
+    assert client.get("/api/session").status_code == 401
+    assert "All patients" in clinic.client("moved").get("/").text
+
+    link = command(clinic, "account", "reset", "moved").strip().rpartition("=")[2]
+    assert clinic.client().post("/api/sign-in", json=login).status_code == 401
+    assert clinic.client().post("/api/sign-in", json={"link": link}).is_success
+
+
 def test_a_link_expires(clinic):
     with clinic.access_store.begin() as db:
         link = issue_link(db, "nora", wall_clock_us() - LINK_LIFETIME_US)

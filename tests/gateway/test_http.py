@@ -82,7 +82,7 @@ def test_a_bad_event_is_kept_with_its_reason_and_the_rest_are_taken(system, phon
     assert (answer.status_code, answer.json()["accepted"]) == (200, 1)
     reasons = [refused["reason"] for refused in answer.json()["rejected"]]
     assert all(
-        word in reason for word, reason in zip(("mood", "timezone", "known_at", "dict"), reasons, strict=True)
+        word in reason for word, reason in zip(("mood", "timezone", "known_at", "map"), reasons, strict=True)
     )
     assert set(reasons) <= {
         rejection.reason for rejection in system.read(lambda db: list(list_rejections(db)))

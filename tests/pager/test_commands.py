@@ -34,6 +34,9 @@ def test_a_route_is_added_tried_and_listed_without_its_secrets(run, receiver):
     assert "hook   webhook  fallback" in listed
     assert "t0ken" not in listed
     assert secret not in listed
+    assert "Waiting for it: 0" in run("route retry hook").output
+    assert "is in no team" in run(f"route add own webhook --member anna --internal --url {hook.url}").stderr
+    run("route remove own")
     run("route remove hook")
     assert "webhook" not in run("route list").output
 
@@ -74,6 +77,6 @@ def test_a_mistake_is_named_and_its_secret_is_not(run):
 
 
 def test_without_apprise_the_extra_is_named(run, monkeypatch):
-    monkeypatch.setattr("moodwatch.errors.find_spec", lambda _: None)
-    with pytest.raises(MoodwatchError, match="needs the chat extra"):
+    monkeypatch.setattr("moodwatch.errors.has_extra", lambda _: False)
+    with pytest.raises(MoodwatchError, match="the chat extra"):
         run("route add r apprise --all --url mailtos://ana:pw@example.org")

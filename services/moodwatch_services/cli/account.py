@@ -138,6 +138,8 @@ def audit(
             for time_us, name, address, action, mark in entries
         ),
     )
+    if not entries:
+        terminal.err.print(f"Nothing matches in the last {days} days. Names and ids must be exact.")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import DataFolder, snapshot, transaction
 
@@ -51,8 +51,6 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Add a route, or replace the one of that name. Open alerts that nobody has answered are sent to it."""
-    from pydantic import ValidationError
-
     from moodwatch.alerts.routing import Route
     from moodwatch.store.routes import save_route
     from moodwatch.store.teams import list_teams, require_team
@@ -79,11 +77,7 @@ def add(
         "identifier_system": identifier_system,
         "internal": internal,
     }
-    try:
-        route = Route.model_validate(fields)
-    except ValidationError as error:
-        raise MoodwatchError(describe_invalid(error.errors())) from None
-    check_route(route)
+    check_route(route := Route.checked(fields))
     with transaction(data) as db:
         save_route(db, route)
     terminal.err.print(f"Saved the route. Try it with `moodwatch route test {name}`.")

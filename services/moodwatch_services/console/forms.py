@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch.errors import MoodwatchError
 from moodwatch.events import Action, Direction, Episode, Outcome, Polarity
 from moodwatch.events.actions import LONGEST_SNOOZE
 from moodwatch.events.base import Model, Name, Time
@@ -16,7 +16,6 @@ from moodwatch_services.console.wording import day
 
 Act = Literal["acknowledge", "snooze", "resolve", "override", "episode"]
 Day = Annotated[date, Field(gt=date(EARLIEST_YEAR, 1, 1))]
-ModelT = TypeVar("ModelT", bound=Model)
 _HOUR = timedelta(hours=1)
 
 
@@ -41,19 +40,19 @@ class _EpisodeForm(Model):
 
 
 def action_from(fields: Mapping[str, Any], act: Act, patient_id: str, by: str, now: datetime) -> Action:
-    form = _checked(_ActionForm, fields)
+    form = _ActionForm.checked(fields)
     given = form.model_dump(exclude={"hours"}) | {"act": act, "patient_id": patient_id, "by": by, "time": now}
     if act == "snooze":
         given |= {"until": now + (form.hours or 24) * _HOUR, "owner": form.owner or by}
     if form.verdict not in (None, "not_at_risk"):
         given |= {"verdict": "at_risk", "polarity": form.verdict}
-    return _checked(Action, given)
+    return Action.checked(given)
 
 
 def episode_from(fields: Mapping[str, Any], chart: Chart, now: datetime) -> Episode:
     """A correction keeps all that the form does not ask for."""
     zone, others = chart.profile.zone, {episode.episode_id: episode for episode in chart.all_of(Episode)}
-    form = _checked(_EpisodeForm, fields)
+    form = _EpisodeForm.checked(fields)
     earlier = others.pop(form.episode_id or "", None)
     if (form.episode_id or form.withdrawn) and not earlier:
         raise MoodwatchError("there is no such episode")
@@ -80,14 +79,7 @@ def episode_from(fields: Mapping[str, Any], chart: Chart, now: datetime) -> Epis
             raise MoodwatchError(f"{cause}; end or correct that one first")
     kept = earlier.model_dump() if earlier else {"episode_id": _new_id(start, others)}
     given = {"patient_id": chart.profile.patient_id, "polarity": form.polarity, "start": start, "end": end}
-    return _checked(Episode, kept | given)
-
-
-def _checked(model: type[ModelT], fields: Mapping[str, Any]) -> ModelT:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise MoodwatchError(describe_invalid(error.errors())) from None
+    return Episode.checked(kept | given)
 
 
 def _new_id(start: datetime, taken: Mapping[str, Episode]) -> str:

@@ -23,7 +23,7 @@ def check(db: Connection, settings: ServerSettings) -> Iterator[Finding]:
     trouble = failed if count_monitored(db) else warning
     # The embedded runner does the work of four roles, and leaves the scorer's mark.
     marks = TOPICS_OF_ROLE if settings.database_url else {"scorer": TOPICS_OF_ROLE["scorer"]}
-    keeping_up = []
+    keeping_up: list[str] = []
     for role, topics in {**marks, "pager": ("pager",)}.items():
         through_us = min(health.through_us.get(topic, 0) for topic in topics)
         start = f"Start `moodwatch serve {role}`" if settings.database_url else "Start `moodwatch serve`"

@@ -107,7 +107,7 @@ def _claim(db: Connection, settings: PagerSettings, route: Route, condition: Con
     leased = [one.delivery._replace(attempts=one.delivery.attempts + 1, due_us=lost_us) for one in due]
     write_deliveries(db, leased)
     write_condition(db, route.name, retries.after_claim(route.channel, condition, len(due), now_us))
-    messages = [_message(one, settings.console_url.rstrip("/")) for one in due]
+    messages = [_message(one, settings.console_url) for one in due]
     if not route.reaches_people:
         alerts = find_alerts(db, [(one.patient_id, one.alert_id) for one in leased])
         messages = [m._replace(alert=alerts[one.alert_id]) for m, one in zip(messages, leased, strict=True)]

@@ -47,7 +47,7 @@ def check_route(route: Route) -> None:
 
 def send_test_page(route: Route, settings: PagerSettings) -> Reply:
     """Past the outbox, once, so that the operator sees the answer."""
-    link = f"{settings.console_url.rstrip('/')}/"
+    link = f"{settings.console_url}/"
     message = Message(
         f"mw-test-{secrets.token_hex(8)}", "trigger", datetime.now(UTC), "TEST (no patient)", link
     )
