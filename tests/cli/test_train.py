@@ -1,38 +1,85 @@
+"""What the commands that train refuse. tests/manual/test_models.py runs each of them to its end."""
+
 import json
 import shutil
 
 import pytest
+from typer.testing import CliRunner
 
-from moodwatch.errors import InputError
-from moodwatch.models.bdnet.manifest import BdNetManifest
-from moodwatch.models.bdnet.scorer import BdNetScorer
-from moodwatch.models.bundle_files import MANIFEST_FILE
-from moodwatch.models.bundles import claim_folder
-from moodwatch.simulation.study import Recipe, write_study
+from moodwatch import errors
+from moodwatch.errors import MoodwatchError
+from moodwatch.models.bdnet.presets import PRESETS
+from moodwatch.models.bdnet.tuning import Tuning
+from moodwatch_services.cli.main import app
+from tests.frozen.test_bundles import FROZEN
+from tests.models.recurrence.studies import write_cohort
 
-
-def test_a_study_of_self_reports_trains_into_a_bundle_that_loads(moodwatch_cli, tmp_path):
-    study, bundle = tmp_path / "study", tmp_path / "bundle"
-    write_study(Recipe(patients=14, weeks=26, seed=49), study)  # a seed with many onsets
-    shutil.rmtree(study / "epochs")
-    result = moodwatch_cli("train", study, "--out", bundle, "--no-notes", "--false-alerts", 4)
-    assert (result.returncode, result.stderr) == (0, "")
-    assert "Held-out simulated patients" in result.stdout
-    preset = json.loads((bundle / MANIFEST_FILE).read_text())["preset"]
-    assert (preset["architecture"]["branches"], preset["false_alerts_per_year"]) == (["episodes", "diary"], 4)
-    assert BdNetScorer(bundle).info.trained_on_simulated
+STUDY = FROZEN / "inputs"
 
 
-def test_a_study_without_onsets_gives_one_clear_line_and_no_bundle(moodwatch_cli, tmp_path):
+def refusal(*arguments):
+    with pytest.raises(MoodwatchError) as raised:
+        CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize("command", ["train", "tune", "evaluate"])
+def test_a_study_without_onsets_leaves_no_folder(command, tmp_path):
     (tmp_path / "patients.csv").write_text("patient_id,timezone\nA,Europe/Oslo\n")
-    result = moodwatch_cli("train", tmp_path, "--out", tmp_path / "bundle")
-    assert result.returncode == 1
-    assert result.stderr.startswith(f"Error: {tmp_path}: too few onsets")
-    assert result.stderr.count("\n") == 1
-    assert not (tmp_path / "bundle").exists()
+    assert refusal(command, tmp_path, "--out", tmp_path / "out").startswith(f"{tmp_path}: too few onsets")
+    assert not (tmp_path / "out").exists()
 
 
-def test_a_folder_that_is_not_a_bundle_is_not_written_over(tmp_path):
+def test_only_a_bundle_of_the_same_kind_is_written_over(tmp_path):
     (tmp_path / "README.md").write_text("mine")
-    with pytest.raises(InputError, match="not from a bundle"):
-        claim_folder(tmp_path, BdNetManifest)
+    assert "not from a bundle" in refusal("train", STUDY, "--out", tmp_path)
+    assert "is a file" in refusal("train", STUDY, "--out", tmp_path / "README.md")
+    assert [path.name for path in tmp_path.iterdir()] == ["README.md"]
+
+    retrain = [
+        "recurrence",
+        "train",
+        str(write_cohort(tmp_path / "study", 60)),
+        "--only",
+        "logistic",
+        "--out",
+    ]
+    other = shutil.copytree(FROZEN / "bdnet", tmp_path / "other")
+    assert "holds a bdnet model, which this would replace" in refusal(*retrain, other)
+    same = shutil.copytree(FROZEN / "recurrence-rgcn", tmp_path / "same")
+    (same / ".DS_Store").touch()
+    assert CliRunner().invoke(app, [*retrain, str(same)]).exit_code == 0
+    assert json.loads((same / "manifest.json").read_text())["served"] == "logistic"
+
+
+def test_tuned_settings_hold_only_for_their_own_split(tmp_path):
+    (tmp_path / "settings.json").write_text(Tuning.of(PRESETS["compact"], seed=3).model_dump_json())
+    assert "--seed 3" in refusal("train", STUDY, "--out", tmp_path / "out", "--tuned", tmp_path, "--seed", 4)
+
+
+def test_a_teacher_must_be_a_bdnet_bundle_in_another_folder(tmp_path):
+    distill = "distill", STUDY, "--out", tmp_path / "student", "--teacher"
+    assert "no such bundle folder" in refusal(*distill, tmp_path / "student")
+    assert "holds a comorbidity model" in refusal(*distill, FROZEN / "comorbidity")
+    assert "the teacher's own folder" in refusal(
+        *distill, shutil.copytree(FROZEN / "bdnet", tmp_path / "student")
+    )
+
+
+@pytest.mark.parametrize(
+    ("extra", "arguments"),
+    [
+        *(("models", [command, STUDY]) for command in ("train", "tune", "evaluate", "bdbert")),
+        ("models", ["distill", STUDY, "--teacher", FROZEN / "bdnet"]),
+        ("models", ["recurrence", "train", STUDY]),
+        ("models", ["recurrence", "reproduce"]),
+        ("models", ["recurrence", "predict", STUDY, "--model", FROZEN / "recurrence-rgcn"]),
+        ("models", ["comorbidity", "predict", STUDY, "--model", FROZEN / "comorbidity"]),
+        ("models", ["comorbidity", "train", STUDY]),
+        ("comorbidity", ["comorbidity", "train", STUDY]),
+        ("comorbidity", ["comorbidity", "network", STUDY]),
+    ],
+)
+def test_a_missing_extra_names_itself(extra, arguments, monkeypatch, tmp_path):
+    monkeypatch.setitem(errors.EXTRA_MODULES, extra, ("not_installed",))
+    assert f"the {extra} extra" in refusal(*arguments, "--out", tmp_path / "out")

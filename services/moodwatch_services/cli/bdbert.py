@@ -12,6 +12,7 @@ from moodwatch_services.cli.fitting import (
     MAX_SEED,
     PRESET_HELP,
     Encoder,
+    Epochs,
     encoder_name,
     print_card,
 )
@@ -30,6 +31,7 @@ def bdbert(
     seed: Annotated[
         int, typer.Option(min=0, max=MAX_SEED, metavar="N", help="The seed that `train` will be given.")
     ] = 0,
+    epochs: Epochs = None,
     timezone: Timezone = None,
 ) -> None:
     """Adapt a text encoder to a site's notes, for `train --text-encoder`."""
@@ -44,11 +46,17 @@ def bdbert(
     from moodwatch.models.bdbert.card import encoder_card
     from moodwatch.models.bdbert.presets import PRESETS
 
+    settings = replace(
+        PRESETS[preset],
+        base=encoder_name(base) if base else PRESETS[preset].base,
+        pretraining=PRESETS[preset].pretraining.lasting(epochs),
+        tuning=PRESETS[preset].tuning.lasting(epochs),
+    )
     with terminal.stage_bars() as on_progress:
         recipe = adapt(
             corpus,
             out,
-            replace(PRESETS[preset], base=encoder_name(base)) if base else PRESETS[preset],
+            settings,
             study=study.resolve().name,
             simulated=patients.is_simulated,
             seed=seed,

@@ -9,7 +9,15 @@ import typer
 from moodwatch.errors import require_extra
 from moodwatch.models.comorbidity.settings import GIRVAN_NEWMAN_MAX_CODES, Selection, Thresholds
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.fitting import NewBundle, Results, Seed, print_card, warn, warn_if_simulated
+from moodwatch_services.cli.fitting import (
+    Epochs,
+    NewBundle,
+    Results,
+    Seed,
+    print_card,
+    warn,
+    warn_if_simulated,
+)
 from moodwatch_services.cli.options import StudyFolder, Timezone
 
 if TYPE_CHECKING:
@@ -126,6 +134,7 @@ def train(
     trials: Annotated[
         int, typer.Option(min=0, help="Search this many settings first, by five-fold cross-validation.")
     ] = 0,
+    epochs: Epochs = None,
     min_admissions: MinAdmissions = Thresholds.min_admissions,
     min_pairs: MinPairs = Thresholds.min_pairs,
     min_codes: MinCodes = 0,
@@ -159,6 +168,7 @@ def train(
     settings = replace(
         PRESETS[preset],
         architecture=replace(PRESETS[preset].architecture, attends_to_weights=edge_weights),
+        schedule=PRESETS[preset].schedule.lasting(epochs),
         review_share=None if paper_threshold else review_share,
     )
     plan = training.Plan(settings, Thresholds(min_admissions, min_pairs, fdr), seed, trials, report)

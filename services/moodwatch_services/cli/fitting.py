@@ -14,6 +14,12 @@ Seed = Annotated[
     int,
     typer.Option(min=0, max=MAX_SEED, metavar="N", help="Sets the split, and all that is drawn at random."),
 ]
+Epochs = Annotated[
+    int | None,
+    typer.Option(
+        min=1, metavar="N", help="Train for at most this many, as for a quick trial.", show_default=False
+    ),
+]
 PRESET_HELP = "compact trains on a CPU; paper needs a GPU."
 Encoder = Annotated[
     str | None,

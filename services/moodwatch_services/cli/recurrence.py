@@ -12,6 +12,7 @@ from moodwatch.errors import require_extra
 from moodwatch.models.recurrence.settings import CANDIDATES, FULL_GRID, SHORT_GRID, Candidate, Effort
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.fitting import (
+    Epochs,
     NewBundle,
     Seed,
     print_card,
@@ -46,6 +47,7 @@ def train(
         ),
     ] = None,
     full_grid: FullGrid = False,
+    epochs: Epochs = None,
     seed: Seed = 42,
     timezone: Timezone = None,
 ) -> None:
@@ -64,7 +66,7 @@ def train(
             partial(study_epochs, patients),
             out,
             candidates=[only] if only else CANDIDATES,
-            effort=Effort(FULL_GRID if full_grid else SHORT_GRID),
+            effort=_effort(full_grid, epochs),
             followed_until=followed_until.replace(tzinfo=UTC) if followed_until else None,
             seed=seed,
             on_progress=on_progress,
@@ -125,6 +127,7 @@ def reproduce(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For report.html, metrics.json and the bundle.")],
     full_grid: FullGrid = False,
     splits: Annotated[int, typer.Option(min=1, max=100, help="How often to split the 700 patients.")] = 5,
+    epochs: Epochs = None,
     seed: Seed = 42,
 ) -> None:
     """Repeat the paper's experiment on its simulated cohort, and test its claims."""
@@ -133,7 +136,7 @@ def reproduce(
     from moodwatch.models.recurrence.paper.reproduce import reproduce as run
     from moodwatch.models.recurrence.paper.worlds import Plan
 
-    plan = Plan(Effort(FULL_GRID if full_grid else SHORT_GRID), splits=splits, seed=seed)
+    plan = Plan(_effort(full_grid, epochs), splits=splits, seed=seed)
     with terminal.progress_bars() as bars:
         findings, claims = run(plan, out, partial(bars.advance, bars.add_task("Training", total=1)))
     terminal.print_table(["VERDICT", "THE PAPER'S CLAIM"], ([claim.verdict, claim.claim] for claim in claims))
@@ -142,3 +145,7 @@ def reproduce(
         f" served model {findings.served_auc:.3f}, R-GCN {findings.rgcn_auc:.3f}."
         f"\nWrote {out / 'report.html'}."
     )
+
+
+def _effort(full_grid: bool, epochs: int | None) -> Effort:
+    return Effort(FULL_GRID if full_grid else SHORT_GRID, epochs or Effort.epochs)

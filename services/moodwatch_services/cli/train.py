@@ -14,6 +14,7 @@ from moodwatch_services.cli.fitting import (
     MAX_SEED,
     PRESET_HELP,
     Encoder,
+    Epochs,
     NewBundle,
     Results,
     Seed,
@@ -62,6 +63,7 @@ def train(
     text_encoder: Encoder = None,
     diary: Diary = True,
     notes: Notes = True,
+    epochs: Epochs = None,
     timezone: Timezone = None,
 ) -> None:
     """Train and calibrate BD-Net on a study. If it is stopped, the same command goes on."""
@@ -69,7 +71,7 @@ def train(
     preset = replace(
         preset, coverage=coverage, false_alerts_per_year=false_alerts, paper_thresholds=paper_thresholds
     )
-    with _job(study, timezone, out, preset, seed) as job:
+    with _job(study, timezone, out, epochs, preset, seed) as job:
         from moodwatch.models.bdnet import train as bdnet
         from moodwatch.models.bdnet.card import model_card
 
@@ -88,10 +90,13 @@ def tune(
     text_encoder: Encoder = None,
     diary: Diary = True,
     notes: Notes = True,
+    epochs: Epochs = None,
     timezone: Timezone = None,
 ) -> None:
     """Search for BD-Net's settings on the validation patients. If it is stopped, the same command goes on."""
-    with _job(study, timezone, out, *_settings(preset_name, seed, None, text_encoder, diary, notes)) as job:
+    with _job(
+        study, timezone, out, epochs, *_settings(preset_name, seed, None, text_encoder, diary, notes)
+    ) as job:
         from moodwatch.models.bdnet import tune as bdnet
 
         search = bdnet.tune(job, trials)
@@ -105,6 +110,7 @@ def distill(
     teacher: Annotated[Path, typer.Option(metavar="BUNDLE", help="The ensemble to learn from.")],
     out: NewBundle,
     seed: Seed = 0,
+    epochs: Epochs = None,
     timezone: Timezone = None,
 ) -> None:
     """Distill an ensemble into one small, calibrated network, for sites with no GPU."""
@@ -112,7 +118,7 @@ def distill(
     from moodwatch.models.bdnet.presets import student_of
 
     taught = read_bdnet(teacher)
-    with _job(study, timezone, out, student_of(taught.manifest.preset), seed) as job:
+    with _job(study, timezone, out, epochs, student_of(taught.manifest.preset), seed) as job:
         from moodwatch.models.bdnet import distill as bdnet
         from moodwatch.models.bdnet.card import model_card
 
@@ -135,12 +141,13 @@ def evaluate(
     sites: Annotated[bool, typer.Option(help="Train it again with each site left out.")] = True,
     text_encoder: Encoder = None,
     notes: Notes = True,
+    epochs: Epochs = None,
     timezone: Timezone = None,
 ) -> None:
     """Compare BD-Net with its baselines on the same patients. If it is stopped, the same command goes on."""
     preset, seed = _settings(preset_name, seed, tuned, text_encoder, True, notes)
     preset = preset.with_architecture(members=members or preset.architecture.members)
-    with _job(study, timezone, out, replace(preset, false_alerts_per_year=false_alerts), seed) as job:
+    with _job(study, timezone, out, epochs, replace(preset, false_alerts_per_year=false_alerts), seed) as job:
         from moodwatch.models.bdnet.comparison import compare
 
         summary = compare(job, ablations, sites)
@@ -148,7 +155,9 @@ def evaluate(
 
 
 @contextmanager
-def _job(study: Path, timezone: str | None, out: Path, preset: "Preset", seed: int) -> Iterator["Job"]:
+def _job(
+    study: Path, timezone: str | None, out: Path, epochs: int | None, preset: "Preset", seed: int
+) -> Iterator["Job"]:
     """Whatever can be refused is refused before torch loads."""
     require_extra("models")
     from moodwatch.models.bdnet.cohort import require_episodes
@@ -160,6 +169,7 @@ def _job(study: Path, timezone: str | None, out: Path, preset: "Preset", seed: i
     from moodwatch.simulation.truth import read_true_risk
     from moodwatch_streams.history import study_history
 
+    preset = replace(preset, schedule=preset.schedule.lasting(epochs))
     with terminal.stage_bars() as on_progress:
         yield Job(patients, study_history, out, preset, seed, read_true_risk(study), on_progress)
 

@@ -1,7 +1,8 @@
 """How a network is to be trained. Presets and manifests hold this, and need no torch for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import cos, pi
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class Schedule:
     warmup_steps: int = 0
     cosine_decay: bool = True
     decoupled_weight_decay: bool = True  # without it, this is plain Adam
+
+    def lasting(self, epochs: int | None) -> Self:
+        return replace(self, epochs=epochs or self.epochs)
 
     def rate_at(self, epoch: int, step: int) -> float:
         decay = (1 + cos(pi * epoch / self.epochs)) / 2 if self.cosine_decay else 1

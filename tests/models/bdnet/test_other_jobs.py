@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 import moodwatch
+from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError
 from moodwatch.features.builder import WeekBuilder
 from moodwatch.models.bdnet import contenders, presets
@@ -19,7 +20,7 @@ from moodwatch.models.bdnet.manifest import read_bdnet
 from moodwatch.models.bdnet.scorer import BdNetScorer
 from moodwatch.models.bdnet.tune import tune
 from moodwatch.models.bdnet.tuning import Tuning
-from moodwatch.times import DAY_US
+from moodwatch.times import DAY_US, EPOCH_US
 from moodwatch_streams.history import study_history
 from tests.models.bdnet.test_training import without_wristband
 
@@ -28,6 +29,14 @@ from tests.models.bdnet.test_training import without_wristband
 def quick_preset(tiny_preset):
     architecture = replace(tiny_preset.architecture, epochs_per_step=288)
     return replace(tiny_preset, architecture=architecture, schedule=replace(tiny_preset.schedule, epochs=1))
+
+
+def briefly_worn(study, patient_id):
+    """Weeks with signals cost the most, and three of them give every branch some input."""
+    history = study_history(study, patient_id)
+    first = slice(21 * DAY_US // EPOCH_US)
+    epochs = Epochs(history.epochs.start_us[first], history.epochs.values[first])
+    return replace(history, epochs=epochs, epochs_known_at_us=history.epochs_known_at_us[first])
 
 
 def test_a_search_starts_from_the_preset_and_never_reads_a_test_patient(study, quick_preset, tmp_path):
@@ -59,9 +68,8 @@ def test_a_student_is_a_bundle_that_is_not_tested_on_its_teachers_patients(
     monkeypatch.setattr(
         presets, "_STUDENT_EPOCHS_PER_STEP", 96
     )  # coarser than its teacher's, as with `paper`
-    manifest = distill(
-        Job(study, without_wristband, tmp_path, presets.student_of(tiny_preset), seed=5), read_bdnet(bundle)
-    )
+    preset = replace(presets.student_of(tiny_preset), schedule=tiny_preset.schedule.lasting(1))
+    manifest = distill(Job(study, without_wristband, tmp_path, preset, seed=5), read_bdnet(bundle))
     teacher, student = BdNetScorer(bundle), BdNetScorer(tmp_path)
     assert student.info.training_patients == teacher.info.training_patients
     assert (manifest.teacher, manifest.preset.architecture.members) == (teacher.info.name, 1)
@@ -81,7 +89,7 @@ def test_a_comparison_has_every_rival_and_goes_on_where_it_stopped(
         patients = patients.replace(site, "<b>home")
     (folder / "patients.csv").write_text(patients)
     preset = replace(quick_preset, architecture=replace(quick_preset.architecture, members=1))
-    job, fitted = Job(moodwatch.read_study(folder), study_history, tmp_path / "out", preset), []
+    job, fitted = Job(moodwatch.read_study(folder), briefly_worn, tmp_path / "out", preset), []
     fit = contenders.fit_members
 
     def fit_and_stop_once(data, preset, *rest):

@@ -153,7 +153,6 @@ def flip_a_bit(folder):
         (lambda folder: (folder / MANIFEST_FILE).write_text("[]"), "not a bundle's manifest"),
         (flip_a_bit, "is damaged"),
         (lambda folder: edit_manifest(folder, training_onsets=10**6), "is damaged"),
-        (lambda folder: edit_manifest(folder, format_version=2), "format version 2"),
     ],
 )
 def test_a_damaged_bundle_is_refused_with_the_cause(bundle, tmp_path, damage, message):

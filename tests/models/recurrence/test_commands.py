@@ -58,6 +58,25 @@ def test_too_few_outcomes_are_refused(tmp_path, count):
         run("train", study, "--out", tmp_path / "bundle")
 
 
+def test_episodes_alone_need_the_date_up_to_which_they_are_on_record(tmp_path):
+    rows = [row for n in range(30) for row in episode_rows(5, f"p{n}")]
+    rows += [
+        {"patient_id": f"p{n}", "start": on(1500), "end": on(1530), "polarity": "manic"} for n in range(20)
+    ]
+    arguments = (
+        "train",
+        write_tables(tmp_path / "study", episodes=rows),
+        "--out",
+        tmp_path / "bundle",
+        "--only",
+        "logistic",
+    )
+    with pytest.raises(InputError, match="too high; give --followed-until"):
+        run(*arguments)
+    assert not (tmp_path / "bundle").exists()
+    assert "and 0 more censored" in run(*arguments, "--followed-until", "2010-01-01").stdout
+
+
 def test_a_network_trains_the_same_twice_and_loads(train_briefly, cohort_study, tmp_path):
     for name in "ab":
         train_briefly(tmp_path / name, candidates=["rgcn"])

@@ -9,13 +9,13 @@ from sklearn.metrics import roc_auc_score
 from moodwatch.evaluation.metrics import ece
 from moodwatch.models.recurrence import generator
 from moodwatch.models.recurrence.live import load_estimator
-from moodwatch.models.recurrence.paper import criteria
+from moodwatch.models.recurrence.paper import criteria, reproduce, worlds
 from moodwatch.models.recurrence.paper.claims import judge
 from moodwatch.models.recurrence.paper.entrants import run_entrant
-from moodwatch.models.recurrence.paper.reproduce import run_trials, write_up
 from moodwatch.models.recurrence.paper.scoring import auc_of, oracle_auc
 from moodwatch.models.recurrence.paper.worlds import Plan, Trial, build_world
 from moodwatch.models.recurrence.settings import PAPER_SETTING, Effort
+from tests.models.recurrence.test_commands import run
 
 TINY = Plan(Effort((PAPER_SETTING,), epochs=1), splits=2, patients=90, fresh_patients=200, resamples=20)
 
@@ -23,7 +23,18 @@ TINY = Plan(Effort((PAPER_SETTING,), epochs=1), splits=2, patients=90, fresh_pat
 @pytest.fixture(scope="module")
 def reproduced(tmp_path_factory):
     out = tmp_path_factory.mktemp("reproduced")
-    return out, write_up(TINY, run_trials(TINY, processes=1), out)[0]
+    found, write_up = [], reproduce.write_up
+
+    def write_and_keep(*arguments):
+        found.extend(write_up(*arguments))
+        return found
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(worlds, "Plan", lambda *_, **__: TINY)
+        patch.setattr(reproduce, "core_count", lambda: 1)
+        patch.setattr(reproduce, "write_up", write_and_keep)
+        assert "It beats all five comparators" in run("reproduce", "--out", out).stdout
+    return out, found[0]
 
 
 @pytest.mark.parametrize("rule", [generator.RELATIONS_MATTER, generator.RELATIONS_IDLE])

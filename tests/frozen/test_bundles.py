@@ -1,0 +1,93 @@
+"""Bundles as version 1 wrote them. Every later release must open them, and say the same of the same inputs.
+
+They are tiny, and learned from simulated patients. Never write them or their predictions again.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import moodwatch
+from moodwatch.errors import InputError
+from moodwatch.features.builder import WeekBuilder
+from moodwatch.models.bdbert.provenance import recipe_of
+from moodwatch.models.bundles import FORMAT_VERSION
+from moodwatch.times import to_us
+from moodwatch_services.cli.main import app
+from moodwatch_streams.history import study_history
+from moodwatch_streams.resources import open_model
+
+FROZEN = Path(__file__).with_name("v1") / "bundles"
+
+
+def stored(name):
+    return pd.read_csv(FROZEN / "predictions" / f"{name}.csv")
+
+
+def assert_as_stored(found, name):
+    """A later release may add columns."""
+    expected = stored(name)
+    pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=1e-4, atol=1e-5)
+
+
+def scores_of(name, when):
+    study, scorer, rows = moodwatch.read_study(FROZEN / "inputs"), open_model(FROZEN / name), []
+    for patient_id, time in when:
+        week = WeekBuilder(study_history(study, patient_id)).week_at(to_us(pd.Timestamp(time)))
+        [made] = scorer.predict([week])
+        about = {"patient_id": patient_id, "time": time, "scorer": scorer.info.name}
+        rows.append(about | {"alert_threshold": scorer.info.alert_threshold} | vars(made))
+    return pd.json_normalize(rows)
+
+
+def predictions_of(name, out):
+    arguments = [name.split("-")[0], "predict", FROZEN / "inputs", "--model", FROZEN / name, "--out", out]
+    CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return pd.read_csv(out)
+
+
+@pytest.mark.parametrize("name", ["bdnet", "student"])
+def test_bdnet_scores_as_it_did(name, monkeypatch):
+    monkeypatch.chdir(FROZEN)  # they name their text encoder by a relative path
+    assert_as_stored(scores_of(name, stored(name)[["patient_id", "time"]].to_numpy()), name)
+
+
+@pytest.mark.parametrize("name", ["recurrence-logistic", "recurrence-rgcn", "comorbidity"])
+def test_a_side_model_predicts_as_it_did(name, tmp_path):
+    assert_as_stored(predictions_of(name, tmp_path / "found.csv"), name)
+
+
+def test_a_bdbert_still_says_whom_it_learned_from():
+    learned_from = recipe_of(str(FROZEN / "encoder")).patients
+    assert set() < set(learned_from) < open_model(FROZEN / "bdnet").info.training_patients
+
+
+def test_a_newer_format_is_refused_whatever_else_has_changed(tmp_path):
+    newer = shutil.copytree(FROZEN / "bdnet", tmp_path / "newer")
+    (newer / "manifest.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
+    (newer / "weights.safetensors").unlink()
+    with pytest.raises(InputError, match=f"has format version {FORMAT_VERSION + 1}, .* upgrade moodwatch"):
+        open_model(newer)
+
+
+def test_serving_imports_only_what_it_uses():
+    code = """
+import sys
+from pathlib import Path
+from moodwatch.models.recurrence.live import load_estimator
+load_estimator(Path("recurrence-logistic"))
+assert "torch" not in sys.modules
+from moodwatch.models.bdnet.scorer import BdNetScorer
+BdNetScorer(Path("bdnet"))
+assert not (loaded := {"torch_geometric", "transformers", "sklearn", "networkx"} & {*sys.modules}), loaded
+"""
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=FROZEN, capture_output=True, text=True, check=False
+    )
+    assert (result.returncode, result.stderr) == (0, "")
