@@ -5,14 +5,11 @@ files it counts CPU seconds in one process, beside reading and cleaning the same
 """
 
 import json
-import subprocess
-import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import psutil
+from support.sweep.timing import time_command
 from threadpoolctl import threadpool_limits
 
 import moodwatch
@@ -25,7 +22,7 @@ from moodwatch_streams.history import study_history
 from moodwatch_streams.replay import last_monitored_us, replay_patient
 from moodwatch_streams.rules import Rules
 
-FEW = 2 * core_count()  # enough to start every worker, so that both sizes run as many processes
+FEW = 4 * core_count()  # enough to start every worker, so that both sizes run as many processes
 WEEKS, ENSEMBLE_PATIENTS, RAW_DAYS = 26, 10, 4
 SEED = 9000  # no bundle was trained on these people
 
@@ -39,22 +36,13 @@ def simulated(scratch: Path, patients: int, weeks: int, raw_days: int = 0) -> Pa
 def command_cost(study: Path, *options: str | Path) -> dict[str, float]:
     """Memory is the highest sum over the command and its workers."""
     out = study.with_name("out")
-    command = [Path(sys.executable).with_name("moodwatch"), "replay", study, "--out", out, *options]
-    began, peak_bytes = time.perf_counter(), 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = process, *process.children(recursive=True)
-                peak_bytes = max(peak_bytes, sum(own.memory_info().rss for own in family))
-            time.sleep(0.1)
-    wall_s = time.perf_counter() - began
-    assert process.returncode == 0
+    timing = time_command("replay", "usual", study.name, "replay", study, "--out", out, *options)
     metrics = json.loads((out / "metrics.json").read_text())
     return {
         "patients": metrics["patients"],
         "patient_days": sum(metrics["scores"].values()),
-        "wall_s": round(wall_s, 1),
-        "peak_mb": round(peak_bytes / 2**20),
+        "wall_s": round(timing.wall_s, 1),
+        "peak_mb": round(timing.peak_mb),
     }
 
 
