@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moodwatch.alerts.policy import PolicyState, weigh_score
+from moodwatch.alerts.policy import weigh_score
+from moodwatch.alerts.state import PolicyState
 from moodwatch.evaluation.alerting import NEVER_US, Days, fit_threshold, judge, onset_alerts, random_alerts
 from moodwatch.events import Score
 from moodwatch.times import DAY_US, YEAR_DAYS, from_us
