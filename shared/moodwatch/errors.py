@@ -1,5 +1,6 @@
 """Errors whose message is meant for the user. The command line prints them without a traceback."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from os import PathLike
@@ -31,7 +32,8 @@ class InputError(MoodwatchError):
 
 
 def has_extra(extra: str) -> bool:
-    return all(map(find_spec, EXTRA_MODULES[extra]))
+    # Once imported, Faust has no spec to find.
+    return all(sys.modules.get(name) or find_spec(name) for name in EXTRA_MODULES[extra])
 
 
 def how_to_install(extra: str) -> str:

@@ -54,7 +54,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     """Aligned and never wrapped, so that it can be read and also searched line by line."""
     lines = [headings, *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    out.out("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    out.file.writelines("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
 
 
 def risk(onset_risk: float | None, scale: str) -> str:
