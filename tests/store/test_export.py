@@ -126,6 +126,13 @@ def test_two_patients_admissions_with_one_id_stay_apart(tmp_path):
     assert [study.records(name)[-1].event.admission_id for name in "ab"] == ["1", "1 (2)"]
 
 
+def test_an_episode_that_was_withdrawn_as_it_came_is_exported_as_withdrawn(tmp_path):
+    bench, entered = Bench(tmp_path), episode(0, 0).event
+    bench.submit([entered, withdrawn := entered.model_copy(update={"withdrawn": True})], at_us(1))
+    bench.read(export_system, ["p1"], tmp_path / "export")
+    assert read_study(tmp_path / "export").records("p1")[1:] == [Known(withdrawn, at_us(1))]
+
+
 def test_a_patients_export_names_nobody_else(system, tmp_path):
     system[0].read(export_patient, ODD, tmp_path / "one")
     files = [path for path in (tmp_path / "one").rglob("*") if path.is_file()]

@@ -22,7 +22,7 @@ from support.sweep.timing import MOODWATCH, SIZES, Size, Timing, time_call, time
 
 _SEED = 7121
 _WEEKS = 10  # a score reads no further back, except during an episode
-_PATIENTS = {"small": 2, "usual": 20, "tenfold": 200}
+_PATIENTS = {"small": 2, "usual": 15, "tenfold": 150}
 _WRISTBANDS = {"small": 1, "usual": 2, "tenfold": 20}
 _ROWS = {"small": 10, "usual": 1000, "tenfold": 10_000}
 

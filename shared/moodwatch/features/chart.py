@@ -158,12 +158,12 @@ def _in_order(records: Iterable[Known[Record]]) -> list[tuple[int, Record]]:
     for _, group in groupby(timed, key=lambda pair: pair[0]):
         tied = list(group)
         if len(tied) > 1:
-            tied.sort(key=lambda pair: _fullness(pair[1]))
+            tied.sort(key=lambda pair: fullness(pair[1]))
         ordered += tied
     return ordered
 
 
-def _fullness(record: Record) -> tuple[int, str]:
-    # Of two versions known at once the fuller wins, whichever arrived first.
+def fullness(record: Record) -> tuple[int, str]:
+    """Of two versions known at once the fuller wins, whichever arrived first."""
     content = record.model_dump_json(exclude_none=True)
     return len(content), content

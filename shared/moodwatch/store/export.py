@@ -17,7 +17,7 @@ from moodwatch.errors import InputError
 from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, result_row
 from moodwatch.events import Admission, Chunk, Known, Profile, Record
 from moodwatch.events.wire import encode
-from moodwatch.features.chart import Chart
+from moodwatch.features.chart import fullness
 from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS, diagnosis_rows
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
 from moodwatch.readers.study_tables import AS_RECEIVED, LAYOUTS, PATIENTS_FILE, table_columns
@@ -25,7 +25,7 @@ from moodwatch.spreadsheets import WriteRows, csv_table
 from moodwatch.store.bundles import export_switches
 from moodwatch.store.chunks import stream_chunks
 from moodwatch.store.epochs import read_epochs
-from moodwatch.store.records import read_records
+from moodwatch.store.records import read_chart, read_records
 from moodwatch.store.rejected import list_rejections, read_payload
 from moodwatch.store.results import read_alerts, read_scores
 from moodwatch.store.schema import metadata, pipeline
@@ -93,8 +93,8 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
 
         for patient_id in patient_ids:
             records = read_records(db, patient_id, MAX_TIME_US)
-            profiles = [known for known in records if isinstance(known.event, Profile)]
-            table(PATIENTS_FILE, *table_columns(Profile))([vars(_chart(patient_id, profiles).profile)])
+            profile = read_chart(db, patient_id, ["profile"]).profile
+            table(PATIENTS_FILE, *table_columns(Profile))([vars(profile)])
             stays = []
             for known in _without_ties(records):
                 kind, row = type(known.event), {**vars(known.event), "known_at": from_us(known.known_at_us)}
@@ -116,23 +116,14 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
                 table(f"store/{own.name}.csv", *own.columns.keys())(map(dict, db.execute(query).mappings()))
 
 
-def _chart(patient_id: str, records: Iterable[Known[Record]]) -> Chart:
-    chart = Chart(patient_id, records)
-    chart.advance(MAX_TIME_US)
-    return chart
-
-
 def _without_ties(records: Iterable[Known[Record]]) -> Iterator[Known[Record]]:
     """Of versions that came at the same moment, the one that scoring used. A study would refuse the pair."""
     versions = defaultdict(list)
     for known in records:
         record = known.event
         versions[record.type, record.key, getattr(record, "time", None), known.known_at_us].append(known)
-    for first, *others in versions.values():
-        if others:
-            [used] = _chart(first.event.patient_id, [first, *others]).all_of(type(first.event))
-            first = Known(used, first.known_at_us)
-        yield first
+    for tied in versions.values():
+        yield max(tied, key=lambda known: fullness(known.event)) if len(tied) > 1 else tied[0]
 
 
 def _with_id_of_its_own(stay: Admission, owners: dict[str, str]) -> Admission:
