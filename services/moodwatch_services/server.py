@@ -42,7 +42,7 @@ async def run_roles(settings: ServerSettings, roles: Collection[str]) -> None:
         listener = stack.enter_context(listen(settings)) if {"gateway", "console"} & {*roles} else None
         store = open_store(settings)
         _serve_metrics(settings, store)
-        jobs = list(_worker_jobs(settings, store, [role for role in TOPICS_OF_ROLE if role in roles]))
+        jobs: list[Job] = []
         if listener or "radar" in roles:
             from moodwatch_streams.inlet import open_inlet
 
@@ -59,6 +59,7 @@ async def run_roles(settings: ServerSettings, roles: Collection[str]) -> None:
             from moodwatch_services.pager.service import run_pager
 
             jobs.append(partial(run_pager, settings, store))
+        jobs += _worker_jobs(settings, store, [role for role in TOPICS_OF_ROLE if role in roles])
         where = "deployed" if settings.is_deployed else f"embedded in {settings.data.resolve()}"
         log.info("running %s, %s", ", ".join(roles), where)
         await run_until_stopped(*jobs)

@@ -1,7 +1,6 @@
 """Servers of the test's own, which it can secure, stop and restore."""
 
 import ssl
-import subprocess
 
 import httpx
 import pytest
@@ -10,6 +9,7 @@ import trustme
 from moodwatch.store.chunks import read_chunks
 from moodwatch.store.records import read_records
 from moodwatch.times import MAX_TIME_US, MINUTE_US, wall_clock_us
+from tests.manual.examples import run_page
 from tests.servers.kafka import LocalKafka
 from tests.servers.processes import UnavailableError
 from tests.servers.system import System
@@ -60,7 +60,7 @@ def stored_reports(system):
     return [known.event for known in system.read(read_records, "p1", MAX_TIME_US)]
 
 
-def test_over_tls_and_sasl_the_gateway_says_503_in_an_outage_and_workers_wait(system, servers, authority):
+def test_over_tls_and_sasl_the_gateway_and_the_console_work_across_an_outage(system, servers, authority):
     system.serve()
     token = system.run("gateway", "add", "phone").stdout.strip()
     system.run("gateway", "assign", "phone", "p1")
@@ -94,31 +94,47 @@ def test_over_tls_and_sasl_the_gateway_says_503_in_an_outage_and_workers_wait(sy
         httpx.get(f"{system.url}/healthz")
     assert PASSWORD not in system.log
 
+    link = system.run("account", "add", "duty", "--coordinator").stdout.strip()
+    answers = (client.post("/api/sign-in", json={"link": link.rpartition("=")[2]}) for _ in range(2))
+    # The console's first request finds that its connection has died in the outage.
+    token = next(answer for answer in answers if answer.status_code != 503).json()["csrf_token"]
+    episode = {"polarity": "manic", "start": "2025-03-03", "csrf_token": token}
+    assert client.post("/patient/episode?id=p1", data=episode).status_code == 303
+    system.wait_for(lambda: "3 Mar 2025 to now" in client.get("/patient?id=p1").text, "the episode")
+    assert all(client.get(path).is_success for path in ("/", "/patients", "/programme"))
+
 
 def test_a_wrong_password_or_certificate_is_refused_clearly(system, authority):
     stranger = authority / "stranger.pem"
     database_url = system.values["database_url"].replace(str(authority / "ca.pem"), str(stranger))
-    for settings, words in [
-        ({"kafka_password": "wrong"}, "cannot use Kafka"),
-        ({"kafka_ca_file": stranger}, "cannot use Kafka"),
-        ({"database_url": database_url}, "certificate verify failed"),
+    for settings, words, advice in [
+        ({"kafka_password": "wrong"}, "cannot use Kafka", "Check MOODWATCH_KAFKA_USERNAME"),
+        ({"kafka_ca_file": stranger}, "cannot use Kafka", "Name its authority"),
+        ({"database_url": database_url}, "certificate verify failed", "signed in by SCRAM-SHA-512"),
     ]:
         refused = system.run("init", check=False, **settings)
         assert (refused.returncode, words in refused.stderr) == (1, True), refused.stderr
         assert len(refused.stderr.splitlines()) == 1
+        examined = system.run("doctor", check=False, clock="virtual", **settings)
+        assert (examined.returncode, advice in examined.stdout) == (1, True), examined.stdout
+        assert (examined.stderr, PASSWORD in examined.stdout) == ("", False)
 
 
 def test_a_restored_backup_catches_up_from_kafka(system, servers, tmp_path):
     postgres, sent = servers[1], [known.event for known in reports(range(4))]
     samples = [known.event for known in chunks(wall_clock_us() - 5 * MINUTE_US, 60)]
 
-    def run(program, *arguments):
-        subprocess.run([postgres.programs() / program, *map(str, arguments)], check=True, capture_output=True)
+    def follow(section, **env):
+        replacing = {"pg_": f"{postgres.programs()}/pg_"} | (
+            {"psql": f"{postgres.programs()}/psql"} if env else {}
+        )
+        env["MOODWATCH_DATABASE_URL"] = system.values["database_url"]
+        run_page("docs/reference/operations.md", tmp_path, section=section, replacing=replacing, env=env)
 
     system.serve("cleaner", "recorder")
     system.publish(sent[:4] + samples[:3])
     system.wait_until_processed()
-    run("pg_dump", "--format=custom", "--file", tmp_path / "backup", system.values["database_url"])
+    follow("Backing up PostgreSQL")
     system.publish(sent[4:] + samples[3:])
     system.wait_until_processed()
     before = system.read(read_records, "p1", MAX_TIME_US)
@@ -126,9 +142,7 @@ def test_a_restored_backup_catches_up_from_kafka(system, servers, tmp_path):
     assert system.processes.pop().wait(60) == 0
 
     restored = new_database(postgres.url)
-    run("psql", restored, "-c", "CREATE EXTENSION timescaledb", "-c", "SELECT timescaledb_pre_restore()")
-    run("pg_restore", "--exit-on-error", "--dbname", restored, tmp_path / "backup")
-    run("psql", restored, "-c", "SELECT timescaledb_post_restore()")
+    follow("Restoring it", NEW_URL=restored)
     with System(**system.values | {"database_url": restored}) as revived:
         assert len(stored_reports(revived)) == 4
         revived.serve("cleaner", "recorder")

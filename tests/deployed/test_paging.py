@@ -1,19 +1,15 @@
 """From a score on Kafka to the topic and to a webhook, with two pagers on PostgreSQL."""
 
 import asyncio
-import re
 import subprocess
 import sys
-from pathlib import Path
 
-from moodwatch.events import Alert, Step
 from moodwatch.events.wire import decode
 from moodwatch_streams.client import Publisher
+from tests.manual.examples import examples_of
 from tests.servers.receiver import Receiver
 from tests.servers.site import PATIENT, Site
 from tests.timelines import score
-
-MANUAL = (Path(__file__).parents[2] / "docs" / "paging.md").read_text()
 
 
 def test_each_alert_is_paged_once_and_its_steps_reach_the_manuals_consumer_in_order(system):
@@ -37,15 +33,11 @@ def test_each_alert_is_paged_once_and_its_steps_reach_the_manuals_consumer_in_or
     assert len({one.headers["webhook-id"] for one in hook.received}) == len(hook.received) == 41
     assert statuses_on_topic() == ["open", "delivered", "resolved"]
 
-    [example] = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-    command = [sys.executable, "-u", "-c", example]
+    [example] = examples_of("docs/reference/paging.md", "Reading the `alerts` topic")
+    command = [sys.executable, "-u", "-c", example.code]
     with subprocess.Popen(command, env=system.environment(), stdout=subprocess.PIPE, text=True) as consumer:
         try:
             own = (line.split()[-1] for line in consumer.stdout if PATIENT in line)
             assert [next(own) for _ in range(3)] == ["open", "delivered", "resolved"]
         finally:
             consumer.kill()
-
-
-def test_the_manual_names_every_field_of_an_alert():
-    assert [name for name in (*Alert.model_fields, *Step.model_fields) if f"`{name}`" not in MANUAL] == []

@@ -14,6 +14,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from moodwatch.store.progress import processed_through_us
 from moodwatch.times import wall_clock_us
 from moodwatch_streams.client import Publisher, connection_options
+from moodwatch_streams.deployed.admin import create_topics
 from moodwatch_streams.resources import open_store
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.topics import INPUT_TOPICS
@@ -40,8 +41,9 @@ class System:
         return cls(kafka_brokers=brokers, database_url=new_database(server_url), **own | settings)
 
     def __enter__(self):
-        self.run("init")
-        self.store = open_store(self.settings)
+        self.store = open_store(self.settings)  # as `moodwatch init`, without a process
+        if self.settings.is_deployed:
+            asyncio.run(create_topics(self.settings))
         return self
 
     def __exit__(self, *_):
