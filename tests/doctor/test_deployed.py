@@ -91,12 +91,19 @@ def test_after_init_it_passes_until_the_clock_or_the_database_is_wrong(doctor, s
         failures = doctor(**settings)("failed")
         assert all(words in failures for words in (" s behind this machine's", "synchronous_commit is off"))
 
-        sql(url, f"CREATE ROLE {name} LOGIN PASSWORD 's3cret'", f"GRANT SELECT ON alembic_version TO {name}")
-        report = doctor(**settings | {"database_url": f"postgresql://{name}:s3cret@{url.partition('@')[2]}"})
-        assert ("may not read and write" in report("failed", "store"), "s3cret" in report.text) == (
-            True,
-            False,
-        )
+
+def test_a_user_who_is_not_the_owner_is_told_what_is_still_to_be_granted(doctor, timescale):
+    open_postgres(url := new_database(timescale)).dispose()
+    name = url.rpartition("/")[2]
+    sql(url, f"CREATE ROLE {name} LOGIN PASSWORD 's3cret'")
+    own_url = f"postgresql://{name}:s3cret@{url.partition('@')[2]}"
+
+    for objects, refused in (("TABLES", "write accounts"), ("SEQUENCES", "_seq")):
+        assert refused in doctor(database_url=own_url)("failed", "store")
+        sql(url, f"GRANT ALL ON ALL {objects} IN SCHEMA public TO {name}")
+    report = doctor(database_url=own_url)
+    assert (report("failed", "store"), "s3cret" in report.text) == ("", False)
+    assert "cannot be seen from here" in report("skipped", "store")
 
 
 def test_a_topic_made_by_hand_is_held_against_the_guarantees(doctor, settings):

@@ -45,10 +45,10 @@ def check_opens(db: Connection, settings: ServerSettings) -> Iterator[Finding]:
         is_secure = _ask(db, "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
         version = _setting(db, "server_version").split()[0]
         yield ok(f"PostgreSQL {version} answers, {'over' if is_secure else 'without'} TLS")
-        if refused := _refused_tables(db):
+        if refused := _refused_relations(db):
             yield failed(
-                f"this user may not read and write {len(refused)} of its tables, such as {refused[0]}",
-                f"Grant it {', '.join(_PRIVILEGES)} on all of them, or connect as their owner.",
+                f"this user may not read and write {refused[0]}, or {len(refused) - 1} more like it",
+                f"Connect as the owner, or grant {', '.join(_PRIVILEGES)} on tables and USAGE on sequences.",
             )
             return
     else:
@@ -117,10 +117,12 @@ def _check_postgres(db: Connection) -> Iterator[Finding]:
         yield ok(f"TimescaleDB {version} is in use")
 
 
-def _refused_tables(db: Connection) -> list[str]:
+def _refused_relations(db: Connection) -> list[str]:
     query = text(
         "SELECT DISTINCT name FROM unnest(CAST(:names AS text[])) name, unnest(CAST(:needs AS text[])) need"
-        " WHERE NOT has_table_privilege(to_regclass(name), need) ORDER BY name"
+        " WHERE NOT has_table_privilege(to_regclass(name), need)"
+        " UNION SELECT relname::text FROM pg_class WHERE relnamespace = to_regnamespace(current_schema())"
+        " AND CASE WHEN relkind = 'S' THEN NOT has_sequence_privilege(oid, 'USAGE') END ORDER BY 1"
     )
     return list(db.scalars(query, {"names": list(metadata.tables), "needs": list(_PRIVILEGES)}))
 
