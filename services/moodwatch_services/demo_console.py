@@ -22,8 +22,9 @@ from moodwatch_services.console.access_store import open_access_store
 from moodwatch_services.console.app import create_console
 from moodwatch_services.console.site import Site
 from moodwatch_services.demo import IMPORT, LIVE, Story, history_until, simulate
-from moodwatch_services.listening import HttpSettings, serve_http
+from moodwatch_services.listening import serve_http
 from moodwatch_services.server import run_embedded, run_until_stopped
+from moodwatch_services.settings import HttpSettings
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.replay import run_history
 from moodwatch_streams.settings import Settings
