@@ -16,7 +16,7 @@ from support.sweep.timing import Size, Timing, time_command
 WEEKS, SEED = 26, 49
 BDNET_PATIENTS: dict[Size, int] = {"small": 14, "usual": 140}
 RECURRENCE_PATIENTS: dict[Size, int] = {"small": 100, "usual": 700, "tenfold": 7000}
-COMORBIDITY_PATIENTS: dict[Size, int] = {"small": 100, "usual": 500, "tenfold": 5000}
+COMORBIDITY_PATIENTS: dict[Size, int] = {"small": 100, "usual": 300, "tenfold": 3000}
 
 
 def run(scratch: Path) -> Iterator[Timing]:
@@ -49,7 +49,8 @@ def _bdnet(folder: Path, size: Size, patients: int) -> Iterator[Timing]:
     input += ", no wristband"
     yield time("tune", f"{input}, 2 trials", *once, "--trials", 2)
     yield time("distill", input, *once, "--teacher", folder / "train")
-    yield time("evaluate", f"{input}, 1 member, no sites", *once, "--members", 1, "--no-sites")
+    alone = "--members", 1, "--no-sites", "--no-ablations"
+    yield time("evaluate", f"{input}, 1 member, baselines only", *once, *alone)
 
 
 def _recurrence(folder: Path, size: Size, patients: int) -> Iterator[Timing]:

@@ -94,9 +94,8 @@ def tune(
     timezone: Timezone = None,
 ) -> None:
     """Search for BD-Net's settings on the validation patients. If it is stopped, the same command goes on."""
-    with _job(
-        study, timezone, out, epochs, *_settings(preset_name, seed, None, text_encoder, diary, notes)
-    ) as job:
+    preset, seed = _settings(preset_name, seed, None, text_encoder, diary, notes)
+    with _job(study, timezone, out, epochs, preset, seed) as job:
         from moodwatch.models.bdnet import tune as bdnet
 
         search = bdnet.tune(job, trials)
@@ -158,12 +157,11 @@ def evaluate(
 def _job(
     study: Path, timezone: str | None, out: Path, epochs: int | None, preset: "Preset", seed: int
 ) -> Iterator["Job"]:
-    """Whatever can be refused is refused before torch loads."""
     require_extra("models")
     from moodwatch.models.bdnet.cohort import require_episodes
 
     patients = open_study(study, timezone)
-    require_episodes(patients)
+    require_episodes(patients)  # before the seconds that torch takes to load
 
     from moodwatch.models.bdnet.job import Job
     from moodwatch.simulation.truth import read_true_risk

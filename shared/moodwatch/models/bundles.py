@@ -107,7 +107,7 @@ def claim_folder(folder: Path, manifest_type: type[Manifest]) -> None:
 
 
 def write_bundle(folder: Path, manifest: Manifest, weights: Weights, card: str) -> None:
-    claim_folder(folder, type(manifest))
+    """Into a folder that was claimed before training. A file put there since must not cost the whole run."""
     packed, content = safetensors.numpy.save(weights), manifest.model_dump(mode="json")
     envelope = {"format_version": FORMAT_VERSION, "checksum": _checksum(content, packed), **content}
     for name in (REPORT_FILE, METRICS_FILE):
@@ -126,8 +126,10 @@ def read_bundle(
             folder, "is a file, not a bundle folder" if folder.exists() else "no such bundle folder"
         )
     path = folder / MANIFEST_FILE
-    if (folder / UNFINISHED_FOLDER).is_dir() and not path.exists():
-        raise InputError(folder, "its training has not finished; the same command goes on with it")
+    if not path.exists():
+        if (folder / UNFINISHED_FOLDER).is_dir():
+            raise InputError(folder, "its training has not finished; the same command goes on with it")
+        raise InputError(folder, f"is not a bundle: it has no {MANIFEST_FILE}")
     content = _parse(path)
     if not isinstance(format_version := content.pop("format_version", None), int):
         raise InputError(path, "is damaged, or is not a bundle's manifest")

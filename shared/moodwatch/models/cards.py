@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from moodwatch.models.bundles import Provenance
 
-NOT_VALIDATED = "It is research software, and has had no clinical validation."
+NOT_VALIDATED = "It is research software that supports a clinician's decision, with no clinical validation."
 
 
 def data_line(origin: Provenance, sizes: str) -> str:

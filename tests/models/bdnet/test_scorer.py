@@ -148,7 +148,7 @@ def flip_a_bit(folder):
     [
         (shutil.rmtree, "no such bundle folder"),
         (lambda folder: (folder / WEIGHTS_FILE).unlink(), "weights.safetensors: cannot be read"),
-        (lambda folder: (folder / MANIFEST_FILE).unlink(), "manifest.json: cannot be read"),
+        (lambda folder: (folder / MANIFEST_FILE).unlink(), "is not a bundle: it has no manifest.json"),
         (lambda folder: (folder / MANIFEST_FILE).write_bytes(b"\xff{"), "is damaged"),
         (lambda folder: (folder / MANIFEST_FILE).write_text("[]"), "not a bundle's manifest"),
         (flip_a_bit, "is damaged"),

@@ -28,6 +28,8 @@ def test_an_encoder_is_looked_for_only_when_there_is_a_note(tmp_path):
     embedder = NoteEmbedder(str(tmp_path))
     with pytest.raises(MoodwatchError, match="cannot be loaded"):
         embedder.embed("low")
+    with pytest.raises(MoodwatchError, match="there is no such folder"):
+        NoteEmbedder(str(tmp_path / "moved")).embed("low")
 
 
 def test_another_process_finds_a_note_embedded_and_the_cache_alone_tells_nothing(make_encoder, tmp_path):

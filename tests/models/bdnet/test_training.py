@@ -122,12 +122,15 @@ def test_neither_test_patients_nor_an_interruption_shape_the_bundle(study, tiny_
         if sum(trained) > 0.7:
             raise KeyboardInterrupt
 
+    def leave_a_note(stage, share):
+        (job.out / "added-meanwhile.txt").touch()
+
     job = Job(study, with_silent_test_patients, tmp_path / "b", tiny_preset)
     with pytest.raises(KeyboardInterrupt):
         train(replace(job, on_progress=stop_in_the_second_member))
     with pytest.raises(InputError, match="training has not finished"):
         BdNetScorer(job.out)
-    second = train(job)
+    second = train(replace(job, on_progress=leave_a_note))
     assert built == study.patient_ids
     assert (tmp_path / "a" / WEIGHTS_FILE).read_bytes() == (tmp_path / "b" / WEIGHTS_FILE).read_bytes()
     assert (first.scaling, first.thresholds, second.held_out) == (second.scaling, second.thresholds, None)

@@ -24,6 +24,8 @@ _FINGERPRINT_TOLERANCE = 0.01
 
 def load_pretrained(auto_class: str, encoder: str, **options: Any) -> Any:
     """`auto_class` names one of transformers', such as AutoModel."""
+    if encoder.startswith((".", "/")) and not Path(encoder).is_dir():
+        raise MoodwatchError(f"the text encoder {encoder} cannot be loaded: there is no such folder")
     import transformers
 
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
