@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-AREAS = ("files", "studies", "models", "store", "http")
+AREAS = ("start", "files", "studies", "models", "store", "http")
 
 
 def main() -> None:

@@ -45,7 +45,9 @@ def import_patient(db: Connection, seed: int, weeks: int) -> str:
     """One with two episodes, if there is time for them."""
     start = from_us(wall_clock_us()).date() - timedelta(weeks=weeks)
     candidates = (simulate_patient(seed, index, weeks, start=start) for index in range(100))
-    patient = next(p for p in candidates if sum(e.start.date() > start for e in p.episodes) >= min(weeks // 30, 2))
+    patient = next(
+        p for p in candidates if sum(e.start.date() > start for e in p.episodes) >= min(weeks // 30, 2)
+    )
     patient_id, epochs = patient.profile.patient_id, _TABLES["epochs"]
     history = History(patient_id, patient.records, patient.epochs, patient.epochs.start_us + EPOCH_US)
     run_history(db, history, wall_clock_us(), Detector(), Rules("import"))
