@@ -66,7 +66,7 @@ def test_a_changed_setting_switches_and_a_restart_undoes_no_command(bench, bundl
 
 
 def test_a_bundle_that_cannot_load_is_refused_or_stood_in_for(bench, bundle, tmp_path, caplog):
-    with pytest.raises(InputError, match="cannot be read"):
+    with pytest.raises(InputError, match="is not a bundle"):
         use(bench, tmp_path, 10)
     assert bench.read(bundles.read_switches) == []
 
