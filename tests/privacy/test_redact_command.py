@@ -71,3 +71,12 @@ def test_a_file_that_could_leak_is_refused_and_nothing_is_written(run, tmp_path,
 def test_the_original_is_never_overwritten(run):
     with pytest.raises(InputError, match="is the file being read"):
         run("text\nAnn Lee\n", out="notes.csv")
+
+
+def test_a_file_that_is_shared_among_workers_keeps_its_order(run, monkeypatch):
+    monkeypatch.setattr("moodwatch.privacy.tables.core_count", lambda: 2)
+    monkeypatch.setattr("moodwatch.privacy.tables._BYTES_WORTH_A_WORKER", 100)
+    rows = "".join(f"{number},Ann Lee took {number % 9} tablets\r\n" for number in range(100))
+    written, printed = run(f"id,text\r\n{rows}")
+    assert written == f"id,text\r\n{rows.replace('Ann Lee', '[NAME]')}"
+    assert "100 of 100 notes" in printed

@@ -1,17 +1,21 @@
-"""De-identifies the `text` column of a CSV file, one row at a time."""
+"""De-identifies the `text` column of a CSV file, a few rows at a time on every core."""
 
 import codecs
 import csv
 from collections.abc import Callable, Iterator
+from itertools import islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
+from moodwatch.cores import core_count, parallel_map
 from moodwatch.errors import InputError
 from moodwatch.privacy.redaction import redact
 from moodwatch.readers.headers import find_header, match_columns, read_errors, too_many_cells
 from moodwatch.spreadsheets import spreadsheet_cell
 
 MAX_CELL_CHARACTERS = 2_000_000
+_BYTES_WORTH_A_WORKER = 200_000  # a second's work, against half a second to start one
+_ROWS_PER_JOB = 16
 
 
 class Redacted(NamedTuple):
@@ -41,25 +45,39 @@ def _write(path: Path, out: Path, on_note: Callable[[], None]) -> Redacted:
     (column,) = match_columns(path, dict(enumerate(header)), ["text"])[0]
     with path.open("rb") as file:
         encoding = "utf-8-sig" if file.read(3) == codecs.BOM_UTF8 else "utf-8"
-    notes = changed = 0
-    with out.open("w", encoding=encoding, newline="") as file:
-        writer = csv.writer(file, delimiter=separator)
-        for number, row in _rows(path, separator):
-            if number <= rows_above:
-                row = [redact(cell) for cell in row]  # a title may name the patient
-            elif any(cell.strip() for cell in row[len(header) :]):
+    rows = _rows(path, separator)
+
+    def checked_rows() -> Iterator[list[str]]:
+        for number, row in rows:
+            if any(cell.strip() for cell in row[len(header) :]):
                 raise too_many_cells(path, number, separator)
-            elif len(row) <= column and any(cell.strip() for cell in row):
+            if len(row) <= column and any(cell.strip() for cell in row):
                 # It may be the rest of a note, in a column that is copied as it is.
                 cause = "ends before its text column; put quotes around any note that holds a line break"
                 raise InputError(path, f"row {number}: {cause}")
-            elif number > rows_above + 1 and column < len(row) and row[column]:
-                text = redact(row[column])
-                notes, changed = notes + 1, changed + (text != row[column])
-                row[column] = text if text.startswith("'") else str(spreadsheet_cell(text))
-                on_note()
-            writer.writerow(row)
+            yield row
+
+    notes = changed = 0
+    processes = min(core_count(), path.stat().st_size // _BYTES_WORTH_A_WORKER)
+    with out.open("w", encoding=encoding, newline="") as file, parallel_map(processes) as each:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerows(_redact_all(row) for _, row in islice(rows, rows_above))  # a title may hold a name
+        writer.writerow(next(rows)[1])
+        body = checked_rows()
+        batches, asked = tee(iter(lambda: list(islice(body, _ROWS_PER_JOB)), []))
+        jobs = (["".join(row[column : column + 1]) for row in batch] for batch in asked)
+        for batch, texts in zip(batches, each(_redact_all, jobs), strict=True):
+            for row, text in zip(batch, texts, strict=True):
+                if column < len(row) and row[column]:
+                    notes, changed = notes + 1, changed + (text != row[column])
+                    row[column] = text if text.startswith("'") else str(spreadsheet_cell(text))
+                    on_note()
+            writer.writerows(batch)
     return Redacted(notes, changed, [label for at, label in enumerate(header) if label and at != column])
+
+
+def _redact_all(texts: list[str]) -> list[str]:
+    return [redact(text) for text in texts]
 
 
 def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
