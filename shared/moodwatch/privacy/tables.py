@@ -43,8 +43,8 @@ def redact_table(path: Path, out: Path, on_note: Callable[[], None] = lambda: No
 def _write(path: Path, out: Path, on_note: Callable[[], None]) -> Redacted:
     separator, rows_above, header = find_header(path, ["text"])
     (column,) = match_columns(path, dict(enumerate(header)), ["text"])[0]
-    with path.open("rb") as file:
-        encoding = "utf-8-sig" if file.read(3) == codecs.BOM_UTF8 else "utf-8"
+    with path.open("rb") as source:
+        encoding = "utf-8-sig" if source.read(3) == codecs.BOM_UTF8 else "utf-8"
     rows = _rows(path, separator)
 
     def checked_rows() -> Iterator[list[str]]:
