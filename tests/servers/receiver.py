@@ -24,7 +24,9 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def respond(self):
-        body, server = self.rfile.read(int(self.headers.get("content-length", 0))), self.server
+        length, server = int(self.headers.get("content-length", 0)), self.server
+        if len(body := self.rfile.read(length)) < length:
+            return  # its sender was killed between the headers and the body
         with server.lock:
             answer = server.script.popleft() if server.script else server.usual
             headers = {name.lower(): value for name, value in self.headers.items()}
