@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from moodwatch.readers.study import Study
     from moodwatch_streams.settings import Settings
 
+SettingsT = TypeVar("SettingsT", bound="Settings")
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder.")]
 Timezone = Annotated[str | None, typer.Option(help="For patients who have no time zone.", show_default="UTC")]
 Bundle = Annotated[
@@ -42,9 +43,15 @@ def open_study(folder: Path, timezone: str | None, only: Collection[str] | None 
 
 
 def settings_with(**options: object) -> "Settings":
-    from moodwatch_streams.settings import Settings, load_settings
+    from moodwatch_streams.settings import Settings
 
-    settings = load_settings(Settings, **options)
+    return settings_of(Settings, **options)
+
+
+def settings_of(kind: type[SettingsT], **options: object) -> SettingsT:
+    from moodwatch_streams.settings import load_settings
+
+    settings = load_settings(kind, **options)
     if options.get("data") and settings.is_deployed:
         # Somebody who names a folder does not mean to act on the deployed store.
         raise MoodwatchError("--data names an embedded store, but MOODWATCH_DATABASE_URL is set; drop one")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.options import Bundle, DataFolder, settings_with
+from moodwatch_services.cli.options import Bundle, DataFolder, settings_of, settings_with
 
 
 class Role(StrEnum):
@@ -56,10 +56,8 @@ def serve(
 
     from moodwatch_services.server import default_roles, run_roles
     from moodwatch_services.settings import ServerSettings
-    from moodwatch_streams.settings import load_settings
 
-    settings_with(data=data)  # refuses --data for a deployed system
-    settings = load_settings(ServerSettings, port=port, host=host, data=data, model=model)
+    settings = settings_of(ServerSettings, port=port, host=host, data=data, model=model)
     # Libraries stay at errors only, since below that they may quote a record.
     logging.basicConfig(
         level=logging.ERROR, format="%(asctime)s %(levelname)s %(name)s: %(message)s", force=True
