@@ -52,16 +52,11 @@ def serve(
 ) -> None:
     """Run the system: embedded, or on Kafka and PostgreSQL if their two settings are given."""
     import asyncio
-    import logging
 
+    from moodwatch_services.logs import start_logging
     from moodwatch_services.server import default_roles, run_roles
     from moodwatch_services.settings import ServerSettings
 
     settings = settings_of(ServerSettings, port=port, host=host, data=data, model=model)
-    # Libraries stay at errors only, since below that they may quote a record.
-    logging.basicConfig(
-        level=logging.ERROR, format="%(asctime)s %(levelname)s %(name)s: %(message)s", force=True
-    )
-    for package in ("moodwatch_services", "moodwatch_streams"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    start_logging()
     asyncio.run(run_roles(settings, [role.value for role in roles] if roles else default_roles(settings)))

@@ -28,9 +28,12 @@ _ROUTES: dict[str, tuple[Topic, tuple[type[Event], ...]]] = {
     "clinical-events": ("clinical", get_args(ClinicalEvent)),
 }
 _ANSWERS: dict[int | str, dict[str, Any]] = {
+    400: {"description": "The body is not JSON or MessagePack."},
     401: {"description": "No token, or a revoked one."},
     403: {"description": "A patient or a kind of event that is not this gateway's. Nothing was taken."},
+    408: {"description": "The body stopped arriving. Send it again."},
     413: {"description": "The body or the number of events is past its limit."},
+    415: {"description": "Another Content-Type, or a Content-Encoding."},
     422: {"description": "Every event was rejected, or the file cannot be read."},
     429: {"description": "Too many requests. Send it again after Retry-After."},
     503: {"description": "The store or the broker is down. Send it again after Retry-After."},

@@ -19,11 +19,13 @@ from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch.times import EARLIEST_YEAR, LATEST_YEAR, zone_named
 
 VERSION = 1
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (EARLIEST_YEAR, LATEST_YEAR))
 
 
 def _in_utc(moment: datetime) -> datetime:
-    if not EARLIEST_YEAR <= moment.year < LATEST_YEAR:
-        raise ValueError(f"the year must be from {EARLIEST_YEAR} to {LATEST_YEAR - 1}")
+    """The limits are instants, so that a time that is accepted is accepted again in UTC."""
+    if not _EARLIEST <= moment < _LATEST:
+        raise ValueError(f"the year must be from {EARLIEST_YEAR} to {LATEST_YEAR - 1}, in UTC")
     return moment.astimezone(UTC)
 
 

@@ -4,7 +4,7 @@ from datetime import date
 from typing import Annotated
 
 import msgpack
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch.events.actions import PolicyInput
@@ -14,7 +14,9 @@ from moodwatch.events.known import Input
 from moodwatch.events.results import Alert
 
 Message = Input | PolicyInput | Alert | Tick | Rejection
-_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
+_MESSAGE: TypeAdapter[Message] = TypeAdapter(
+    Annotated[Message, Field(discriminator="type")], config=ConfigDict(hide_input_in_errors=True)
+)
 
 
 class UnreadableMessageError(MoodwatchError):
