@@ -19,6 +19,11 @@ groups:
         labels: {severity: critical}
         annotations: {summary: A score is over half an hour late.}
 
+      - alert: MoodwatchFault
+        expr: max by (cause) (moodwatch_open_faults) > 0
+        labels: {severity: critical}
+        annotations: {summary: "moodwatch has an open alert about itself: {{ $labels.cause }}. Run `moodwatch doctor`."}
+
       - alert: MoodwatchAlertsUndelivered
         expr: max(moodwatch_undelivered_alerts) > 0
         for: 10m

@@ -18,10 +18,13 @@ from starlette.types import ASGIApp
 from moodwatch.errors import MoodwatchError, require_extra
 from moodwatch_services.listening import by_path, listen, serve_http
 from moodwatch_services.settings import ServerSettings
+from moodwatch_streams.broker_clock import BrokerClock
 from moodwatch_streams.metrics import StoreCollector
 from moodwatch_streams.resources import open_model, open_store
 from moodwatch_streams.settings import Settings, load_settings
+from moodwatch_streams.timekeeping import Timekeeper
 from moodwatch_streams.topics import TICK_S, TOPICS_OF_ROLE
+from moodwatch_streams.watchdog import Probe, Watchdog
 
 if TYPE_CHECKING:
     from moodwatch.models.scorer import Scorer
@@ -41,6 +44,8 @@ async def run_roles(settings: ServerSettings, roles: Collection[str]) -> None:
         # The port first, so that a second server started by mistake ends before it has switched the model.
         listener = stack.enter_context(listen(settings)) if {"gateway", "console"} & {*roles} else None
         store = open_store(settings)
+        is_live = settings.rules.mode == "live"
+        probes: list[Probe] = [Timekeeper(store).look] if is_live else []
         _serve_metrics(settings, store)
         jobs: list[Job] = []
         if listener or "radar" in roles:
@@ -59,7 +64,9 @@ async def run_roles(settings: ServerSettings, roles: Collection[str]) -> None:
             from moodwatch_services.pager.service import run_pager
 
             jobs.append(partial(run_pager, settings, store))
-        jobs += _worker_jobs(settings, store, [role for role in TOPICS_OF_ROLE if role in roles])
+        jobs += _worker_jobs(settings, store, [role for role in TOPICS_OF_ROLE if role in roles], probes)
+        if is_live:
+            jobs.append(Watchdog(store, probes).run)
         where = "deployed" if settings.is_deployed else f"embedded in {settings.data.resolve()}"
         log.info("running %s, %s", ", ".join(roles), where)
         await run_until_stopped(*jobs)
@@ -97,12 +104,14 @@ def _serve_metrics(settings: ServerSettings, store: Engine) -> None:
         ) from None
 
 
-def _worker_jobs(settings: Settings, store: Engine, roles: Collection[str]) -> Iterator[Job]:
-    """The embedded runner does the work of all four roles, whichever is named."""
+def _worker_jobs(
+    settings: Settings, store: Engine, roles: Collection[str], probes: list[Probe]
+) -> Iterator[Job]:
+    """The embedded runner does the work of all four roles, whichever is named. Adds to `probes`."""
     if not roles:
         return
     from moodwatch_streams.estimating import run_estimators
-    from moodwatch_streams.switching import follow_setting
+    from moodwatch_streams.switching import ModelWatch, follow_setting
 
     is_scoring = "scorer" in roles or not settings.is_deployed
     model = open_model(settings.model if is_scoring else None)
@@ -110,11 +119,14 @@ def _worker_jobs(settings: Settings, store: Engine, roles: Collection[str]) -> I
         log.warning("%s was trained on simulated people; the detector scores everybody else", model.info.name)
     if is_scoring:
         follow_setting(store, model, settings.model)
+        probes.append((model_watch := ModelWatch(store, model)).faults)
+        yield model_watch.run
         yield partial(run_estimators, settings, store)
     if settings.is_deployed:
         from moodwatch_streams.deployed.worker import run_workers
 
-        yield partial(run_workers, settings, store, model, roles)
+        probes.append((broker_clock := BrokerClock()).faults)
+        yield partial(run_workers, settings, store, model, roles, broker_clock)
     else:
         from moodwatch_streams.embedded import EmbeddedRunner
 

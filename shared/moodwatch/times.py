@@ -2,10 +2,10 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
-from time import time_ns
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.steady_clock import CLOCK
 
 SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
@@ -27,7 +27,7 @@ class UnknownZoneError(MoodwatchError, ValueError):
 
 
 def wall_clock_us() -> int:
-    return time_ns() // 1000
+    return CLOCK.now_us()
 
 
 def to_us(moment: datetime) -> int:
@@ -36,6 +36,17 @@ def to_us(moment: datetime) -> int:
 
 def from_us(time_us: int) -> datetime:
     return _ORIGIN + timedelta(microseconds=int(time_us))
+
+
+def utc_minute(time_us: int) -> str:
+    return f"{from_us(time_us):%Y-%m-%d %H:%M} UTC"
+
+
+def in_words(span_us: int) -> str:
+    """A length of time, to the nearest minute, hour or day."""
+    if span_us < 2 * HOUR_US:
+        return f"{round(span_us / MINUTE_US)} min"
+    return f"{round(span_us / HOUR_US)} h" if span_us < 2 * DAY_US else f"{round(span_us / DAY_US):,} days"
 
 
 def floor_to(time_us: int, step_us: int) -> int:

@@ -1,22 +1,26 @@
 """The stages in one process, on one SQLite file."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from moodwatch.events import Input, Rejection
 from moodwatch.models.scorer import Scorer
+from moodwatch.store.agenda import patients_to_wake
+from moodwatch.store.database import reading
+from moodwatch.store.marks import move_mark
 from moodwatch.store.outbox import Output
-from moodwatch.store.progress import Progress, write_progress
 from moodwatch.times import wall_clock_us
 from moodwatch_streams.metrics import count_work
 from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import raise_alerts
+from moodwatch_streams.stages.alerting import raise_alerts_in_isolation
 from moodwatch_streams.stages.cleaning import SampleExpiry, close_epochs, closed_through_us
-from moodwatch_streams.stages.intake import take_in_now, taken_in_through_us
-from moodwatch_streams.stages.scoring import score_next_patients
+from moodwatch_streams.stages.intake import take_in_now
+from moodwatch_streams.stages.rewinding import undo_false_jump
+from moodwatch_streams.stages.scoring import draft_scores, issue_scores
 
-# Each step holds the file's only write lock, so it is kept short.
+# Each step holds the file's only write lock, so it is kept short, and the model runs between steps.
 _EPOCHS_PER_STEP = 150
 _PATIENTS_PER_STEP = 16
 
@@ -34,28 +38,37 @@ class EmbeddedRunner:
 
     def advance(self, model: Scorer) -> list[Output]:
         """Do all the work that has fallen due."""
-        through_us = taken_in_through_us(self._store, self._clock_us)
-        outputs = [*self._close_epochs(through_us), *self._score(through_us, model)]
         with self._store.begin() as db:
-            self._expiry.drop(db, through_us)
-            write_progress(db, "clock", 0, Progress(through_us=through_us))  # the heartbeat watches it
+            undo_false_jump(db, self._clock_us())
+            through_us = move_mark(db, self._clock_us())
+        outputs = [*self._close_epochs(through_us), *self._score(through_us, model)]
+        if self._expiry.is_due(through_us):
+            with self._step() as db:
+                self._expiry.drop(db, through_us)
         count_work("embedded", 0, outputs, self._rules)
         return outputs
+
+    @contextmanager
+    def _step(self) -> Iterator[Connection]:
+        with self._store.begin() as db:
+            yield db
+            move_mark(db, self._clock_us())  # so that a busy noon is not taken for a stopped scorer
 
     def _close_epochs(self, through_us: int) -> Iterator[Output]:
         has_more = True
         while has_more:
-            with self._store.begin() as db:
-                blocks = close_epochs(db, through_us, _EPOCHS_PER_STEP)
+            with self._step() as db:
+                blocks = close_epochs(db, through_us, _EPOCHS_PER_STEP, self._rules)
                 has_more = closed_through_us(db, through_us) < through_us
             yield from blocks
 
     def _score(self, through_us: int, model: Scorer) -> Iterator[Output]:
-        has_more = True
-        while has_more:
-            with self._store.begin() as db:
-                scores, has_more = score_next_patients(
-                    db, through_us, model, self._rules, through_us, _PATIENTS_PER_STEP
-                )
-                alerts = raise_alerts(db, scores)
+        while True:
+            with reading(self._store) as db:
+                if not (patient_ids := patients_to_wake(db, through_us, _PATIENTS_PER_STEP)):
+                    return
+                drafts = draft_scores(db, patient_ids, through_us, model, self._rules, through_us)
+            with self._step() as db:
+                scores = issue_scores(db, drafts, through_us, self._rules)
+                alerts = raise_alerts_in_isolation(db, scores, self._rules, through_us)
             yield from (*scores, *alerts)

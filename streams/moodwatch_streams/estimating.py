@@ -14,7 +14,6 @@ from moodwatch.store.estimates import Kind
 from moodwatch.store.schema.pipeline import progress
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.stages.estimates import make_next_estimate, schedule_renewals
-from moodwatch_streams.stages.intake import taken_in_through_us
 from moodwatch_streams.topics import TICK_S
 
 log = logging.getLogger(__name__)
@@ -53,7 +52,7 @@ async def _run(settings: Settings, store: Engine, kind: Kind, model: Estimator) 
         log.warning("%s was trained on simulated people, and estimates for nobody else", model.name)
     is_renewed = False
     while True:
-        through_us = await asyncio.to_thread(_complete_through_us, store, settings.is_deployed)
+        through_us = await asyncio.to_thread(_complete_through_us, store)
         while await asyncio.to_thread(make_next_estimate, store, kind, model, through_us, settings.rules):
             pass
         if through_us and not is_renewed:
@@ -62,10 +61,8 @@ async def _run(settings: Settings, store: Engine, kind: Kind, model: Estimator) 
         await asyncio.sleep(TICK_S)
 
 
-def _complete_through_us(store: Engine, is_deployed: bool) -> int:
+def _complete_through_us(store: Engine) -> int:
     """Everything known by this time is in the store."""
-    if not is_deployed:
-        return taken_in_through_us(store)
     with reading(store) as db:
         # A scorer gets only as far as the slowest partition of the inputs.
         return db.scalar(select(func.max(progress.c.through_us)).filter_by(topic="clock")) or 0

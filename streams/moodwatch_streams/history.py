@@ -39,9 +39,10 @@ def study_epochs(study: Study, patient_id: str) -> tuple[Epochs, Int64s]:
 
 def clean_chunks(patient_id: str, chunks: Iterator[Known[Chunk]]) -> tuple[Epochs, Int64s]:
     """Every version of the chunks' epochs, and when each was known."""
+    rules = Rules("replay")
     with open_scratch() as db:
         while batch := list(islice(chunks, _CHUNKS_PER_BATCH)):
-            take_in(db, batch, Rules("replay"))
+            take_in(db, batch, rules)
         while earliest_due_epoch_us(db, lane=0) is not None:
-            close_epochs(db, MAX_TIME_US, _EPOCHS_PER_BATCH)
+            close_epochs(db, MAX_TIME_US, _EPOCHS_PER_BATCH, rules)
         return read_epochs(db, patient_id)

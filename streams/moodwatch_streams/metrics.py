@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from moodwatch.events import Alert, EpochBlock, Rejection, Score
 from moodwatch.store.database import reading
 from moodwatch.store.deliveries import ChannelHealth, channel_health
-from moodwatch.store.health import read_health
+from moodwatch.store.health import count_open_failures, read_health
 from moodwatch.store.outbox import Output
 from moodwatch.store.pagings import unrouted_alerts
 from moodwatch.times import SECOND_US, wall_clock_us
@@ -20,6 +20,10 @@ from moodwatch_streams.topics import INPUT_TOPICS
 
 RECORDS = Counter("moodwatch_records", "Records read from Kafka.", ["topic"])
 REJECTIONS = Counter("moodwatch_rejections", "Records set aside.")
+LOST_RECORDS = Counter(
+    "moodwatch_lost_records", "Records that Kafka dropped before they were read.", ["topic"]
+)
+FAILURES = Counter("moodwatch_failures", "Failures of a stage on one patient's data.", ["stage"])
 SCORES = Counter("moodwatch_scores", "Scores issued.", ["status"])
 ALERTS = Counter("moodwatch_alerts", "Alerts raised or revised.", ["kind"])
 EPOCH_LATENCY = Histogram(
@@ -55,6 +59,7 @@ class StoreCollector(Collector):
         try:
             with reading(self._store) as db:
                 health, channels, unrouted = read_health(db), channel_health(db), unrouted_alerts(db)
+                failures = count_open_failures(db)
         except DBAPIError:
             health = None
         yield GaugeMetricFamily("moodwatch_store_up", "Whether the store answers.", int(health is not None))
@@ -68,10 +73,18 @@ class StoreCollector(Collector):
         lag = GaugeMetricFamily(
             "moodwatch_lag_seconds", "How far the slowest partition trails.", labels=["topic"]
         )
-        # A role that never started trails for ever. The embedded runner has no partitions.
+        # A role that never started trails for ever. The embedded runner has only the scorer's clock.
         for topic in (*INPUT_TOPICS, "scores") if self._store.name == "postgresql" else ():
             lag.add_metric([topic], age_s(health.through_us.get(topic, 0)))
+        lag.add_metric(["clock"], age_s(health.through_us.get("clock", 0)))
         yield lag
+
+        faults = GaugeMetricFamily(
+            "moodwatch_open_faults", "Open alerts about moodwatch's own failures.", labels=["cause"]
+        )
+        for cause, count in failures.items():
+            faults.add_metric([cause], count)
+        yield faults
         by_route: dict[tuple[str, str], Callable[[ChannelHealth], float]] = {
             ("route_down", "Whether a route keeps failing, or has refused a page."): lambda c: c.is_down,
             ("route_wait_seconds", "How long a route's oldest page has waited."): lambda c: age_s(

@@ -12,11 +12,10 @@ from moodwatch.errors import InputError
 from moodwatch.events import Chunk, DailySummary, Input, Known, Tick
 from moodwatch.models.scorer import Scorer
 from moodwatch.readers.study import Study
-from moodwatch.store.erasure import refuse_erased
 from moodwatch.times import DAY_US, EPOCH_US, SECOND_US, floor_to, wall_clock_us
 from moodwatch_streams.history import study_history
 from moodwatch_streams.inlet import open_inlet
-from moodwatch_streams.replay import last_monitored_us, run_history, study_end_us
+from moodwatch_streams.replay import import_history, last_monitored_us, study_end_us
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.spool import Spool
@@ -80,12 +79,9 @@ async def publish_on_virtual_clock(study: Study, spool: Spool, settings: Setting
 
 
 def import_patient(store: Engine, study: Study, patient_id: str, model: Scorer, rules: Rules) -> None:
-    """In one transaction, so that the live scorer never sees half of a history."""
     history = study_history(study, patient_id)
     until_us = min(last_monitored_us(history) or 0, wall_clock_us())
-    with store.begin() as db:
-        refuse_erased(db, [patient_id])
-        run_history(db, history, until_us, model, replace(rules, mode="import"))
+    import_history(store, history, until_us, model, replace(rules, mode="import"))
 
 
 def _shifted(event: Input, shift_us: int) -> Input:

@@ -3,26 +3,30 @@
 from collections.abc import Iterator
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Alert, EpochBlock, Input, Known, Score
 from moodwatch.features.history import History
 from moodwatch.models.scorer import Scorer
 from moodwatch.readers.study import Study
-from moodwatch.store.database import open_scratch
+from moodwatch.store.agenda import hold_wakeups
+from moodwatch.store.database import open_scratch, reading
+from moodwatch.store.erasure import refuse_erased
+from moodwatch.store.progress import lock_progress
 from moodwatch.store.results import read_alerts, read_scores
-from moodwatch.times import DAY_US
+from moodwatch.times import DAY_US, MINUTE_US, wall_clock_us
 from moodwatch_streams.rules import Rules, Schedule
 from moodwatch_streams.stages.alerting import raise_alerts
 from moodwatch_streams.stages.forwarding import confirm_onsets
 from moodwatch_streams.stages.intake import Monitoring, take_in
-from moodwatch_streams.stages.scoring import score_patients
+from moodwatch_streams.stages.scoring import draft_scores, issue_scores
 
 # The stages give the same results in any stride. A long one reads the baseline's epochs less often.
 _STRIDE_US = 400 * DAY_US
 _EVENTS_PER_BATCH = 256
 _BLOCK_US = DAY_US
+_IMPORT_HOLD_US = 10 * MINUTE_US
 
 
 def history_events(history: History) -> list[Known[Input]]:
@@ -37,12 +41,28 @@ def last_monitored_us(history: History) -> int | None:
 
 def run_history(db: Connection, history: History, until_us: int, model: Scorer, rules: Rules) -> None:
     """Take in all of the history, and issue the scores and alerts that fall due up to `until_us`."""
-    events = history_events(history)
-    for first in range(0, len(events), _EVENTS_PER_BATCH):
-        take_in(db, events[first : first + _EVENTS_PER_BATCH], rules)
-    first_us = next((known.known_at_us for known in events if isinstance(known.event, Monitoring)), until_us)
-    for time_us in reversed(range(until_us, first_us, -_STRIDE_US) or [until_us]):
-        raise_alerts(db, score_patients(db, [history.patient_id], time_us, model, rules, time_us))
+    for time_us in _take_in_history(db, history, until_us, rules):
+        drafts = draft_scores(db, [history.patient_id], time_us, model, rules, time_us)
+        raise_alerts(db, issue_scores(db, drafts, time_us, rules))
+
+
+def import_history(store: Engine, history: History, until_us: int, model: Scorer, rules: Rules) -> None:
+    """As `run_history`, in a store that others are using, so the model runs outside any writing.
+
+    The history is stored whole, and the live scorer leaves it alone for a while. If the import is cut
+    short, that scorer makes up the rest.
+    """
+    patient_ids = [history.patient_id]
+    with store.begin() as db:
+        refuse_erased(db, patient_ids)
+        times_us = _take_in_history(db, history, until_us, rules)
+        hold_wakeups(db, patient_ids, until_us, wall_clock_us() + _IMPORT_HOLD_US)
+    for time_us in times_us:
+        with reading(store) as db:
+            drafts = draft_scores(db, patient_ids, time_us, model, rules, time_us)
+        with store.begin() as db:
+            lock_progress(db, "actions", 0)  # an erasure waits for it
+            raise_alerts(db, issue_scores(db, drafts, time_us, rules))
 
 
 def study_end_us(study: Study, last_data_us: int, schedule: Schedule) -> int:
@@ -59,6 +79,15 @@ def replay_patient(
         # An onset confirmed after monitoring has ended still gives its alert a lead time.
         raise_alerts(db, confirm_onsets(history.patient_id, history.records))
         return read_scores(db, history.patient_id), read_alerts(db, history.patient_id)
+
+
+def _take_in_history(db: Connection, history: History, until_us: int, rules: Rules) -> list[int]:
+    """Returns the times through which to score it, one after another."""
+    events = history_events(history)
+    for first in range(0, len(events), _EVENTS_PER_BATCH):
+        take_in(db, events[first : first + _EVENTS_PER_BATCH], rules)
+    first_us = next((known.known_at_us for known in events if isinstance(known.event, Monitoring)), until_us)
+    return sorted(range(until_us, first_us, -_STRIDE_US) or [until_us])
 
 
 def _epoch_blocks(history: History) -> Iterator[Known[EpochBlock]]:

@@ -1,29 +1,38 @@
 """Changes the model while scorers run. A score's time decides which model gives it, so none is lost."""
 
+import asyncio
 import logging
+import time
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
 
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
+from moodwatch.alerts.faults import Fault
 from moodwatch.errors import InputError, MoodwatchError
+from moodwatch.events import SYSTEM
 from moodwatch.models.detector import Detector
 from moodwatch.models.scorer import Scorer
 from moodwatch.models.succession import Succession
 from moodwatch.store import bundles
 from moodwatch.store.bundles import Switch
+from moodwatch.store.database import reading
 from moodwatch.times import wall_clock_us
 from moodwatch_streams.resources import open_model
+from moodwatch_streams.topics import TICK_S
 
 log = logging.getLogger(__name__)
 DETECTOR = Detector()
 # Long enough for the switch to be committed before any score that it governs is due.
 NOTICE_US = 5_000_000
 _KEPT_LOADED = 3
+_RETRY_S = 60
 _loaded: dict[str, Scorer | None] = {}
 _loading = Lock()
 
@@ -66,6 +75,35 @@ def models_in_force(db: Connection, model: Scorer) -> Callable[[int], Scorer]:
     return lambda time_us: after(bisect_right(switches, time_us, key=lambda switch: switch.time_us))
 
 
+class ModelWatch:
+    """Loads each new bundle before a score needs it, and keeps trying one that will not load."""
+
+    def __init__(self, store: Engine, model: Scorer) -> None:
+        self._store, self._model = store, model
+        self._unloaded: str | None = None
+        self._retry_at_s = time.monotonic() + _RETRY_S
+
+    async def run(self) -> None:
+        """Runs until cancelled."""
+        while True:
+            with suppress(DBAPIError):
+                await asyncio.to_thread(self.look)
+            await asyncio.sleep(TICK_S)
+
+    def look(self) -> None:
+        with reading(self._store) as db:
+            name = next((s.scorer for s in reversed(bundles.read_switches(db))), self._model.info.name)
+            if name == self._unloaded and time.monotonic() >= self._retry_at_s:
+                self._retry_at_s = time.monotonic() + _RETRY_S
+                _loaded[name] = _open_stored(db, name)  # without the lock, which a score would wait for
+            self._unloaded = None if name == self._model.info.name or _load(db, name) else name
+
+    def faults(self) -> Iterator[Fault]:
+        if name := self._unloaded:
+            reason = f"a scorer cannot load {name}, so the model before it scores. Its log says why"
+            yield Fault(SYSTEM, "model_not_loaded", reason)
+
+
 def _keep(store: Engine, model: Scorer, bundle: Path | None) -> None:
     if bundle:
         model.check()
@@ -89,14 +127,18 @@ def _load(db: Connection, name: str) -> Scorer | None:
         if name not in _loaded:
             if len(_loaded) >= _KEPT_LOADED:
                 del _loaded[next(iter(_loaded))]
-            try:
-                with TemporaryDirectory(prefix="moodwatch-") as folder:
-                    bundles.copy_bundle_files(db, name, Path(folder))
-                    model = open_model(Path(folder))
-                model.check()
-                _loaded[name] = model
-            except MoodwatchError as error:
-                # Waiting for somebody to mend this would hold up every alert.
-                log.error("until a restart, the model before %s scores in its place: %s", name, error)
-                _loaded[name] = None
+            _loaded[name] = _open_stored(db, name)
         return _loaded[name]
+
+
+def _open_stored(db: Connection, name: str) -> Scorer | None:
+    with TemporaryDirectory(prefix="moodwatch-") as folder:
+        bundles.copy_bundle_files(db, name, Path(folder))
+        try:
+            model = open_model(Path(folder))
+            model.check()
+        except Exception as error:  # waiting for somebody to mend this would hold up every alert
+            cause = error if isinstance(error, MoodwatchError) else type(error).__name__
+            log.error("the model before %s scores in its place: %s", name, cause)
+            return None
+    return model

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from moodwatch.alerts.faults import Fault
 from moodwatch.alerts.routing import Route
 from moodwatch.events import SYSTEM, Episode
 from moodwatch.features.drift import describe_inputs
@@ -15,6 +16,7 @@ from moodwatch.models.detector import Detector
 from moodwatch.store.accounts import change_account
 from moodwatch.store.bundles import Switch, write_switch
 from moodwatch.store.pseudonyms import give_pseudonyms, pseudonyms_of
+from moodwatch.store.results import read_alerts
 from moodwatch.store.routes import Condition, save_route, write_condition
 from moodwatch.store.schema.console import snapshots
 from moodwatch.store.schema.models import bundle_files
@@ -22,6 +24,7 @@ from moodwatch.store.writes import insert_rows
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console import worklist
 from moodwatch_services.console.panels import recurrence
+from moodwatch_streams.stages.alerting import report_faults
 
 
 def day(days_ago):
@@ -72,7 +75,9 @@ def test_a_patient_with_no_team_is_the_coordinators_and_without_one_everybody_is
 
 
 def test_a_system_alert_is_everybodys(clinic):
-    (alert,) = clinic.score(SYSTEM, onset_risk=0, gaps=("late_scores",))
+    with clinic.store.begin() as db:
+        report_faults(db, [Fault(SYSTEM, "late_scores", "scores are over an hour late")], wall_clock_us())
+        (alert,) = read_alerts(db, SYSTEM)
     assert all(SYSTEM in listed(clinic.client(name), "technical") for name in ("nora", "sam"))
     sam = clinic.client("sam")
     assert "Scores are late" in sam.get("/patient", params={"id": SYSTEM}).text

@@ -3,16 +3,21 @@ import re
 import urllib.request
 
 import msgpack
-from aiokafka import AIOKafkaProducer
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from sqlalchemy import update
 
-from moodwatch.events import Note, SelfReport
+from moodwatch.events import SYSTEM, Note, SelfReport
 from moodwatch.events.wire import encode
+from moodwatch.models.detector import Detector
 from moodwatch.store.erasure import holds_patient
 from moodwatch.store.records import read_records
+from moodwatch.store.results import read_alerts
 from moodwatch.store.schema.pipeline import progress
 from moodwatch.times import MAX_TIME_US, SECOND_US, wall_clock_us
+from moodwatch_streams.broker_clock import BrokerClock
+from moodwatch_streams.deployed.admin import open_admin
+from moodwatch_streams.deployed.partitions import Delivery, PartitionWork
 from moodwatch_streams.topics import KNOWN_AT_HEADER
 from tests.servers.processes import free_port
 from tests.servers.system import System
@@ -106,6 +111,48 @@ def test_erased_data_does_not_return_when_the_topics_are_read_again(system):
     assert len(stored(system, "p2")) == 1
     assert not system.read(holds_patient, "p1")
     assert "has been erased" in system.run("patient", "enroll", "p1", "--timezone", "UTC", check=False).stderr
+
+
+def test_of_versions_in_one_batch_the_last_stands_also_when_the_topic_is_read_again(system):
+    recorder = system.serve("cleaner", "recorder")
+    system.publish([report(0).model_copy(update={"mood": mood}) for mood in (90.0, 9.0, 90.0, 5.0)])
+    system.wait_until_processed()
+    before = stored(system)
+    assert [known.event.mood for known in before] == [90, 9, 90, 5]
+    system.kill(recorder)
+
+    work = PartitionWork(system.store, "ema", 2, system.settings.rules, Detector(), BrokerClock())
+    first = next(record for record in system.kafka_records("ema") if record.key)
+    work.step(
+        first.partition, [Delivery(first.offset, first.key, first.value, 1000 * first.timestamp, None)], False
+    )
+    assert stored(system) == before
+
+
+def test_records_that_kafka_dropped_before_they_were_read_are_counted_and_reported(system):
+    system.publish([report(day) for day in range(50)])
+    [partition] = {record.partition for record in system.kafka_records("ema")}
+
+    async def drop():
+        async with open_admin(system.settings) as admin:
+            await admin.delete_records(
+                {TopicPartition(f"{system.settings.kafka_topic_prefix}ema", partition): RecordsToDelete(45)}
+            )
+
+    asyncio.run(drop())
+    system.serve("cleaner", "recorder", metrics_port=(metrics_port := free_port()))
+    system.wait_until_processed()
+
+    assert len(stored(system)) == 5
+    [alert] = system.read(read_alerts, SYSTEM)
+    words = "Kafka dropped 45 records before they were read: offsets 0 to 44 of ema"
+    assert (alert.causes, alert.pages, len(alert.reasons)) == (("lost_records",), True, 1)
+    assert all(
+        words in text for text in (alert.reasons[0], system.log, system.run("doctor", check=False).stdout)
+    )
+    metrics = urllib.request.urlopen(f"http://127.0.0.1:{metrics_port}/metrics").read().decode()
+    assert 'moodwatch_lost_records_total{topic="ema"} 45.0' in metrics
+    assert 'moodwatch_open_faults{cause="lost_records"} 1.0' in metrics
 
 
 def test_a_topic_that_trusts_the_senders_clock_is_refused(kafka, timescale):

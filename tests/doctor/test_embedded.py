@@ -10,17 +10,20 @@ from importlib.resources import files
 import pytest
 import trustme
 
+from moodwatch.alerts.faults import Fault
 from moodwatch.alerts.teams import Team
 from moodwatch.events import Enrollment
 from moodwatch.models.detector import Detector
 from moodwatch.store.accounts import Account, add_account
 from moodwatch.store.database import open_embedded
+from moodwatch.store.health import oldest_due_score_us
 from moodwatch.store.progress import Progress, write_progress
 from moodwatch.store.routes import Condition, write_condition
 from moodwatch.store.teams import assign_team, save_team
-from moodwatch.times import HOUR_US, from_us, wall_clock_us
+from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, wall_clock_us
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.rules import Rules
+from moodwatch_streams.stages.alerting import report_faults
 from tests.servers.site import PATIENT, SECRETS, Site
 
 DEMO_BUNDLE = files("moodwatch_services") / "demo_bundle"
@@ -132,6 +135,34 @@ def test_following_its_advice_makes_a_site_that_pages(doctor, site, tmp_path):
     for words in ("route retry on-call", "scorer has stopped or is behind, by 60 min", "HEARTBEAT_URL"):
         assert words in report("failed")
     assert not any(secret in report.text for secret in ("t0ken", SECRETS["webhook"], PATIENT))
+
+
+def test_a_pager_that_stopped_four_minutes_ago_and_a_patient_who_fails_are_noticed(doctor, site):
+    site.runner.advance(Detector())
+    site.run(write_progress, "pager", 0, Progress(through_us=wall_clock_us() - 4 * MINUTE_US))
+    site.run(report_faults, [Fault(PATIENT, "scoring_failed", "why")], wall_clock_us())
+
+    report = doctor()
+    for words in ("pager has stopped or is behind, by 4 min", "patients for whom scoring failed: 1"):
+        assert words in report("failed", "workers")
+    assert PATIENT not in report.text
+
+
+def test_scores_that_a_wrong_clock_left_behind_are_noticed_and_the_advice_mends_them(
+    doctor, site, moodwatch_cli
+):
+    EmbeddedRunner(site.store, Rules("live"), lambda: wall_clock_us() + 30 * DAY_US).advance(Detector())
+    site.run(write_progress, "clock", 0, Progress(through_us=wall_clock_us()))  # as release 0.1.0 left it
+
+    report = doctor()
+    assert ("moodwatch clock reset" in report("failed", "workers"), "keeping up" in report.text) == (
+        True,
+        False,
+    )
+    assert "withdrew 30 scores" in moodwatch_cli("clock", "reset", "--data", "data", input="y\n").stdout
+    site.runner.advance(Detector())
+    assert "keeping up: scorer" in doctor()("ok", "workers")
+    assert site.run(oldest_due_score_us) <= wall_clock_us() + DAY_US
 
 
 def test_each_bundle_is_opened_whatever_became_of_the_others(doctor, tmp_path):

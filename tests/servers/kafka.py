@@ -1,5 +1,6 @@
 """Apache Kafka from its Maven artifact, as one KRaft node on loopback."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -40,7 +41,7 @@ class LocalKafka:
         self.folder = Path(tempfile.mkdtemp(prefix="moodwatch-kafka-"))
         self.port, self._controller_port = free_port(), free_port()
         self.brokers = f"127.0.0.1:{self.port}"
-        self.format_options = []
+        self.format_options, self.environment = [], {}
         self.properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
@@ -98,7 +99,9 @@ class LocalKafka:
     def start(self):
         with (self.folder / "output").open("a") as output:
             command = [*self._java, "kafka.Kafka", self._config]
-            self._process = subprocess.Popen(command, stdout=output, stderr=output, cwd=self.folder)
+            self._process = subprocess.Popen(
+                command, stdout=output, stderr=output, cwd=self.folder, env=os.environ | self.environment
+            )
         wait_for(lambda: is_listening(self.port) or self._process.poll() is not None, "Kafka to listen")
         assert self._process.poll() is None, (self.folder / "output").read_text()
 

@@ -33,6 +33,7 @@ class System:
         self.values = {"data": self.folder / "data", "port": free_port(), **settings}
         self.url = f"http://127.0.0.1:{self.values['port']}"
         self.processes = []
+        self.variables = {}  # of its processes' environment, besides the settings
 
     @classmethod
     def deployed(cls, brokers, server_url, **settings):
@@ -62,7 +63,11 @@ class System:
         return (self.folder / "log").read_text()
 
     def environment(self, **settings):
-        return os.environ | {f"MOODWATCH_{k.upper()}": str(v) for k, v in (self.values | settings).items()}
+        return (
+            os.environ
+            | self.variables
+            | {f"MOODWATCH_{k.upper()}": str(v) for k, v in (self.values | settings).items()}
+        )
 
     def run(self, *arguments, check=True, **settings):
         command = [MOODWATCH, *map(str, arguments)]

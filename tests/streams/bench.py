@@ -1,16 +1,22 @@
 """The embedded runner on a clock that the test moves."""
 
+from sqlalchemy import Engine
+
 from moodwatch.models.detector import Detector
 from moodwatch.store.database import open_embedded
+from moodwatch.store.marks import SCORER
+from moodwatch.store.progress import Progress, write_progress
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.rules import Rules
 from tests.timelines import outcome
 
 
 class Bench:
+    """Given a store rather than a folder, it runs on that."""
+
     def __init__(self, folder, rules=None, model=None):
         self.now_us = 0
-        self.store = open_embedded(folder)
+        self.store = folder if isinstance(folder, Engine) else open_embedded(folder)
         self.rules = rules or Rules("live")
         self.model = model or Detector()
 
@@ -26,6 +32,11 @@ class Bench:
     def advance(self, time_us):
         self.now_us = time_us + 1
         return self.runner.advance(self.model)
+
+    def run_until(self, time_us):
+        """As `advance`, but as if the system had been running all along rather than been down."""
+        self.read(write_progress, SCORER, 0, Progress(through_us=time_us))
+        return self.advance(time_us)
 
     def feed(self, batch, eagerly=False):
         for known in sorted(batch, key=lambda known: known.known_at_us):

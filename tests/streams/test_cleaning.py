@@ -90,7 +90,7 @@ def test_live_patients_go_before_an_uploaded_backlog(bench):
     bench.submit([known.event for known in chunks(START_US, 1800, 300, "backlog")], now_us)
     bench.feed(chunks(now_us, 360, 60, "live"))
 
-    blocks = bench.read(close_epochs, now_us + 6 * MINUTE_US, 2)
+    blocks = bench.read(close_epochs, now_us + 6 * MINUTE_US, 2, bench.rules)
 
     assert [block.patient_id for block in blocks] == ["live"]
 
@@ -110,9 +110,9 @@ def test_a_wrong_clock_is_rejected_and_moves_nobody_elses_time(bench, delay_us, 
 
 def test_raw_samples_expire_and_epochs_stay(bench):
     bench.feed(chunks(START_US, 360, 60))
-    bench.advance(START_US + 6 * DAY_US)
+    bench.run_until(START_US + 6 * DAY_US)
     assert len(bench.read(read_chunks, "p1", 0, START_US + DAY_US)) == 6
 
-    bench.advance(START_US + 8 * DAY_US)
+    bench.run_until(START_US + 8 * DAY_US)
     assert bench.read(read_chunks, "p1", 0, START_US + DAY_US) == []
     assert len(bench.outcome()["epochs"]) == 2

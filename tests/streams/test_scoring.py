@@ -15,7 +15,6 @@ from moodwatch.simulation.cohort import simulate_patient
 from moodwatch.times import DAY_US, EPOCH_US, to_us
 from moodwatch_streams.replay import history_events, replay_patient
 from moodwatch_streams.rules import Rules, Schedule
-from moodwatch_streams.stages.watchdog import report_long_wait
 from tests.streams.bench import Bench
 from tests.timelines import RISING, at, at_us, chunks, episode, history, reports, without_paging
 
@@ -179,18 +178,6 @@ def test_a_paused_or_discharged_patient_raises_no_alert(status, scores):
     found, alerts = replay(history([*RISING, change]), at_us(26))
     assert len(found) == scores
     assert [alert.kind for alert in alerts] == ["technical"]
-
-
-def test_a_long_wait_for_a_score_is_one_technical_alert(bench):
-    bench.feed(reports([0]))
-    stalled_us = at_us(0, 7)
-
-    assert bench.read(report_long_wait, stalled_us, at_us(0, 8.5)) == []
-    [alert] = bench.read(report_long_wait, stalled_us, at_us(0, 10))
-    assert (alert.kind, alert.live) == ("technical", True)
-    assert bench.read(report_long_wait, stalled_us, at_us(0, 11)) == []
-    [ended] = bench.read(report_long_wait, at_us(0, 11.5), at_us(0, 11.5))
-    assert (ended.alert_id, ended.status) == (alert.alert_id, "resolved")
 
 
 def test_a_status_that_comes_late_or_again_does_not_undo_a_later_one(bench):

@@ -13,6 +13,7 @@ import typer
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import (
     account,
+    clock,
     comorbidity,
     gateway,
     model,
@@ -76,6 +77,7 @@ _PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "gateway": gateway.app,
         "model": model.app,
         "rejected": rejected.app,
+        "clock": clock.app,
     },
 }
 for _panel, _commands in _PANELS.items():

@@ -23,6 +23,7 @@ from moodwatch.times import MINUTE_US, from_us
 from moodwatch_services.console.forms import Act, action_from, episode_from
 from moodwatch_services.console.patient import Patient, read_patient
 from moodwatch_services.console.programme import Programme, read_programme
+from moodwatch_services.console.stoppages import read_stoppages
 from moodwatch_services.console.visitors import SignedIn
 from moodwatch_services.console.worklist import Listed, Page, Teams, Worklist, read_patients, read_worklist
 from moodwatch_streams.stages import alerting
@@ -47,6 +48,10 @@ class Desk:
             accounts = list_accounts(db)
         with reading(self._store) as db:
             return read_worklist(db, self.teams, accounts, self.now_us, search, only, page)
+
+    def stoppages(self) -> list[str]:
+        with reading(self._store) as db:
+            return read_stoppages(db, self.now_us)
 
     def patients(self, search: str, page: int) -> Page[Listed]:
         self._visitor.audit("viewed the list of patients")

@@ -34,12 +34,20 @@ def worklist(
 @router.get("/patients")
 def patients(request: Request, desk: AtDesk, search: Search = "", number: PageNumber = 1) -> Response:
     found = desk.patients(search, number)
-    return page(request, "patients.html", patients=found, desk=desk, search=search, number=number)
+    return page(
+        request,
+        "patients.html",
+        patients=found,
+        desk=desk,
+        stoppages=desk.stoppages(),
+        search=search,
+        number=number,
+    )
 
 
 @router.get("/programme")
 def programme(request: Request, desk: AtDesk) -> Response:
-    return page(request, "programme.html", programme=desk.programme(), desk=desk)
+    return page(request, "programme.html", programme=desk.programme(), desk=desk, stoppages=desk.stoppages())
 
 
 @router.get("/p/{pseudonym}")
@@ -86,4 +94,5 @@ def _patient_page(
         shown_scores=shown,
         span_us=(start_us, desk.now_us + DAY_US // 2),
         refused=refused,
+        stoppages=desk.stoppages(),
     )

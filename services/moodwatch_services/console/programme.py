@@ -15,6 +15,7 @@ from moodwatch.store.bundles import current_reference
 from moodwatch.store.deliveries import ChannelHealth
 from moodwatch.store.programme import programme_figures
 from moodwatch.store.snapshots import count_simulated, read_week_means
+from moodwatch_services.console.stoppages import pager_is_stalled
 from moodwatch_services.console.worklist import Teams, channels_of
 
 # Each bin's label, and the value below which it ends.
@@ -57,6 +58,7 @@ class Programme:
     false_alerts_per_patient_year: float | None
     minutes_to_acknowledge: Spread
     channels: list[ChannelHealth]
+    pager_is_stalled: bool  # no channel then works, however well it last did
     drift: dict[str, Drift] | None  # None if the model has no training data
 
 
@@ -78,6 +80,7 @@ def read_programme(db: Connection, teams: Teams, now_us: int) -> Programme:
         false_alerts_per_patient_year=figures.false_alerts_per_year,
         minutes_to_acknowledge=_spread(figures.minutes_to_acknowledge, _WAIT_BINS_MIN),
         channels=channels_of(db, teams),
+        pager_is_stalled=pager_is_stalled(db, now_us),
         drift={name: _drift(name, one, weeks) for name, one in reference.items()} if reference else None,
     )
 

@@ -9,18 +9,15 @@ from sqlalchemy import Connection
 from moodwatch.events import Alert, AlertKind
 from moodwatch.store.accounts import Account
 from moodwatch.store.deliveries import ChannelHealth, channel_health
-from moodwatch.store.health import oldest_due_score_us
-from moodwatch.store.pagings import earliest_paging_us, unrouted_alerts
+from moodwatch.store.pagings import unrouted_alerts
 from moodwatch.store.pseudonyms import pseudonyms_of
 from moodwatch.store.snapshots import simulated_among
 from moodwatch.store.standings import Standing, read_standings
 from moodwatch.store.teams import list_teams, teams_of
 from moodwatch.store.worklist import count_open, open_alerts, standings
-from moodwatch.times import MINUTE_US
-from moodwatch_streams.stages.watchdog import LONG_WAIT_US
+from moodwatch_services.console.stoppages import pager_is_stalled, read_stoppages, scores_late_since_us
 
 ROWS_PER_PAGE = 50
-_PAGER_PATIENCE_US = 2 * MINUTE_US
 Teams = Collection[str] | None  # None is every patient
 RowT = TypeVar("RowT")
 
@@ -53,6 +50,7 @@ class Troubles:
     unseen_alerts: int  # that no account may see
     scores_late_since_us: int | None
     pager_is_stalled: bool
+    stoppages: list[str]  # those two and the like, in words
 
 
 @dataclass(frozen=True)
@@ -76,13 +74,14 @@ def read_worklist(
         alerts = open_alerts(db, teams, kind, search, ROWS_PER_PAGE + 1, (page - 1) * ROWS_PER_PAGE)
         patients = _listed(db, [alert.patient_id for alert in alerts])
         queues[kind] = _page([Case(*pair) for pair in zip(patients, alerts, strict=True)])
-    due_us, paging_us, channels = oldest_due_score_us(db), earliest_paging_us(db), channels_of(db, teams)
+    channels = channels_of(db, teams)
     troubles = Troubles(
         dead_channels=[channel for channel in channels if channel.is_down],
         unrouted_alerts=unrouted_alerts(db),
         unseen_alerts=_count_unseen(db, accounts),
-        scores_late_since_us=due_us if due_us and due_us < now_us - LONG_WAIT_US else None,
-        pager_is_stalled=bool(channels) and paging_us is not None and paging_us < now_us - _PAGER_PATIENCE_US,
+        scores_late_since_us=scores_late_since_us(db, now_us),
+        pager_is_stalled=pager_is_stalled(db, now_us),
+        stoppages=read_stoppages(db, now_us),
     )
     return Worklist(counts, queues, troubles)
 

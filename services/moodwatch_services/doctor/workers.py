@@ -1,17 +1,32 @@
 """Whether each role keeps up, by the marks that it leaves in the store."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from sqlalchemy import Connection
 
+from moodwatch.events.results import SystemFault
 from moodwatch.store.gateways import list_gateways
-from moodwatch.store.health import read_health
-from moodwatch.times import MINUTE_US, wall_clock_us
+from moodwatch.store.health import count_open_failures, oldest_due_score_us, read_health
+from moodwatch.times import in_words, wall_clock_us
 from moodwatch_services.doctor.census import count_monitored
 from moodwatch_services.doctor.findings import Finding, failed, ok, skipped, warning
-from moodwatch_services.pager.heartbeat import STALLED_AFTER_US
 from moodwatch_services.settings import ServerSettings
-from moodwatch_streams.topics import TOPICS_OF_ROLE
+from moodwatch_streams.stoppages import (
+    HOW_TO_RESET,
+    LONG_WAIT_US,
+    role_marks_us,
+    stalled_roles,
+    store_ahead_us,
+    system_faults,
+)
+
+_THEN_RESOLVE = "Then resolve the system's alert in the console."
+_REMEDIES = {
+    "lost_records": f"Have the senders send it again, and check Kafka's retention. {_THEN_RESOLVE}",
+    "clock_step": f"Check NTP on every server and broker. {_THEN_RESOLVE}",
+    "model_not_loaded": "Mend what the log names, or choose another with `moodwatch model use`.",
+}
 
 
 def check(db: Connection, settings: ServerSettings) -> Iterator[Finding]:
@@ -19,27 +34,14 @@ def check(db: Connection, settings: ServerSettings) -> Iterator[Finding]:
         yield skipped("a virtual clock moves only with `moodwatch publish`")
         return
     health, now_us = read_health(db), wall_clock_us()
-    # Before the first patient, a role that has not started makes nobody miss a page.
-    trouble = failed if count_monitored(db) else warning
-    # The embedded runner does the work of four roles, and leaves the scorer's mark.
-    marks = TOPICS_OF_ROLE if settings.database_url else {"scorer": TOPICS_OF_ROLE["scorer"]}
-    keeping_up: list[str] = []
-    for role, topics in {**marks, "pager": ("pager",)}.items():
-        through_us = min(health.through_us.get(topic, 0) for topic in topics)
-        start = f"Start `moodwatch serve {role}`" if settings.database_url else "Start `moodwatch serve`"
-        if role == "scorer" and settings.database_url and len(keeping_up) < 2:
-            start = f"It waits for the cleaner and the recorder, so mend those first. {start}"
-        if not through_us:
-            yield trouble(f"the {role} has not run yet", f"{start}.")
-        elif through_us < now_us - STALLED_AFTER_US:
-            yield failed(
-                f"the {role} has stopped or is behind, by {(now_us - through_us) // MINUTE_US:,} min",
-                f"{start}. If it runs, read its log, and add processes if it is busy.",
-            )
-        else:
-            keeping_up.append(role)
-    if keeping_up:
-        yield ok(f"keeping up: {', '.join(keeping_up)}")
+    if ahead_us := store_ahead_us(db, now_us):
+        yield failed(
+            f"the store's time is {in_words(ahead_us)} ahead of this machine's clock",
+            f"Put this clock right or, if it is right, {HOW_TO_RESET}.",
+        )
+    else:
+        yield from _check_roles(db, settings, now_us)
+    yield from _check_faults(db)
     if health.rejected_records:
         yield warning(f"rejected records: {health.rejected_records:,}", "See `moodwatch rejected list`.")
     for gateway, is_valid, patients in list_gateways(db):
@@ -47,4 +49,41 @@ def check(db: Connection, settings: ServerSettings) -> Iterator[Finding]:
             yield warning(
                 f"the gateway {gateway.name} is revoked, and still has patients: {patients:,}",
                 "Give it a new token with `moodwatch gateway add`, or assign them to another.",
+            )
+
+
+def _check_roles(db: Connection, settings: ServerSettings, now_us: int) -> Iterator[Finding]:
+    # Before the first patient, a role that has not started makes nobody miss a page.
+    trouble = failed if count_monitored(db) else warning
+    stalled = stalled_roles(db, now_us)
+    for role, mark_us in stalled.items():
+        start = f"Start `moodwatch serve {role}`" if settings.database_url else "Start `moodwatch serve`"
+        if role == "scorer" and stalled.keys() & {"cleaner", "recorder"}:
+            start = f"It waits for the cleaner and the recorder, so mend those first. {start}"
+        if not mark_us:
+            yield trouble(f"the {role} has not run yet", f"{start}.")
+        else:
+            yield failed(
+                f"the {role} has stopped or is behind, by {in_words(now_us - mark_us)}",
+                f"{start}. If it runs, read its log, and add processes if it is busy.",
+            )
+    keeping_up = [role for role in role_marks_us(db) if role not in stalled]
+    if "scorer" in keeping_up and (wait_us := now_us - (oldest_due_score_us(db) or now_us)) > LONG_WAIT_US:
+        keeping_up.remove("scorer")
+        yield failed(
+            f"a score is {in_words(wait_us)} late", "Read the scorer's log, and add scorers if it is busy."
+        )
+    if keeping_up:
+        yield ok(f"keeping up: {', '.join(keeping_up)}")
+
+
+def _check_faults(db: Connection) -> Iterator[Finding]:
+    for alert, goes_on in system_faults(db):
+        level = failed if goes_on or alert.fault == "lost_records" else warning
+        yield level("; ".join(alert.reasons), _REMEDIES[alert.fault or ""])
+    for cause, count in count_open_failures(db).items():
+        if cause not in get_args(SystemFault):
+            yield failed(
+                f"patients for whom {cause.replace('_', ' ')}: {count:,}",
+                "The console's technical alerts show who, and the workers' logs show where.",
             )

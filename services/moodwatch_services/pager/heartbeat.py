@@ -6,24 +6,16 @@ from sqlalchemy import Engine
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.database import reading
-from moodwatch.store.health import read_health
-from moodwatch.times import MINUTE_US
 from moodwatch_services.pager.http import Line, Request
 from moodwatch_services.pager.settings import PagerSettings
+from moodwatch_streams.stoppages import stalled_worker
 
 log = logging.getLogger(__name__)
-STALLED_AFTER_US = 5 * MINUTE_US
 
 
-def stalled_role(store: Engine, is_deployed: bool, now_us: int) -> str | None:
-    """The scorer's progress waits for the cleaners' and the recorders', so it speaks for them too."""
+def stalled_role(store: Engine, now_us: int) -> str | None:
     with reading(store) as db:
-        through_us = read_health(db).through_us
-    watched = {"scorer": "clock", "alerter": "scores"} if is_deployed else {"scorer": "clock"}
-    stalled = (
-        role for role, topic in watched.items() if through_us.get(topic, 0) < now_us - STALLED_AFTER_US
-    )
-    return next(stalled, None)
+        return stalled_worker(db, now_us)
 
 
 def open_monitor(settings: PagerSettings) -> Line | None:

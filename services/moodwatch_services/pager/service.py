@@ -104,7 +104,7 @@ class _Pager:
         if self._monitor is None or is_beating or time.monotonic() < self._next_beat_s:
             return
         self._next_beat_s = time.monotonic() + self._settings.heartbeat_every_s
-        if role := await self._in_store(partial(stalled_role, self._store, self._settings.is_deployed)):
+        if role := await self._in_store(partial(stalled_role, self._store)):
             log.warning("no heartbeat: the %s is down or far behind", role)
         else:
             self._beating = asyncio.create_task(beat(self._monitor))

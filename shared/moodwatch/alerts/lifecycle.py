@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from moodwatch.alerts.state import Changes, PolicyState, Queue, new_alert_id, queue_name
+from moodwatch.alerts.state import Changes, PolicyState, Queue, queue_name
 from moodwatch.events import Action, ActionDue, Alert, Departure, Step
 from moodwatch.times import DAY_US, to_us
 
@@ -67,10 +67,10 @@ def _override(state: PolicyState, action: Action, changes: Changes) -> None:
     if action.verdict == "not_at_risk":
         return
     step = _step(action, status="acknowledged", cause="overridden")
-    onset = state.queues.get(queue_name("onset", action.polarity))
+    onset = state.queues.get(name := queue_name("onset", action.polarity))
     if onset is None or onset.alert.status == "resolved":
         alert = Alert(
-            alert_id=new_alert_id(action.patient_id, "onset", action.polarity, to_us(action.time)),
+            alert_id=state.new_alert_id(action.patient_id, name, to_us(action.time)),
             patient_id=action.patient_id,
             time=action.time,
             kind="onset",

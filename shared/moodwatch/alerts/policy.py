@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from moodwatch.alerts.faults import clear_past_faults
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
 from moodwatch.alerts.lifecycle import end_snooze
 from moodwatch.alerts.sharing import is_confident, may_share
@@ -11,7 +12,6 @@ from moodwatch.alerts.state import (
     Queue,
     Restraint,
     Suppression,
-    new_alert_id,
     queue_name,
 )
 from moodwatch.events import Alert, AlertKind, Score, Step
@@ -31,7 +31,7 @@ _GAP_WORDS: dict[Gap, str] = {
     "not_worn": "the wristband sends data but is hardly worn",
     "silent_device": "a device has sent nothing for two days",
     "missed_self_reports": "no self-report for three days",
-    "late_scores": "scores are over an hour late: a cleaner or a recorder is down or far behind",
+    "model_failed": "the model failed on this patient's week, so the detector scored it. Tell your operator",
 }
 
 
@@ -45,8 +45,11 @@ def weigh_score(state: PolicyState, score: Score) -> Changes:
     if state.live != score.live:
         state.live = score.live
 
+    clear_past_faults(state, time_us, changes)
     for queue in state.open_queues():
-        if ending := _ending(queue, score, gaps, time_us):
+        if queue.alert.fault:
+            end_snooze(queue, score.time, changes)
+        elif ending := _ending(queue, score, gaps, time_us):
             changes.move(queue, Step(status="resolved", time=score.time, cause=ending))
         else:
             _keep_current(queue, score, changes)
@@ -135,7 +138,7 @@ def _consider(
     if queue and queue.alert.status != "resolved":
         changes.move(queue, Step(status="resolved", time=score.time, cause="superseded"))
         changes.raised[:] = [alert for alert in changes.raised if alert.alert_id != queue.alert.alert_id]
-    changes.open(state, _new_alert(score, kind, gaps))
+    changes.open(state, _new_alert(state, score, kind, gaps))
 
 
 def _is_another_matter(alert: Alert, gaps: tuple[Gap, ...]) -> bool:
@@ -179,10 +182,10 @@ def _reopen(queue: Queue, score: Score, cause: Reopening, changes: Changes) -> N
         changes.raised.append(queue.alert)
 
 
-def _new_alert(score: Score, kind: AlertKind, gaps: tuple[Gap, ...]) -> Alert:
+def _new_alert(state: PolicyState, score: Score, kind: AlertKind, gaps: tuple[Gap, ...]) -> Alert:
     polarity = score.polarity if kind == "onset" else None
     return Alert(
-        alert_id=new_alert_id(score.patient_id, kind, polarity, to_us(score.time)),
+        alert_id=state.new_alert_id(score.patient_id, queue_name(kind, polarity), to_us(score.time)),
         patient_id=score.patient_id,
         time=score.time,
         kind=kind,

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, model_validator
 
 from moodwatch.events import Alert, AlertKind, Direction, Step
+from moodwatch.events.results import FaultCause
 
 Restraint = Literal["paused", "in_episode", "already_open", "snoozed", "resolved", "refractory"]
 
@@ -23,11 +24,12 @@ class Suppression(NamedTuple):
 
 
 class Queue(BaseModel):
-    """The latest alert of one kind and polarity."""
+    """The latest alert of one kind and polarity, or about one fault."""
 
     alert: Alert
     # Until then a clinician's word stands: an open alert stays open, and a resolved one is not repeated.
     ruled_until_us: int = 0
+    reported_us: int | None = None  # when its fault was last reported, unless that has passed
 
     @model_validator(mode="before")
     @classmethod
@@ -42,6 +44,7 @@ class PolicyState(BaseModel):
     last_action_us: int = -1
     run_in_since_us: int | None = None  # from the first score, until one has a risk
     live: bool = False
+    rewinds: int = 0  # how often the timeline has been set back, after a wrong clock
     queues: dict[str, Queue] = {}
 
     @property
@@ -51,6 +54,11 @@ class PolicyState(BaseModel):
 
     def open_queues(self) -> list[Queue]:
         return [queue for queue in self.queues.values() if queue.alert.status != "resolved"]
+
+    def new_alert_id(self, patient_id: str, queue: str, time_us: int) -> str:
+        """A time that comes round again after a rewind gives a new id, and so a new page."""
+        identity = f"{patient_id}\n{queue}\n{time_us}" + "\n" * self.rewinds
+        return blake2b(identity.encode(), digest_size=12).hexdigest()
 
     def revise(self, alerts: Iterable[Alert]) -> None:
         """Take in changes made elsewhere, so that sending an alert again does not undo them."""
@@ -66,7 +74,7 @@ class Changes:
     suppressed: list[Suppression] = field(default_factory=list)
 
     def open(self, state: PolicyState, alert: Alert) -> Queue:
-        queue = state.queues[queue_name(alert.kind, alert.polarity)] = Queue(alert=alert)
+        queue = state.queues[queue_of(alert)] = Queue(alert=alert)
         self.alerts[alert.alert_id] = alert
         self.raised.append(alert)
         return queue
@@ -81,10 +89,9 @@ class Changes:
         self.amend(queue, status=step.status, history=(*alert.history, step), round=paging_round, **fields)
 
 
-def queue_name(kind: AlertKind, polarity: Direction | None) -> str:
-    return f"{kind}/{polarity}"
+def queue_name(kind: AlertKind, subject: Direction | FaultCause | None) -> str:
+    return f"{kind}/{subject}"
 
 
-def new_alert_id(patient_id: str, kind: AlertKind, polarity: Direction | None, time_us: int) -> str:
-    identity = f"{patient_id}\n{queue_name(kind, polarity)}\n{time_us}"
-    return blake2b(identity.encode(), digest_size=12).hexdigest()
+def queue_of(alert: Alert) -> str:
+    return queue_name(alert.kind, alert.fault or alert.polarity)

@@ -1,7 +1,7 @@
 """What moodwatch says about a patient."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field, StringConstraints
 
@@ -10,19 +10,28 @@ from moodwatch.events.base import Event, MoodState, Name, Polarity, Preference, 
 Share = Annotated[float, Field(ge=0, le=1)]
 Direction = Literal["depressive", "manic"]
 AlertKind = Literal["onset", "review", "technical"]
+# Why a score is a technical alert.
 Gap = Literal[
-    "run_in", "not_worn", "silent_device", "missed_self_reports", "no_data", "thin_data", "late_scores"
+    "run_in", "not_worn", "silent_device", "missed_self_reports", "no_data", "thin_data", "model_failed"
 ]
+# What moodwatch itself can fail at: for one patient, and for everybody.
+PatientFault = Literal["storing_failed", "cleaning_failed", "scoring_failed", "alerting_failed"]
+SystemFault = Literal["late_scores", "lost_records", "clock_step", "model_not_loaded"]
+FaultCause = Literal[PatientFault, SystemFault]
 Status = Literal["open", "delivered", "acknowledged", "snoozed", "resolved"]
 # How a clinician ends an alert, how the policy does, and why one opens again.
 Outcome = Literal[
     "episode_confirmed", "care_adjusted", "no_action_needed", "false_alarm", "data_restored", "unreachable"
 ]
-Ending = Literal["passed", "stale", "episode_recorded", "superseded", "paused", "discharged", "overridden"]
+Ending = Literal[
+    "passed", "stale", "episode_recorded", "superseded", "paused", "discharged", "overridden", "withdrawn"
+]
 Reopening = Literal["worsened", "switch", "snooze_ended", "returned"]
 Comment = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 SYSTEM = "(moodwatch)"  # stands in for a patient when the trouble is everybody's
+
+_FAULTS: tuple[FaultCause, ...] = get_args(FaultCause)
 
 
 class Score(Event, Result):
@@ -92,7 +101,7 @@ class Alert(Event, Result):
     status: Status = "open"
     history: tuple[Step, ...] = ()
     round: int = 1  # one more each time that it opens again
-    causes: tuple[Gap, ...] = ()  # of a technical alert
+    causes: tuple[Gap | FaultCause, ...] = ()  # of a technical alert
     is_switch: bool = False  # from depression towards mania
     raised_by: Name | None = None  # a clinician, against the model
     preference: Preference | None = None
@@ -103,6 +112,11 @@ class Alert(Event, Result):
     def pages(self) -> bool:
         """That a new patient has no baseline yet is in the queue, but is nothing to call anybody about."""
         return self.live and self.causes != ("run_in",)
+
+    @property
+    def fault(self) -> FaultCause | None:
+        """What moodwatch itself failed at, if that is what the alert is about."""
+        return next((fault for fault in _FAULTS if fault in self.causes), None) if self.causes else None
 
     @property
     def awaits_answer(self) -> bool:

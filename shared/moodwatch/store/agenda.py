@@ -1,10 +1,10 @@
 """Work that falls due on the clock. It lives in the store, so a worker that dies forgets none of it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-from sqlalchemy import Connection, bindparam, delete, func, select
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from moodwatch.store.schema.pipeline import due_epochs, first_inputs, wakeups
 from moodwatch.store.writes import insert_rows
@@ -52,20 +52,39 @@ def earliest_due_epoch_us(db: Connection, lane: int) -> int | None:
 
 
 def schedule_wakeups(db: Connection, batch: Iterable[Wakeup]) -> None:
-    insert_rows(db, wakeups, [(*wakeup, crc32(wakeup.patient_id.encode()) >> 1) for wakeup in batch])
+    insert_rows(db, wakeups, [(*wakeup, crc32(wakeup.patient_id.encode()) >> 1, None) for wakeup in batch])
 
 
 def patients_to_wake(db: Connection, through_us: int, limit: int, lane: int = 0, lanes: int = 1) -> list[str]:
-    query = select(wakeups.c.patient_id).where(
-        wakeups.c.due_us <= through_us, wakeups.c.shard % lanes == lane
+    query = (
+        select(wakeups.c.patient_id)
+        .where(wakeups.c.due_us <= through_us, wakeups.c.shard % lanes == lane)
+        .group_by(wakeups.c.patient_id)
+        .having(func.coalesce(func.max(wakeups.c.held_until_us), 0) <= through_us)
     )
-    return list(db.scalars(query.distinct().order_by(wakeups.c.patient_id).limit(limit)))
+    return list(db.scalars(query.order_by(wakeups.c.patient_id).limit(limit)))
 
 
-def take_wakeups(db: Connection, patient_id: str, through_us: int) -> list[Wakeup]:
-    removal = delete(wakeups).where(wakeups.c.patient_id == patient_id, wakeups.c.due_us <= through_us)
-    taken = db.execute(removal.returning(wakeups.c.patient_id, wakeups.c.due_us, wakeups.c.cause))
-    return sorted(Wakeup(*row) for row in taken)
+def due_wakeups(db: Connection, patient_ids: Collection[str], through_us: int) -> dict[str, list[Wakeup]]:
+    query = select(wakeups.c.patient_id, wakeups.c.due_us, wakeups.c.cause).where(
+        wakeups.c.patient_id.in_(patient_ids), wakeups.c.due_us <= through_us
+    )
+    due: dict[str, list[Wakeup]] = {patient_id: [] for patient_id in patient_ids}
+    for wakeup in sorted(Wakeup(*row) for row in db.execute(query)):
+        due[wakeup.patient_id].append(wakeup)
+    return due
+
+
+def drop_wakeups(db: Connection, batch: Sequence[Wakeup]) -> None:
+    if batch:
+        is_dropped = (wakeups.c[field] == bindparam(field) for field in Wakeup._fields)
+        db.execute(delete(wakeups).where(*is_dropped), [wakeup._asdict() for wakeup in batch])
+
+
+def hold_wakeups(db: Connection, patient_ids: Collection[str], through_us: int, until_us: int) -> None:
+    """The patients are not woken before `until_us`, unless what is due by `through_us` is done first."""
+    is_held = wakeups.c.patient_id.in_(patient_ids), wakeups.c.due_us <= through_us
+    db.execute(update(wakeups).where(*is_held).values(held_until_us=until_us))
 
 
 def note_first_inputs(db: Connection, known_at_us: Mapping[tuple[str, str], int]) -> list[Wakeup]:

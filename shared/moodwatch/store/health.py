@@ -1,11 +1,18 @@
 """Counts that show whether the system keeps up. None of them tells anything about a patient."""
 
+from collections import Counter
 from dataclasses import dataclass
+from typing import get_args
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, or_, select
 
+from moodwatch.events import Alert
+from moodwatch.events.results import FaultCause
 from moodwatch.store.pagings import earliest_paging_us
-from moodwatch.store.schema.pipeline import alerts, due_epochs, outbox, progress, rejected, wakeups
+from moodwatch.store.progress import slowest_through_us
+from moodwatch.store.results import ALERT_JSON
+from moodwatch.store.schema.base import unindexed
+from moodwatch.store.schema.pipeline import alerts, due_epochs, outbox, rejected, wakeups
 
 
 @dataclass(frozen=True)
@@ -19,10 +26,9 @@ class Health:
 
 
 def read_health(db: Connection) -> Health:
-    slowest = select(progress.c.topic, func.min(progress.c.through_us)).group_by(progress.c.topic)
     unsent = select(outbox.c.topic, func.count()).group_by(outbox.c.topic)
     return Health(
-        through_us={row[0]: row[1] for row in db.execute(slowest)},
+        through_us=slowest_through_us(db),
         rejected_records=db.scalar(select(func.count()).select_from(rejected)) or 0,
         unsent_outputs={row[0]: row[1] for row in db.execute(unsent)},
         oldest_due_epoch_us=db.scalar(select(func.min(due_epochs.c.due_us))),
@@ -31,11 +37,19 @@ def read_health(db: Connection) -> Health:
     )
 
 
-def has_open_alert(db: Connection, patient_id: str) -> bool:
-    needs = db.scalars(select(alerts.c.need).filter_by(patient_id=patient_id))
-    return any(need is not None for need in needs)
-
-
 def oldest_due_score_us(db: Connection) -> int | None:
-    due_us: int | None = db.scalar(select(func.min(wakeups.c.due_us)).where(wakeups.c.cause == "score"))
+    """A patient who is held has an alert of their own, or is being imported."""
+    is_waiting = wakeups.c.cause == "score", wakeups.c.held_until_us.is_(None)
+    due_us: int | None = db.scalar(select(func.min(wakeups.c.due_us)).where(*is_waiting))
     return due_us
+
+
+def count_open_failures(db: Connection) -> Counter[str]:
+    """By cause, the open alerts about something that moodwatch itself failed at."""
+    causes = {*get_args(FaultCause), "model_failed"}
+    is_candidate = or_(*(ALERT_JSON.contains(f'"{cause}"') for cause in causes))
+    query = select(ALERT_JSON).where(
+        alerts.c.need >= 0, unindexed(alerts.c.kind) == "technical", is_candidate
+    )
+    found = (Alert.model_validate_json(body) for body in db.scalars(query))
+    return Counter(cause for alert in found for cause in alert.causes if cause in causes)

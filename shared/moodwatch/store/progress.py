@@ -27,6 +27,12 @@ def write_progress(db: Connection, topic: str, lane: int, reached: Progress) -> 
     insert_rows(db, progress, [(topic, lane, *reached)], "replace")
 
 
+def slowest_through_us(db: Connection) -> dict[str, int]:
+    """By topic, how far its slowest partition has come."""
+    slowest = select(progress.c.topic, func.min(progress.c.through_us)).group_by(progress.c.topic)
+    return {row[0]: row[1] for row in db.execute(slowest)}
+
+
 def count_lanes(db: Connection, topic: str) -> int:
     return db.scalar(select(func.count()).where(progress.c.topic == topic)) or 0
 

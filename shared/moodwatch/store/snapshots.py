@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, timedelta
 from math import isfinite
 
@@ -14,7 +14,7 @@ from moodwatch.features.measures import MEASURES, SIGNALS
 from moodwatch.features.week import Week
 from moodwatch.store.schema.console import snapshots
 from moodwatch.store.teams import within_teams
-from moodwatch.store.writes import insert_rows
+from moodwatch.store.writes import Row, insert_rows
 
 SNAPSHOT_DAYS = 28
 _MEASURE_NAMES = [measure.name for measure in MEASURES]
@@ -28,19 +28,27 @@ class Snapshot(BaseModel):
     signal_baselines: dict[str, tuple[float, float]] = {}
 
 
-def keep_snapshots(db: Connection, weeks: Iterable[Week]) -> None:
-    """Each patient's weeks must come in order of time."""
-    by_patient = defaultdict(list)
-    for week in weeks:
-        by_patient[week.profile.patient_id].append(week)
-    earlier = read_snapshots(db, by_patient)
-    rows = []
-    for patient_id, own in by_patient.items():
-        snapshot = earlier.get(patient_id, Snapshot())
-        for week in own[-SNAPSHOT_DAYS:]:
-            _add_week(snapshot, week)
-        means = json.dumps(week_means(week))
-        rows.append((patient_id, week.time_us, week.profile.simulated, means, snapshot.model_dump_json()))
+class SnapshotDrafts:
+    """Snapshots that are brought up to date while weeks are scored, and written once the scores are."""
+
+    def __init__(self, db: Connection, patient_ids: Collection[str]) -> None:
+        self._snapshots = read_snapshots(db, patient_ids)
+        self.rows: dict[str, Row] = {}
+
+    def add(self, weeks: Iterable[Week]) -> None:
+        """Each patient's weeks must come in order of time."""
+        by_patient = defaultdict(list)
+        for week in weeks:
+            by_patient[week.profile.patient_id].append(week)
+        for patient_id, own in by_patient.items():
+            snapshot = self._snapshots.setdefault(patient_id, Snapshot())
+            for week in own[-SNAPSHOT_DAYS:]:
+                _add_week(snapshot, week)
+            means, body = json.dumps(week_means(week)), snapshot.model_dump_json()
+            self.rows[patient_id] = patient_id, week.time_us, week.profile.simulated, means, body
+
+
+def write_snapshots(db: Connection, rows: Sequence[Row]) -> None:
     insert_rows(db, snapshots, rows, "replace")
 
 

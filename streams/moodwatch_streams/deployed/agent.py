@@ -41,8 +41,8 @@ class TopicAgent:
             for run in _runs(deliveries):
                 try:
                     await self._work_off(lane, run, follows_on=False)
-                except SkippedOffsetsError as skipped:
-                    await patiently(partial(self._catch_up, lane, skipped.next_offset, run[0].offset))
+                except SkippedOffsetsError:
+                    await patiently(partial(self._catch_up, lane, run[0].offset))
                     await self._work_off(lane, run, follows_on=True)
 
     async def _work_off(self, lane: int, deliveries: Sequence[Delivery], follows_on: bool) -> None:
@@ -63,20 +63,21 @@ class TopicAgent:
         with self._work.store.begin() as db:
             mark_sent(db, unsent)
 
-    async def _catch_up(self, lane: int, start_offset: int, end_offset: int) -> None:
+    async def _catch_up(self, lane: int, end_offset: int) -> None:
         """Faust's commits can step over records, and a restored store lags them. The store decides."""
-        async for deliveries in self._read_again(lane, start_offset, end_offset):
+        async for deliveries in self._read_again(lane, end_offset):
             await self._work_off(lane, deliveries, follows_on=True)
 
-    async def _read_again(
-        self, lane: int, start_offset: int, end_offset: int
-    ) -> AsyncIterator[list[Delivery]]:
+    async def _read_again(self, lane: int, end_offset: int) -> AsyncIterator[list[Delivery]]:
         partition = TopicPartition(self._settings.kafka_topic_prefix + self._work.topic, lane)
+        # If more is dropped meanwhile, the read fails and starts again, so that no loss goes uncounted.
         async with AIOKafkaConsumer(
-            **connection_options(self._settings), auto_offset_reset="earliest"
+            **connection_options(self._settings), auto_offset_reset="none"
         ) as consumer:
             consumer.assign([partition])
-            consumer.seek(partition, start_offset)
+            consumer.seek(partition, end_offset)
+            first_offset = min((await consumer.beginning_offsets([partition]))[partition], end_offset)
+            consumer.seek(partition, await asyncio.to_thread(self._work.skip_to, lane, first_offset))
             while await consumer.position(partition) < end_offset:
                 fetched = await consumer.getmany(timeout_ms=1000, max_records=_SKIPPED_PER_BATCH)
                 records = [record for record in fetched.get(partition, ()) if record.offset < end_offset]

@@ -6,24 +6,27 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine
 
-from moodwatch.events import Input, Known, PolicyInput, Tick
+from moodwatch.events import Alert, Input, Known, OnsetConfirmed, PolicyInput, Tick
 from moodwatch.events.wire import Message, UnreadableMessageError, decode
 from moodwatch.models.scorer import Scorer
+from moodwatch.steady_clock import LARGE_STEP_US
+from moodwatch.store.agenda import patients_to_wake
+from moodwatch.store.jumps import Jump, note_jump
 from moodwatch.store.outbox import Output, Unsent, queue_outputs, read_unsent
 from moodwatch.store.progress import Progress, lock_progress, processed_through_us, write_progress
-from moodwatch.times import MAX_TIME_US, MINUTE_US, wall_clock_us
+from moodwatch.times import MAX_TIME_US, from_us, wall_clock_us
+from moodwatch_streams.broker_clock import BrokerClock, known_at_us
 from moodwatch_streams.metrics import count_work
 from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import raise_alerts
+from moodwatch_streams.stages.alerting import raise_alerts_in_isolation
 from moodwatch_streams.stages.cleaning import SampleExpiry, close_epochs, closed_through_us
 from moodwatch_streams.stages.intake import set_aside, take_in
-from moodwatch_streams.stages.scoring import score_next_patients
-from moodwatch_streams.stages.watchdog import report_long_wait
+from moodwatch_streams.stages.losses import report_loss
+from moodwatch_streams.stages.scoring import draft_scores, issue_scores
 from moodwatch_streams.topics import INPUT_TOPICS, Topic, input_topic_of
 
 _EPOCHS_PER_STEP = 400
 _PATIENTS_PER_STEP = 64
-_START_UP_US = 5 * MINUTE_US  # the other roles may still be starting too
 
 
 class Delivery(NamedTuple):
@@ -42,9 +45,6 @@ class Step(NamedTuple):
 class SkippedOffsetsError(Exception):
     """The deliveries start after records that the store has not seen."""
 
-    def __init__(self, next_offset: int) -> None:
-        self.next_offset = next_offset
-
 
 @dataclass
 class PartitionWork:
@@ -53,24 +53,27 @@ class PartitionWork:
     lanes: int
     rules: Rules
     model: Scorer
+    broker_clock: BrokerClock
 
     def __post_init__(self) -> None:
         self._expiry = SampleExpiry(self.rules)
-        self._started_us = wall_clock_us()
+        self._is_live = self.rules.mode == "live"
 
     def step(self, lane: int, deliveries: Sequence[Delivery], follows_on: bool) -> Step:
         """`follows_on` vouches that no record lies between the store's offset and the first delivery."""
         with self.store.begin() as db:
-            next_offset, through_us = lock_progress(db, self.topic, lane)
+            next_offset, through_us = reached = lock_progress(db, self.topic, lane)
             if deliveries and deliveries[0].offset > next_offset and not follows_on:
-                raise SkippedOffsetsError(next_offset)
-            messages, outputs = self._read(db, deliveries)
+                raise SkippedOffsetsError
+            deliveries = [delivery for delivery in deliveries if not self._is_repeat(delivery, reached)]
+
+            messages, outputs = self._read(db, deliveries, through_us)
             has_more = False
             if self.topic == "clock":
                 through_us = processed_through_us(db, INPUT_TOPICS, self.lanes)
                 has_more = self._score(db, lane, through_us, outputs)
             elif self.topic == "scores":
-                outputs += raise_alerts(db, [m for m, _ in messages if isinstance(m, PolicyInput)])
+                outputs += self._raise_alerts(db, [m for m, _ in messages if isinstance(m, PolicyInput)])
             else:
                 inputs = [
                     Known(message, time_us) for message, time_us in messages if isinstance(message, Input)
@@ -81,44 +84,68 @@ class PartitionWork:
             ):
                 # A record may share its tick's millisecond and still come after it.
                 through_us = self._pass_time(db, lane, max(ticks_us) - 1, outputs)
+
+            is_expiring = (self.topic, lane) == ("sensors", 0)
+            if is_expiring and self._is_live:
+                note_jump(db, Jump(reached.through_us, through_us))
             next_offset = deliveries[-1].offset + 1 if deliveries else next_offset
             write_progress(db, self.topic, lane, Progress(next_offset, through_us))
             queue_outputs(db, self.topic, lane, outputs)
             unsent = read_unsent(db, self.topic, lane)
+
         count_work(self.topic, len(deliveries), outputs, self.rules)
-        if (self.topic, lane) == ("sensors", 0) and self._expiry.is_due(through_us):
+        if is_expiring and self._expiry.is_due(through_us):
             # In a transaction of its own, because dropping a hypertable's chunk locks the whole table.
             with self.store.begin() as db:
                 self._expiry.drop(db, processed_through_us(db, ["sensors"], self.lanes))
         return Step(unsent, has_more)
 
+    def skip_to(self, lane: int, first_offset: int) -> int:
+        """Given the first offset that Kafka still holds, reports any loss and returns the next to read."""
+        with self.store.begin() as db:
+            reached = lock_progress(db, self.topic, lane)
+            if lost := range(reached.next_offset, first_offset):
+                write_progress(db, self.topic, lane, reached._replace(next_offset=first_offset))
+                if self.topic != "clock":  # that holds nothing but ticks
+                    report_loss(db, self.topic, lane, lost)
+        return max(reached.next_offset, first_offset)
+
+    def _is_repeat(self, delivery: Delivery, reached: Progress) -> bool:
+        """Taken in again, it would be known anew. A recreated topic has low offsets too, but late stamps."""
+        is_old = delivery.offset < reached.next_offset and delivery.appended_us <= reached.through_us
+        return is_old and self._is_live
+
     def _score(self, db: Connection, lane: int, through_us: int, outputs: list[Output]) -> bool:
         """Returns whether more patients may be waiting."""
+        if patient_ids := patients_to_wake(db, through_us, _PATIENTS_PER_STEP, lane, self.lanes):
+            drafts = draft_scores(
+                db, patient_ids, through_us, self.model, self.rules, self.broker_clock.now_us()
+            )
+            outputs += issue_scores(db, drafts, through_us, self.rules)
+        return len(patient_ids) == _PATIENTS_PER_STEP
+
+    def _raise_alerts(self, db: Connection, batch: Sequence[PolicyInput]) -> list[Alert]:
         now_us = wall_clock_us()
-        if lane == 0 and self.rules.mode == "live" and now_us > self._started_us + _START_UP_US:
-            outputs += report_long_wait(db, through_us, now_us)
-        scores, has_more = score_next_patients(
-            db, through_us, self.model, self.rules, now_us, _PATIENTS_PER_STEP, lane, self.lanes
-        )
-        outputs += scores
-        return has_more
+        if self._is_live:  # what a wrong clock had sent may still be on the topic after a reset
+            latest = from_us(now_us + LARGE_STEP_US)
+            batch = [one for one in batch if isinstance(one, OnsetConfirmed) or one.time < latest]
+        return raise_alerts_in_isolation(db, batch, self.rules, now_us)
 
     def _read(
-        self, db: Connection, deliveries: Sequence[Delivery]
+        self, db: Connection, deliveries: Sequence[Delivery], through_us: int
     ) -> tuple[list[tuple[Message, int]], list[Output]]:
-        messages, rejections = [], list[Output]()
+        messages, rejections, now_us = [], list[Output](), wall_clock_us()
         for delivery in deliveries:
+            arrived_us = delivery.appended_us
+            if self._is_live:
+                arrived_us = known_at_us(arrived_us, through_us, now_us)
+                through_us = arrived_us - 1  # nothing is known before what came before it
             try:
-                messages.append((self._message(delivery), self._known_at_us(delivery)))
+                messages.append((self._message(delivery), self._known_at_us(delivery, arrived_us)))
             except UnreadableMessageError as error:
                 key = (delivery.key or b"").decode(errors="replace")[:128]
                 rejections += set_aside(
-                    db,
-                    delivery.value or b"",
-                    self.topic,
-                    error.patient_id or key,
-                    delivery.appended_us,
-                    str(error),
+                    db, delivery.value or b"", self.topic, error.patient_id or key, arrived_us, str(error)
                 )
         return messages, rejections
 
@@ -135,9 +162,9 @@ class PartitionWork:
             )
         return message
 
-    def _known_at_us(self, delivery: Delivery) -> int:
-        if self.rules.mode == "live" or self.topic not in INPUT_TOPICS:
-            return delivery.appended_us
+    def _known_at_us(self, delivery: Delivery, arrived_us: int) -> int:
+        if self._is_live or self.topic not in INPUT_TOPICS:
+            return arrived_us
         claimed = (delivery.claimed_known_at or b"")[:20]
         if not claimed.isdigit() or int(claimed) >= MAX_TIME_US:
             raise UnreadableMessageError("on a virtual clock, every record needs the header known_at_us")
@@ -148,8 +175,8 @@ class PartitionWork:
         if self.topic != "sensors":
             return tick_us
         while True:
-            outputs += close_epochs(db, tick_us, _EPOCHS_PER_STEP, lane)
+            outputs += close_epochs(db, tick_us, _EPOCHS_PER_STEP, self.rules, lane)
             through_us = closed_through_us(db, tick_us, lane)
             # Live, a backlog waits for the next tick, so that new samples keep coming in.
-            if through_us == tick_us or self.rules.mode == "live":
+            if through_us == tick_us or self._is_live:
                 return through_us

@@ -12,6 +12,8 @@ from sqlalchemy import Engine
 
 from moodwatch.events import Tick
 from moodwatch.models.scorer import Scorer
+from moodwatch.times import wall_clock_us
+from moodwatch_streams.broker_clock import BrokerClock
 from moodwatch_streams.client import Publisher, connection_options, tls_context
 from moodwatch_streams.deployed.admin import check_topics
 from moodwatch_streams.deployed.agent import TopicAgent
@@ -25,7 +27,9 @@ _BATCH_WAIT_S: dict[Topic, float] = {"sensors": 1.0}
 _DEFAULT_BATCH_WAIT_S = 0.2
 
 
-async def run_workers(settings: Settings, store: Engine, model: Scorer, roles: Collection[str]) -> None:
+async def run_workers(
+    settings: Settings, store: Engine, model: Scorer, roles: Collection[str], broker_clock: BrokerClock
+) -> None:
     """Runs until cancelled. An error that waiting cannot mend ends it, with nothing acknowledged."""
     lanes = await check_topics(settings)
     failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -34,7 +38,7 @@ async def run_workers(settings: Settings, store: Engine, model: Scorer, roles: C
         apps = {role: _app(settings, role, stack.enter_context(TemporaryDirectory())) for role in roles}
         for role, app in apps.items():
             for topic in TOPICS_OF_ROLE[role]:
-                work = PartitionWork(store, topic, lanes, settings.rules, model)
+                work = PartitionWork(store, topic, lanes, settings.rules, model, broker_clock)
                 _attach(
                     app,
                     settings.kafka_topic_prefix + topic,
@@ -48,7 +52,7 @@ async def run_workers(settings: Settings, store: Engine, model: Scorer, roles: C
             for role, app in apps.items():
                 if app.crashed:
                     raise RuntimeError(f"the {role} has crashed") from app.crash_reason
-                await _tick(app, publisher, settings)
+                await _tick(app, publisher, settings, broker_clock)
             await asyncio.wait([failure], timeout=TICK_S)
         failure.result()
 
@@ -103,12 +107,17 @@ def _attach(
     app.agent(app.topic(name, key_serializer="raw", value_serializer="raw"), name=topic)(consume)
 
 
-async def _tick(app: faust.App, publisher: Publisher, settings: Settings) -> None:
+async def _tick(app: faust.App, publisher: Publisher, settings: Settings, broker_clock: BrokerClock) -> None:
     """The broker stamps each tick, so a partition's time moves on the same clock as its records."""
+    sent_us = wall_clock_us()
+
+    def note(answer: "asyncio.Future[Any]") -> None:
+        if not (answer.cancelled() or answer.exception()):  # a lost tick is made good by the next
+            broker_clock.note_answer(sent_us, 1000 * answer.result().timestamp)
+
     with suppress(KafkaError, faust.exceptions.ConsumerNotStarted):
         for name, partition in app.consumer.assignment():
             topic = name.removeprefix(settings.kafka_topic_prefix)
             if topic not in INPUT_TOPICS or settings.clock == "wall":
                 answer = await publisher.enqueue(topic, Tick(), partition=partition)
-                # A lost tick is made good by the next.
-                answer.add_done_callback(lambda done: done.cancelled() or done.exception())
+                answer.add_done_callback(note)

@@ -1,16 +1,22 @@
 """Turns scores into alerts, actions into their next steps, and confirmed onsets into lead times or misses."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
+from moodwatch.alerts.faults import Fault, clear_fault, report_fault
 from moodwatch.alerts.lead_time import credit_onset
 from moodwatch.alerts.lifecycle import apply_action
 from moodwatch.alerts.policy import weigh_score
-from moodwatch.alerts.state import PolicyState, Suppression
+from moodwatch.alerts.rewinding import is_ahead, rewind_policy
+from moodwatch.alerts.state import Changes, PolicyState, Queue, Suppression, queue_of
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM, Action, ActionDue, Alert, Known, OnsetConfirmed, PolicyInput, Score
+from moodwatch.events.results import FaultCause
 from moodwatch.privacy.events import deidentified
 from moodwatch.store.erasure import erased_among, holds_patient
 from moodwatch.store.onsets import read_onsets, write_onsets
@@ -19,10 +25,13 @@ from moodwatch.store.pagings import tell_pager
 from moodwatch.store.progress import count_lanes, lock_progress
 from moodwatch.store.records import write_records
 from moodwatch.store.results import find_alerts, read_alerts, write_alerts, write_suppressions
-from moodwatch.store.states import read_states, write_states
+from moodwatch.store.states import lock_states, patients_with_state, read_states, write_states
 from moodwatch.times import from_us
+from moodwatch_streams.rules import Rules
+from moodwatch_streams.stages.isolation import isolate
 
 _STAGE = "alerting"
+_UNWEIGHED = "a score may not have been checked for alerts, so look at the risk yourself. Tell your operator"
 
 
 def raise_alerts(db: Connection, batch: Iterable[PolicyInput]) -> list[Alert]:
@@ -54,6 +63,57 @@ def raise_alerts(db: Connection, batch: Iterable[PolicyInput]) -> list[Alert]:
     write_suppressions(db, suppressed)
     _save(db, states, sent)
     return sent
+
+
+def raise_alerts_in_isolation(
+    db: Connection, batch: Sequence[PolicyInput], rules: Rules, now_us: int
+) -> list[Alert]:
+    """As `raise_alerts`, but an event that the policy fails on becomes a technical alert for its patient."""
+    sent, failed = isolate("alerting", batch, partial(raise_alerts, db), rules, db)
+    report_faults(db, [Fault(one.patient_id, "alerting_failed", _UNWEIGHED) for one in failed], now_us)
+    # Reporting mends a state that could not be read, so these may now go through.
+    return sent + isolate("alerting", failed, partial(raise_alerts, db), rules, db).results
+
+
+def report_faults(db: Connection, faults: Sequence[Fault], time_us: int) -> None:
+    """Any role may call this, and the pager hears of it even while no alerter runs."""
+    if not faults:
+        return
+    with revising_alerts(db, {fault.patient_id for fault in faults}) as (states, changes):
+        for fault in faults:
+            if state := states.get(fault.patient_id):
+                report_fault(state, fault, time_us, changes)
+
+
+def clear_faults(db: Connection, patient_ids: Collection[str], cause: FaultCause, time_us: int) -> None:
+    if not patient_ids:
+        return
+    with revising_alerts(db, patient_ids) as (states, changes):
+        for state in states.values():
+            clear_fault(state, cause, time_us, changes)
+
+
+@contextmanager
+def revising_alerts(
+    db: Connection, patient_ids: Iterable[str]
+) -> Iterator[tuple[dict[str, PolicyState], Changes]]:
+    """For changes that no score or action brings. They must work even if a patient's state is damaged."""
+    bodies, changes = _lock_bodies(db, patient_ids), Changes()
+    states = {patient_id: _mended_state(db, patient_id, body) for patient_id, body in bodies.items()}
+    yield states, changes
+    _save(db, states, changed := list(changes.alerts.values()))
+    _queue_for_topic(db, changed)
+
+
+def rewind_alerts(db: Connection, now_us: int) -> None:
+    with revising_alerts(db, patients_with_state(db, _STAGE)) as (states, changes):
+        for patient_id, state in states.items():
+            if is_ahead(state, now_us):
+                rewind_policy(state, read_alerts(db, patient_id), now_us, changes)
+
+
+def system_state(db: Connection) -> PolicyState:
+    return _mended_state(db, SYSTEM, read_states(db, [SYSTEM], _STAGE)[SYSTEM])
 
 
 def act(db: Connection, action: Action) -> list[Alert]:
@@ -94,8 +154,21 @@ def take_actions(db: Connection, actions: Sequence[Action]) -> list[Alert]:
 
 
 def _lock_states(db: Connection, patient_ids: Iterable[str]) -> dict[str, PolicyState]:
+    bodies = _lock_bodies(db, patient_ids)
+    return {patient_id: PolicyState.model_validate_json(body) for patient_id, body in bodies.items()}
+
+
+def _lock_bodies(db: Connection, patient_ids: Iterable[str]) -> dict[str, str]:
     wanted = set(patient_ids)
-    return read_states(db, wanted - erased_among(db, wanted), _STAGE, PolicyState)
+    return lock_states(db, wanted - erased_among(db, wanted), _STAGE)
+
+
+def _mended_state(db: Connection, patient_id: str, body: str) -> PolicyState:
+    with suppress(ValidationError):
+        return PolicyState.model_validate_json(body)
+    with suppress(ValidationError):
+        return PolicyState(queues={queue_of(a): Queue(alert=a) for a in read_alerts(db, patient_id)})
+    return PolicyState()
 
 
 def _save(db: Connection, states: dict[str, PolicyState], changed: Sequence[Alert]) -> None:

@@ -3,27 +3,36 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, groupby
 
 import numpy as np
 from sqlalchemy import Connection
 
+from moodwatch.alerts.faults import Fault
 from moodwatch.arrays import Float32s
 from moodwatch.epochs import Epochs
 from moodwatch.events import Chunk, EpochBlock, Known, Samples
 from moodwatch.recording import Signal
 from moodwatch.signals.cleaner import MARGIN_US, clean_epochs
-from moodwatch.store.agenda import DueEpoch, earliest_due_epoch_us, take_due_epochs
+from moodwatch.store.agenda import DueEpoch, earliest_due_epoch_us, schedule_epochs, take_due_epochs
 from moodwatch.store.chunks import StoredChunk, drop_chunks, newest_chunk_known_at_us, read_chunks
 from moodwatch.store.epochs import read_epochs, write_epochs
+from moodwatch.store.jumps import running_time_before_us
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, MINUTE_US, SECOND_US, ceil_to, floor_to
 from moodwatch_streams.rules import Rules
+from moodwatch_streams.stages.alerting import report_faults
+from moodwatch_streams.stages.isolation import isolate
 
 DEADLINE_US = 10 * MINUTE_US  # after an epoch's end, when it closes even without its margin
 # Versions fall on these steps, so that samples arriving together make one version and not many.
 _CLOSING_STEP_US = 5 * SECOND_US
 _REPAIR_STEP_US = MINUTE_US
 _STRETCH_US = 6 * HOUR_US  # of one patient's samples, held in memory at once
+_RETRY_US = HOUR_US  # after a failure, for as long as the samples are kept
+_UNCLEANED = (
+    "moodwatch failed to clean some of this patient's samples, so scores lack them. Tell your operator"
+)
 
 Versions = dict[int, list[tuple[int, Float32s]]]  # by start: when known, and the features
 
@@ -47,12 +56,14 @@ def epochs_due(known: Known[Chunk]) -> Iterator[DueEpoch]:
         yield DueEpoch(chunk.patient_id, start_us, due_us)
 
 
-def close_epochs(db: Connection, through_us: int, limit: int, lane: int = 0) -> list[EpochBlock]:
+def close_epochs(
+    db: Connection, through_us: int, limit: int, rules: Rules, lane: int = 0
+) -> list[EpochBlock]:
     """Work off at most `limit` of the lane's due epochs. All samples known by `through_us` must be stored."""
     dues = sorted(take_due_epochs(db, lane, through_us, limit))
-    stretches = groupby(dues, key=lambda due: (due.patient_id, due.start_us // _STRETCH_US))
-    blocks = [block for _, stretch in stretches if (block := _close_stretch(db, list(stretch)))]
-    write_epochs(db, blocks)
+    blocks, failed = isolate("cleaning", dues, partial(_close, db), rules, db)
+    schedule_epochs(db, lane, {due._replace(due_us=through_us + _RETRY_US) for due in failed})
+    report_faults(db, [Fault(due.patient_id, "cleaning_failed", _UNCLEANED) for due in failed], through_us)
     return blocks
 
 
@@ -64,20 +75,31 @@ def closed_through_us(db: Connection, through_us: int, lane: int = 0) -> int:
 
 @dataclass
 class SampleExpiry:
-    """Drops the samples that are past their retention, once an hour."""
+    """Drops the samples that are past their retention, once an hour.
+
+    Only time in which the system ran counts, since what looks like an outage may be a wrong clock.
+    """
 
     rules: Rules
     _dropped_at_us: int = 0
 
     def is_due(self, through_us: int) -> bool:
-        return through_us > self._dropped_at_us + HOUR_US
+        return abs(through_us - self._dropped_at_us) > HOUR_US
 
     def drop(self, db: Connection, through_us: int) -> None:
         """Every lane's epochs must be closed through this time."""
         if self.is_due(through_us):
             # The oldest chunk that may still arrive needs its neighbours.
-            drop_chunks(db, through_us - self.rules.raw_retention_days * DAY_US - 2 * HOUR_US)
+            kept_us = self.rules.raw_retention_days * DAY_US + 2 * HOUR_US
+            drop_chunks(db, running_time_before_us(db, through_us, kept_us))
             self._dropped_at_us = through_us
+
+
+def _close(db: Connection, dues: Sequence[DueEpoch]) -> list[EpochBlock]:
+    stretches = groupby(dues, key=lambda due: (due.patient_id, due.start_us // _STRETCH_US))
+    blocks = [block for _, stretch in stretches if (block := _close_stretch(db, list(stretch)))]
+    write_epochs(db, blocks)
+    return blocks
 
 
 def _close_stretch(db: Connection, dues: Sequence[DueEpoch]) -> EpochBlock | None:

@@ -1,9 +1,11 @@
 """Stores what arrives, and puts on the agenda the work that follows from it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from sqlalchemy import Connection, Engine
 
+from moodwatch.alerts.faults import Fault
 from moodwatch.events import (
     SYSTEM,
     Action,
@@ -23,53 +25,50 @@ from moodwatch.events.base import is_name
 from moodwatch.events.wire import encode
 from moodwatch.features.chart import usable_from_us
 from moodwatch.privacy.events import deidentified, deidentified_payload
+from moodwatch.steady_clock import CLOCK
 from moodwatch.store import agenda
 from moodwatch.store.agenda import Wakeup
 from moodwatch.store.epochs import write_epochs
 from moodwatch.store.erasure import erased_among
-from moodwatch.store.records import write_records
+from moodwatch.store.marks import stamp_arrival
+from moodwatch.store.records import in_order_of_arrival, write_records
 from moodwatch.store.rejected import reject
 from moodwatch.times import DAY_US, HOUR_US, to_us, wall_clock_us
 from moodwatch_streams.rules import Rules
+from moodwatch_streams.stages.alerting import report_faults
 from moodwatch_streams.stages.estimates import schedule_estimates
+from moodwatch_streams.stages.isolation import isolate
 from moodwatch_streams.stages.lateness import recheck_times_us
 from moodwatch_streams.topics import input_topic_of
 
 MAX_CLOCK_LEAD_US = HOUR_US
+_UNSTORED = "moodwatch failed to store some of this patient's data, and has set it aside. Tell your operator"
 # Scoring starts with the first of these. Episodes and notes may reach back years before any monitoring.
 Monitoring = Chunk | EpochBlock | SelfReport | DailySummary | Assessment | Enrollment
 
 
 def take_in(db: Connection, batch: Sequence[Known[Input]], rules: Rules, lane: int = 0) -> list[Rejection]:
-    rejections, accepted = [], []
+    """Returns what was set aside. Of a record's versions, the later in `batch` is the later."""
     erased = erased_among(db, (known.event.patient_id for known in batch))
+    refused, accepted = [], []
     for known in batch:
         if known.event.patient_id in erased:
             continue
         if reason := refusal(known, rules):
-            event = known.event
-            rejections += set_aside(
-                db, encode(event), input_topic_of(event), event.patient_id, known.known_at_us, reason
-            )
+            refused.append((known, reason))
         else:
             accepted.append(known)
 
-    chunks: list[Known[Chunk]] = []
-    records: list[Known[Record]] = []
-    blocks = []
-    for known in accepted:
-        if isinstance(known.event, Chunk):
-            chunks.append(Known(known.event, known.known_at_us))
-        elif isinstance(known.event, EpochBlock):
-            blocks.append(known.event)
-        else:
-            records.append(Known(deidentified(known.event), known.known_at_us))
-    if chunks:
-        _take_chunks(db, chunks, lane)
-    write_epochs(db, blocks)
-    write_records(db, records)
-    agenda.schedule_wakeups(db, {*_first_scores(db, accepted), *_follow_ups(accepted)})
-    schedule_estimates(db, accepted)
+    if failed := isolate("storing", accepted, partial(_store, db, lane), rules, db).failed:
+        refused += [(known, "moodwatch failed to store it; see the log") for known in failed]
+        faults = [Fault(known.event.patient_id, "storing_failed", _UNSTORED) for known in failed]
+        report_faults(db, faults, failed[-1].known_at_us)
+    rejections = []
+    for known, reason in refused:
+        event = known.event
+        rejections += set_aside(
+            db, encode(event), input_topic_of(event), event.patient_id, known.known_at_us, reason
+        )
     return rejections
 
 
@@ -78,15 +77,8 @@ def take_in_now(
 ) -> list[Rejection]:
     """Without a broker. Returns once the events are on disk, and they are known from this moment."""
     with store.begin() as db:
-        now_us = clock_us()
+        now_us = stamp_arrival(db, clock_us())
         return take_in(db, [Known(event, now_us) for event in events], rules)
-
-
-def taken_in_through_us(store: Engine, clock_us: Callable[[], int] = wall_clock_us) -> int:
-    """Without a broker, everything known by this time is in the store."""
-    with store.begin():
-        # With the lock held, nobody is still writing something that was known before now.
-        return clock_us() - 1
 
 
 def set_aside(
@@ -117,13 +109,36 @@ def refusal(known: Known[Input], rules: Rules) -> str | None:
         return "cleaned epochs say when they were known, so they need an import"
     if isinstance(event, Action) and rules.mode == "live":
         return "an action is taken by a signed-in clinician, or comes with an import"
-    if isinstance(event, Chunk) and event.start_us < known.known_at_us - rules.raw_retention_days * DAY_US:
+    # While the machine's clock and our own disagree, either may be right.
+    earliest_us, latest_us = sorted((known.known_at_us, known.known_at_us + CLOCK.step_us()))
+    if isinstance(event, Chunk) and event.start_us < earliest_us - rules.raw_retention_days * DAY_US:
         return f"samples older than {rules.raw_retention_days} days need an import"
     if isinstance(event, Chunk | SelfReport):
         time_us = event.end_us if isinstance(event, Chunk) else to_us(event.time)
-        if time_us > known.known_at_us + MAX_CLOCK_LEAD_US:
+        if time_us > latest_us + MAX_CLOCK_LEAD_US:
             return "dated more than an hour after it arrived; check the sender's clock"
     return None
+
+
+def _store(db: Connection, lane: int, batch: Sequence[Known[Input]]) -> list[Known[Input]]:
+    chunks: list[Known[Chunk]] = []
+    blocks: list[Known[EpochBlock]] = []
+    records: list[Known[Record]] = []
+    for known in batch:
+        if isinstance(known.event, Chunk):
+            chunks.append(Known(known.event, known.known_at_us))
+        elif isinstance(known.event, EpochBlock):
+            blocks.append(Known(known.event, known.known_at_us))
+        else:
+            records.append(Known(deidentified(known.event), known.known_at_us))
+    if chunks:
+        _take_chunks(db, chunks, lane)
+    write_epochs(db, (known.event for known in blocks))
+    write_records(db, records := in_order_of_arrival(db, records))
+    stored: list[Known[Input]] = [*chunks, *blocks, *records]
+    agenda.schedule_wakeups(db, {*_first_scores(db, stored), *_follow_ups(stored)})
+    schedule_estimates(db, stored)
+    return stored
 
 
 def _take_chunks(db: Connection, chunks: Sequence[Known[Chunk]], lane: int) -> None:

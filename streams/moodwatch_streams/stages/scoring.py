@@ -1,84 +1,180 @@
-"""Scores the patients whose time has come, each from what was known at that time."""
+"""Scores the patients whose time has come, each from what was known at that time.
+
+Drafting reads the store and runs the model, and issuing writes. So no model needs to hold a lock.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from sqlalchemy import Connection
 
+from moodwatch.alerts.faults import Fault
 from moodwatch.events import ActionDue, Departure, OnsetConfirmed, PolicyInput, Score
 from moodwatch.features.gaps import gaps_in
 from moodwatch.features.week import Week
 from moodwatch.models.scorer import Prediction, Scorer
-from moodwatch.store.agenda import patients_to_wake, take_wakeups
+from moodwatch.store.agenda import Wakeup, drop_wakeups, due_wakeups, hold_wakeups, schedule_wakeups
+from moodwatch.store.erasure import erased_among
 from moodwatch.store.results import write_scores
-from moodwatch.store.snapshots import keep_snapshots
-from moodwatch.store.states import read_states, write_states
-from moodwatch.times import from_us
+from moodwatch.store.rewinding import restart_schedules, withdraw_scores
+from moodwatch.store.snapshots import SnapshotDrafts, write_snapshots
+from moodwatch.store.states import lock_states, read_states, write_states
+from moodwatch.store.writes import Row
+from moodwatch.times import MINUTE_US, from_us
 from moodwatch_streams.rules import Rules
+from moodwatch_streams.stages.alerting import clear_faults, report_faults
 from moodwatch_streams.stages.forwarding import confirm_onsets, due_actions
+from moodwatch_streams.stages.isolation import Isolated, isolate
 from moodwatch_streams.stages.weeks import DueWeek, ScoringState, due_weeks, lasting_records
 from moodwatch_streams.switching import DETECTOR, models_in_force
 
+_STAGE = "scoring"
 _WEEKS_PER_BATCH = 256
+_RETRY_US = 5 * MINUTE_US
+_UNSCORED = "moodwatch failed to score this patient, so no warning can come. Tell your operator"
 
 
-def score_next_patients(
+@dataclass
+class Draft:
+    """One patient's due work, done but not yet stored."""
+
+    patient_id: str
+    wakeups: list[Wakeup]
+    stored_state: str
+    state: ScoringState
+    scores: list[Score] = field(default_factory=list)
+    actions: list[ActionDue | Departure] = field(default_factory=list)
+    confirmations: list[OnsetConfirmed] = field(default_factory=list)
+    snapshot: Row | None = None
+
+
+Drafts = Isolated[str, Draft]  # with the ids of the patients who could not be scored
+
+
+def draft_scores(
+    db: Connection, patient_ids: Sequence[str], through_us: int, model: Scorer, rules: Rules, now_us: int
+) -> Drafts:
+    """Only reads. Everything known by `through_us` must be in the store, with its epochs closed."""
+    work = partial(_draft, db, through_us, models_in_force(db, model), rules, now_us)
+    return isolate(_STAGE, patient_ids, work, rules, db)
+
+
+def issue_scores(db: Connection, drafts: Drafts, through_us: int, rules: Rules) -> list[PolicyInput]:
+    """Stores the drafts. One whose patient has changed since is dropped, and what was due stays due."""
+    patient_ids = {*drafts.failed, *(draft.patient_id for draft in drafts.results)}
+    states = lock_states(db, patient_ids - erased_among(db, patient_ids), _STAGE)
+    wakeups = due_wakeups(db, states, through_us)
+    current = [
+        draft
+        for draft in drafts.results
+        if (draft.stored_state, draft.wakeups)
+        == (states.get(draft.patient_id), wakeups.get(draft.patient_id))
+    ]
+    issued, unstored = isolate(_STAGE, current, partial(_store, db), rules, db)
+
+    failed = {*drafts.failed, *(draft.patient_id for draft in unstored)} & states.keys()
+    if failed:
+        write_states(
+            db,
+            _STAGE,
+            {one: _readable(states[one]).model_copy(update={"has_failed": True}) for one in failed},
+        )
+        hold_wakeups(db, failed, through_us, through_us + _RETRY_US)
+        report_faults(db, [Fault(one, "scoring_failed", _UNSCORED) for one in failed], through_us)
+    recovered = {draft.patient_id for draft in current if draft.state.has_failed} - failed
+    clear_faults(db, recovered, "scoring_failed", through_us)
+    return issued
+
+
+def rewind_scoring(db: Connection, now_us: int) -> int:
+    """Returns how many scores it withdrew."""
+    states = {
+        one: _readable(body) for one, body in lock_states(db, restart_schedules(db, now_us), _STAGE).items()
+    }
+    write_states(
+        db,
+        _STAGE,
+        {one: ScoringState(last_score_us=min(s.last_score_us, now_us)) for one, s in states.items()},
+    )
+    return withdraw_scores(db, now_us)
+
+
+def _draft(
     db: Connection,
     through_us: int,
-    model: Scorer,
+    model_at: Callable[[int], Scorer],
     rules: Rules,
     now_us: int,
-    limit: int,
-    lane: int = 0,
-    lanes: int = 1,
-) -> tuple[list[PolicyInput], bool]:
-    """Scores at most `limit` of the lane's patients, and also returns whether more may be waiting."""
-    if not (patient_ids := patients_to_wake(db, through_us, limit, lane, lanes)):
-        return [], False
-    return score_patients(db, patient_ids, through_us, model, rules, now_us), len(patient_ids) == limit
-
-
-def score_patients(
-    db: Connection, patient_ids: Sequence[str], through_us: int, model: Scorer, rules: Rules, now_us: int
-) -> list[PolicyInput]:
-    """Everything known by `through_us` must be in the store, with its epochs closed."""
-    confirmations: list[OnsetConfirmed] = []
-    actions: list[ActionDue | Departure] = []
-    states = read_states(db, patient_ids, "scoring", ScoringState)
+    patient_ids: Sequence[str],
+) -> list[Draft]:
+    wakeups = due_wakeups(db, patient_ids, through_us)
+    drafts = {
+        patient_id: Draft(patient_id, wakeups[patient_id], body, ScoringState.model_validate_json(body))
+        for patient_id, body in read_states(db, patient_ids, _STAGE).items()
+    }
 
     def wake_each() -> Iterator[DueWeek]:
-        for patient_id, state in states.items():
-            wakeups = take_wakeups(db, patient_id, through_us)
+        for patient_id, draft in drafts.items():
             records = lasting_records(db, patient_id, through_us)
-            if any(wakeup.cause == "onset" for wakeup in wakeups):
-                confirmations.extend(confirm_onsets(patient_id, records))
-            actions.extend(due_actions(patient_id, records, wakeups))
-            yield from due_weeks(db, patient_id, records, wakeups, state, through_us, rules, now_us)
+            if any(wakeup.cause == "onset" for wakeup in draft.wakeups):
+                draft.confirmations += confirm_onsets(patient_id, records)
+            draft.actions += due_actions(patient_id, records, draft.wakeups)
+            yield from due_weeks(
+                db, patient_id, records, draft.wakeups, draft.state, through_us, rules, now_us
+            )
 
-    scores: list[Score] = []
-    due, model_at = wake_each(), models_in_force(db, model)
+    due, snapshots = wake_each(), SnapshotDrafts(db, patient_ids)
     while batch := list(islice(due, _WEEKS_PER_BATCH)):
-        scores += _score(batch, model_at, rules)
+        for score in _score(batch, model_at, rules):
+            drafts[score.patient_id].scores.append(score)
         if rules.mode != "replay":
-            keep_snapshots(db, (one.week for one in batch))
-    write_scores(db, scores)
-    write_states(db, "scoring", states)
-    in_order: list[Score | ActionDue | Departure] = [*scores, *actions]
-    return [*sorted(in_order, key=lambda event: event.time), *confirmations]
+            snapshots.add(one.week for one in batch)
+    for patient_id, row in snapshots.rows.items():
+        drafts[patient_id].snapshot = row
+    return list(drafts.values())
+
+
+def _store(db: Connection, drafts: Sequence[Draft]) -> list[PolicyInput]:
+    drop_wakeups(db, [wakeup for draft in drafts for wakeup in draft.wakeups])
+    next_us = {draft.patient_id: draft.state.next_scheduled_us for draft in drafts}
+    schedule_wakeups(
+        db, [Wakeup(one, due_us, "score") for one, due_us in next_us.items() if due_us is not None]
+    )
+    write_scores(db, scores := [score for draft in drafts for score in draft.scores])
+    write_snapshots(db, [draft.snapshot for draft in drafts if draft.snapshot])
+    write_states(db, _STAGE, {d.patient_id: d.state.model_copy(update={"has_failed": False}) for d in drafts})
+    timed: list[Score | ActionDue | Departure] = [*scores, *(one for d in drafts for one in d.actions)]
+    return [*sorted(timed, key=lambda event: event.time), *(one for d in drafts for one in d.confirmations)]
+
+
+def _readable(stored_state: str) -> ScoringState:
+    try:
+        return ScoringState.model_validate_json(stored_state)
+    except ValueError:
+        return ScoringState()  # the wake-ups say when the next score is due
 
 
 def _score(batch: Sequence[DueWeek], model_at: Callable[[int], Scorer], rules: Rules) -> list[Score]:
-    scorers = [_allowed(model_at(due.week.time_us), due.week, rules) for due in batch]
-    rows_of = defaultdict(list)
-    for row, due in enumerate(batch):
-        if due.week.shortfall is None:
-            rows_of[scorers[row]].append(row)
-    predictions: dict[int, Prediction] = {}
-    for scorer, rows in rows_of.items():
-        predictions.update(zip(rows, scorer.predict([batch[row].week for row in rows]), strict=True))
-    return [_to_score(due, scorers[row], predictions.get(row)) for row, due in enumerate(batch)]
+    weeks_of = defaultdict(list)
+    for due in batch:
+        weeks_of[_allowed(model_at(due.week.time_us), due.week, rules)].append(due)
+    scores = []
+    for scorer, weeks in weeks_of.items():
+        scored, failed = isolate("the model", weeks, partial(_score_with, scorer), rules)
+        # Plain illness must still page, so the detector stands in. The score says so.
+        stand_ins = _score_with(DETECTOR, failed)
+        scores += [*scored, *(s.model_copy(update={"gaps": (*s.gaps, "model_failed")}) for s in stand_ins)]
+    return scores
+
+
+def _score_with(scorer: Scorer, batch: Sequence[DueWeek]) -> list[Score]:
+    weeks = {row: due.week for row, due in enumerate(batch) if due.week.shortfall is None}
+    predictions = dict(zip(weeks, scorer.predict(list(weeks.values())), strict=True)) if weeks else {}
+    return [_to_score(due, scorer, predictions.get(row)) for row, due in enumerate(batch)]
 
 
 def _allowed(model: Scorer, week: Week, rules: Rules) -> Scorer:

@@ -15,7 +15,7 @@ from moodwatch.features.builder import WeekBuilder, epoch_spans_needed_us
 from moodwatch.features.chart import Chart
 from moodwatch.features.history import History
 from moodwatch.features.week import Week
-from moodwatch.store.agenda import Wakeup, schedule_wakeups
+from moodwatch.store.agenda import Wakeup
 from moodwatch.store.epochs import read_epochs
 from moodwatch.store.records import read_records
 from moodwatch_streams.rules import Rules, Schedule
@@ -27,6 +27,7 @@ _LASTING_TYPES = [kind.model_fields["type"].default for kind in get_args(Record)
 class ScoringState(BaseModel):
     next_scheduled_us: int | None = None
     last_score_us: int = 0
+    has_failed: bool = False  # at the last attempt
 
 
 @dataclass(frozen=True)
@@ -51,23 +52,24 @@ def due_weeks(
     rules: Rules,
     now_us: int,
 ) -> Iterator[DueWeek]:
-    """`records` are the patient's `lasting_records`."""
+    """`records` are the patient's `lasting_records`. Moves `state` on, and writes nothing."""
     standing = [known for known in records if isinstance(known.event, Profile | ZoneChange | Enrollment)]
     scheduled_us = set(
         _scheduled_times_us(state, Chart(patient_id, standing), wakeups, through_us, rules.schedule)
     )
     if state.next_scheduled_us is None:
         return
-    schedule_wakeups(db, [Wakeup(patient_id, state.next_scheduled_us, "score")])
     rechecks_us = {w.due_us for w in wakeups if w.cause == "late_data" and w.due_us > state.last_score_us}
-    if not (statuses := _statuses(Chart(patient_id, standing), scheduled_us | rechecks_us)):
+    times_us, live_from_us = scheduled_us | rechecks_us, max(scheduled_us, default=0)
+    if state.has_failed:  # a past week that always fails must not keep today's from being scored
+        times_us = {time_us for time_us in times_us if time_us >= live_from_us}
+    if not (statuses := _statuses(Chart(patient_id, standing), times_us)):
         return
 
     history = _history(db, patient_id, records, list(statuses))
     builder = WeekBuilder(history)
     # After an outage every missed score is made up, but only those since the latest scheduled one page.
     is_current = rules.mode == "live" and state.next_scheduled_us > now_us
-    live_from_us = max(scheduled_us, default=0)
     for time_us, (status, zone) in statuses.items():
         if time_us in scheduled_us or week_has_changed(history, state.last_score_us, time_us, zone):
             state.last_score_us = time_us

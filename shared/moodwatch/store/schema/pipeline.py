@@ -54,6 +54,16 @@ scores = Table(
     Column("onset_risk", Double),
     required("body", JSON),
 )
+# Scores that a wrong clock issued before their time.
+withdrawn_scores = Table(
+    "withdrawn_scores",
+    metadata,
+    key("patient_id", Text),
+    key("time_us", BigInteger),
+    key("withdrawn_us", BigInteger),
+    required("body", JSON),
+)
+
 alerts = Table(
     "alerts",
     metadata,
@@ -111,6 +121,7 @@ wakeups = Table(
     key("due_us", BigInteger),
     key("cause", Text),
     required("shard", Integer),
+    Column("held_until_us", BigInteger),  # the patient is passed over until then
     Index("wakeups_by_time", "due_us"),
 )
 stage_states = Table(
@@ -128,6 +139,9 @@ progress = Table(
     required("next_offset", BigInteger),
     required("through_us", BigInteger),
 )
+# Stretches of time in which nothing ran: outages, or steps of the clock that looked like them.
+time_jumps = Table("time_jumps", metadata, key("from_us", BigInteger), required("to_us", BigInteger))
+
 outbox = Table(
     "outbox",
     metadata,
