@@ -9,7 +9,7 @@ from typing import Any
 EXTRA_MODULES = {
     "models": ("optuna", "torch", "torch_geometric", "transformers"),
     "comorbidity": ("networkx",),
-    "deployed": ("aiokafka", "faust", "psycopg"),
+    "deployed": ("aiokafka", "cramjam", "faust", "psycopg"),
     "chat": ("apprise",),
     "hrv": ("neurokit2",),
 }

@@ -20,7 +20,7 @@ def docker_runs():
 @contextmanager
 def kafka_brokers():
     if docker_runs():
-        from testcontainers.kafka import KafkaContainer
+        from testcontainers.community.kafka import KafkaContainer
 
         with KafkaContainer("confluentinc/cp-kafka:7.9.0").with_kraft() as container:
             yield container.get_bootstrap_server()
@@ -32,7 +32,7 @@ def kafka_brokers():
 @contextmanager
 def timescale_url():
     if docker_runs():
-        from testcontainers.postgres import PostgresContainer
+        from testcontainers.community.postgres import PostgresContainer
 
         with PostgresContainer("timescale/timescaledb:2.19.3-pg17-oss", driver=None) as container:
             yield container.get_connection_url()
