@@ -11,7 +11,7 @@ x-settings: &settings
 
 x-role: &role
   image: moodwatch:local
-  build: {context: ., dockerfile: deploy/Dockerfile}
+  pull_policy: never # init builds it, and an image of this name in a registry would be a stranger's
   environment: *settings
   restart: unless-stopped
   stop_grace_period: 60s
@@ -91,6 +91,7 @@ services:
 
   init:
     <<: *role
+    build: {context: ., dockerfile: deploy/Dockerfile} # only here: builds of one tag at once collide
     command: [init]
     restart: "no"
     healthcheck: {disable: true}

@@ -25,6 +25,16 @@ def test_compose_runs_every_role_with_real_settings_and_no_default_password():
     assert all("127.0.0.1:" in port for service in services for port in service.get("ports", []))
 
 
+def test_compose_builds_the_image_once_and_never_pulls_it():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    roles = {name: own for name, own in services.items() if own["image"] == services["init"]["image"]}
+
+    assert [name for name, own in services.items() if "build" in own] == ["init"]
+    assert {own.get("pull_policy") for own in roles.values()} == {"never"}
+    # Starting one role alone must build the image too. The doctor only examines what is running.
+    assert {name for name, own in roles.items() if "init" not in own["depends_on"]} == {"init", "doctor"}
+
+
 def test_the_prometheus_rules_use_metrics_that_exist(tmp_path):
     exported = {
         metric.name for metric in (*REGISTRY.collect(), *StoreCollector(open_embedded(tmp_path)).collect())
