@@ -49,6 +49,10 @@ def utc(text):
         'Ward 3, spring,\n"Exported\nby hand"\n\nRow ID,VALUE\n007,1.5\n,\n  \nb,N/A\n\n',
         'Value , RowID,\n "1,5" , 007 ,\n NaN, b,,\n',
         "row_id,value\n007,1.5\nrow_id,value\nb,-\n",
+        "Here it is:\n\n```csv\nrow_id,value\n007,1.5\nb,\n```\n\n",
+        "~~~\nrow_id;value\n007;1,5\n~~~\n\n```` csv\nrow_id;value\nb;\n````",
+        "| row_id | value |\n|:-------|--:|\n| 007 | 1.5 |\n| b | |\n",
+        " row_id | value\n--------+------\n 007 | 1.5\n b |\n",
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(table, content):
@@ -56,6 +60,10 @@ def test_a_file_reads_the_same_however_it_was_saved(table, content):
     assert read.cells["row_id"].tolist() == ["007", "b"]
     np.testing.assert_array_equal(read.numbers("value"), [1.5, np.nan])
     assert read.notices == []
+
+
+def test_a_row_with_data_is_never_taken_for_markup(table):
+    assert table("row_id,value\n---,1\n```,2\n-,\n").cells["row_id"].tolist() == ["---", "```", "-"]
 
 
 def test_a_trailing_separator_is_no_part_of_a_lone_column(table):
@@ -71,6 +79,7 @@ def test_a_trailing_separator_is_no_part_of_a_lone_column(table):
         ("row_id,value\n".encode("utf-16"), "is not UTF-8"),
         ("rowe_id,value\na,1\n", "has no column named row_id"),
         ("row_id,value,Value\na,1,2\n", "has two columns named value"),
+        ("```\nrow_id\na\n```\n\nAsk if more are needed\n", "row 6: follows the Markdown fence"),
         ("row_id,value\na,1\nb,1,5\n", "row 3: has more cells than the header"),
         ('Title\n\nrow_id,value\n"a\nb",1\n\nb,1,2,3,4,5\n', "row 6: has more cells than the header"),
         ('Title\nrow_id,value\n\na,"1\nb,2\n', "row 4: a quote is opened and never closed"),

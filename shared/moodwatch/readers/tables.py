@@ -31,6 +31,9 @@ _FIRST_US, _END_US = EARLIEST_US + DAY_US, LATEST_US - 2 * DAY_US
 _ISO_TIME = r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?)?"
 _SPARE_COLUMNS = 2  # rows may end in separators that the header lacks
 _SHOWN_CHARACTERS = 40
+# A table that was copied from Markdown has fences around it, or a rule under its header.
+_FENCE = r"(?:`{3,}|~{3,}) ?\w*"
+_RULE = r"[-=+:]{3,}|--|:-|-:"
 
 Cells: TypeAlias = "pd.Series[str]"
 
@@ -203,9 +206,24 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     names, notices = match_columns(path, labels, [*required, *optional])
     # Files that were pasted together repeat their header.
     is_header = np.all([(text == text.iloc[0]).to_numpy(bool) for _, text in cells.items()], axis=0)
-    cells = cells[list(names)].rename(columns=names)[filled.any(axis=0) & ~is_header]
+    cells = _without_markup(path, cells[filled.any(axis=0) & ~is_header])
+    cells = cells[list(names)].rename(columns=names)
     pa.default_memory_pool().release_unused()  # the copies above, which numpy's arrays cannot reuse
     return Table(path, cells, separator, notices)
+
+
+def _without_markup(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
+    """In a table that needs only an id, a fence or a rule would pass for a row."""
+    markup = cells
+    for position in cells:
+        markup = markup[markup[position].str.fullmatch(f"{_FENCE}|{_RULE}|")]
+    if markup.empty:
+        return cells
+    is_fence = cells.index.isin(markup.index[markup[0].str.fullmatch(_FENCE)])
+    is_row = ~cells.index.isin(markup.index)
+    if len(outside := cells.index[is_row & (is_fence.cumsum() % 2 == 1)]):
+        raise InputError(path, f"row {outside[0]}: follows the Markdown fence that ends the table; remove it")
+    return cells[is_row]
 
 
 def _as_meant(cells: Cells) -> Cells:
