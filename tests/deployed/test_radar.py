@@ -1,46 +1,59 @@
 import asyncio
 import json
 import random
+from itertools import cycle
 
 import numpy as np
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from moodwatch.events import SelfReport
+from moodwatch.events import SelfReport, ZoneChange
 from moodwatch.signals.cleaner import clean_epochs
 from moodwatch.store.chunks import read_chunks
 from moodwatch.store.erasure import holds_patient
-from moodwatch.store.records import read_chart
+from moodwatch.store.records import read_chart, read_records
 from moodwatch.store.rejected import list_rejections
-from moodwatch.times import EPOCH_US, MAX_TIME_US, floor_to, wall_clock_us
+from moodwatch.times import EPOCH_US, MAX_TIME_US, floor_to, from_us, wall_clock_us
 from tests.servers import radar
 from tests.timelines import wristband
 
 QUESTIONS = [
     {"topic": "questionnaire_esm", "question": "esm_cheerful", "item": "mood", "at_0": 1, "at_100": 7},
     {"topic": "questionnaire_esm", "question": 1, "item": "energy", "at_0": 7, "at_100": 1},
+    {
+        "topic": "questionnaire_response",
+        "name": "DIARY",
+        "question": 0,
+        "item": "mood",
+        "at_0": 0,
+        "at_100": 4,
+    },
 ]
 
 
-def questionnaire(time_s, *answers):
+def questionnaire(time_s, *answers, name="ESM", topic="questionnaire_esm"):
     filled = [
-        {"questionId": name, "value": value, "startTime": time_s, "endTime": time_s}
-        for name, value in answers
+        {"questionId": question, "value": value, "startTime": time_s, "endTime": time_s}
+        for question, value in answers
     ]
     fields = {
         "time": time_s,
         "timeCompleted": time_s,
         "timeNotification": None,
-        "name": "ESM",
+        "name": name,
         "version": "1",
     }
-    return "questionnaire_esm", radar.framed("questionnaire_esm", {**fields, "answers": filled})
+    return topic, radar.framed("questionnaire_esm", {**fields, "answers": filled})
 
 
 async def fill_radar(brokers, prefix, records):
     admin = AIOKafkaAdminClient(bootstrap_servers=brokers)
     await admin.start()
-    await admin.create_topics([NewTopic(prefix + topic, 2, 1) for topic in {record[1] for record in records}])
+    # The broker compresses with Java's libraries, as RADAR-base's gateway does, and takes each codec in turn.
+    topics = zip(sorted({record[1] for record in records}), cycle(["lz4", "snappy", "zstd", "gzip"]))
+    await admin.create_topics(
+        [NewTopic(prefix + topic, 2, 1, topic_configs={"compression.type": codec}) for topic, codec in topics]
+    )
     await admin.close()
     async with AIOKafkaProducer(bootstrap_servers=brokers, linger_ms=50, enable_idempotence=True) as producer:
         await asyncio.gather(
@@ -63,8 +76,16 @@ def test_unordered_and_repeated_records_give_the_recordings_epoch(system):
         "does not match its Avro schema": (topic, value[:9]),
         "mood: Input should be less than or equal to 100": questionnaire(time_s + 1, ("esm_cheerful", 9)),
     }
+    west = radar.framed("questionnaire_timezone", {"time": time_s, "offset": 18000})
+    shared = [
+        questionnaire(time_s + later_s, (None, "3"), name=name, topic="questionnaire_response")
+        for later_s, name in enumerate(["DIARY", "PHQ8"])
+    ]
     good = [*samples, zone, questionnaire(time_s, ("esm_cheerful", 4), (None, "1"))]
     records = [(key, *record) for record in (*unreadable.values(), *good)]
+    records += [(radar.key_of("p2"), *record) for record in (("questionnaire_timezone", west), *shared)]
+    # As release 0.1.0 stored it. Reading its topic again must put it right.
+    system.publish([ZoneChange(patient_id="p2", time=from_us(start_us), utc_offset_s=18000)])
     prefix = f"radar-{system.settings.kafka_topic_prefix}"
     strangers = [(radar.key_of("stranger", project="another"), topic, value)]
     asyncio.run(fill_radar(system.settings.kafka_brokers, prefix, strangers + records))
@@ -89,6 +110,7 @@ def test_unordered_and_repeated_records_give_the_recordings_epoch(system):
             radar_batch_s=0.3,
         )
         system.wait_for(is_whole, "the bridge")
+        system.wait_for(lambda: len(system.read(read_records, "p2", MAX_TIME_US)) >= 3, "the second patient")
         system.wait_until_processed()
 
     chart = system.read(read_chart, "p1")
@@ -100,3 +122,6 @@ def test_unordered_and_repeated_records_give_the_recordings_epoch(system):
         system.read(lambda db: {rejection.reason for rejection in list_rejections(db)}) == unreadable.keys()
     )
     assert not system.read(holds_patient, "stranger")
+    second = system.read(read_chart, "p2")
+    assert [report.mood for report in second.all_of(SelfReport)] == [75]
+    assert [change.utc_offset_s for change in second.all_of(ZoneChange)] == [-18000]

@@ -92,6 +92,24 @@ def test_bad_records_are_set_aside_with_their_reason_and_the_rest_go_on(system):
     assert {redacted, report(0)} < {known.event for known in stored(system)}
 
 
+def test_batches_in_every_codec_are_read(system):
+    topic, codecs = f"{system.settings.kafka_topic_prefix}ema", ["gzip", "snappy", "lz4", "zstd"]
+
+    async def send():
+        for codec in codecs:
+            options = {"compression_type": codec, "linger_ms": 100}
+            async with AIOKafkaProducer(bootstrap_servers=system.settings.kafka_brokers, **options) as p:
+                # One record alone would not shrink, and so would go uncompressed.
+                values = [encode(report(day, codec)) for day in range(20)]
+                await asyncio.gather(*[await p.send(topic, value, codec.encode()) for value in values])
+
+    asyncio.run(send())
+    system.serve("recorder")
+    system.wait_until_processed(topics=["ema"])
+
+    assert [len(stored(system, codec)) for codec in codecs] == [20] * 4
+
+
 def test_erased_data_does_not_return_when_the_topics_are_read_again(system):
     system.serve("cleaner", "recorder")
     start_us = wall_clock_us() - 60 * SECOND_US

@@ -50,6 +50,7 @@ SCHEMAS = {
         answers={"type": "array", "items": _ANSWER},
     ),
 }
+SCHEMAS["questionnaire_timezone"] = SCHEMAS["application_time_zone"]
 SCHEMA_IDS = {name: 300 + index for index, name in enumerate(SCHEMAS)}
 PARSED = {name: parse_schema(schema) for name, schema in SCHEMAS.items()}
 

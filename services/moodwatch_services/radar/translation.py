@@ -22,7 +22,8 @@ SENSOR_TOPICS: dict[str, tuple[Channel, int, tuple[str, ...]]] = {
     "android_empatica_e4_electrodermal_activity": ("eda", 4, ("electroDermalActivity",)),
     "android_empatica_e4_temperature": ("temp", 4, ("temperature",)),
 }
-ZONE_TOPICS = ("questionnaire_timezone", "application_time_zone")
+# With the sign that makes `offset` positive east. The questionnaire app counts west, as JavaScript does.
+ZONE_TOPICS = {"questionnaire_timezone": -1, "application_time_zone": 1}
 _CHUNK_S = 60
 
 
@@ -64,14 +65,13 @@ class Translation:
     def _record(self, topic: str, patient_id: str, value: Mapping[str, Any]) -> Input | None:
         time = from_us(round(value["time"] * SECOND_US))
         if topic in ZONE_TOPICS:
-            return ZoneChange(patient_id=patient_id, time=time, utc_offset_s=value["offset"])
+            offset_s = ZONE_TOPICS[topic] * value["offset"]
+            return ZoneChange(patient_id=patient_id, time=time, utc_offset_s=offset_s)
+        questions = [own for own in self._questions if own.belongs_to(topic, str(value.get("name")))]
         ratings = defaultdict(list)
         for position, answer in enumerate(value["answers"]):
-            for question in self._questions:
-                is_asked = question.topic == topic and question.question in (
-                    answer.get("questionId"),
-                    position,
-                )
+            for question in questions:
+                is_asked = question.question in (answer.get("questionId"), position)
                 if is_asked and answer["value"] != "":  # a skipped question has an empty answer
                     share = (float(answer["value"]) - question.at_0) / (question.at_100 - question.at_0)
                     ratings[question.item].append(100 * share)
