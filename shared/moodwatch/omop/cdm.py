@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -19,6 +20,7 @@ from moodwatch.readers.wall_clock import NO_TIME_US, wall_to_utc_us
 from moodwatch.times import DAY_US, SECOND_US
 
 NO_DATE = "no date, or one outside the years 1900 to 2199"
+NO_END_DAY_US = np.datetime64("2099-12-31", "us").astype(np.int64)  # as the vocabularies write "no end"
 _NULLS = (*spellings.MISSING, "\\n")
 # Two days inside what a study can hold, to leave room for a time zone and a day's end.
 _FIRST_DAY, _LAST_DAY = np.datetime_as_string(
@@ -78,9 +80,10 @@ class Block:
         return times_us, latest_us
 
     def days_us(self, stem: str) -> Int64s:
-        """The midnight of `<stem>_date`, as if in UTC."""
+        """The midnight of `<stem>_date`, or else of `<stem>_datetime`, as if in UTC."""
         column = f"{stem}_date"
-        return self._dated(column, self[column]).midnights_us(column)
+        cells = self[column].mask(self[column] == "", self.table.cells.get(f"{stem}_datetime", ""))
+        return self._dated(column, cells).midnights_us(column)
 
     def ends_us(self, stem: str, starts_us: Int64s) -> Int64s:
         ends_us = self.times_us(stem)[1]
@@ -88,7 +91,9 @@ class Block:
         self.remark(is_early, "it ends before it starts, so its end is left empty")
         is_beyond = (ends_us == NO_TIME_US) & (starts_us != NO_TIME_US) & (self[f"{stem}_date"] != "")
         self.remark(is_beyond, "its end is outside the years 1900 to 2199, so it is left empty")
-        return np.where(is_early, NO_TIME_US, ends_us)
+        is_placeholder = self.days_us(stem) == NO_END_DAY_US
+        self.remark(is_placeholder, "its end is the placeholder 2099-12-31, so it is left empty")
+        return np.where(is_early | is_placeholder, NO_TIME_US, ends_us)
 
     def _dated(self, column: str, cells: Cells) -> Table:
         """With `cells` as that column, less the dates that a study cannot hold."""
@@ -105,6 +110,20 @@ class Cdm:
     ledger: Ledger = field(default_factory=Ledger)
     people: set[str] = field(default_factory=set)
     habits: dict[str, str] = field(default_factory=dict)  # a few rows may not show if the day comes first
+
+    @cached_property
+    def extraction_days_us(self) -> list[int]:
+        """When the data were pulled and converted. What was under way may have such a day as its end."""
+        columns = ["source_release_date", "cdm_release_date"]
+        if not any(self.has("cdm_source", column) for column in columns):
+            return []
+        return [
+            day_us
+            for block in self.blocks("cdm_source", [], columns, Filter({}, dict.fromkeys(columns, "[0-9]")))
+            for column in columns
+            for day_us in block.days_us(column.removesuffix("_date")).tolist()
+            if day_us != NO_TIME_US
+        ]
 
     def has(self, table: str, column: str) -> bool:
         return table in self.source.tables and column in self.source.columns(table)

@@ -52,7 +52,9 @@ class Span:
     known_at_us: int
     meaning: Meaning
     hospitalized: bool
-    has_end: bool  # if not, `end_us` is only the end of the day on which it was coded
+    has_end: bool  # if not, `end_us` is only the last that is known of it
+    is_ongoing: bool = False  # the source says that it, or its stay, was still going on
+    only_ends: bool = False  # it was coded as resolved, so it can end an episode but not begin one
 
 
 @lru_cache(maxsize=100_000)
@@ -72,22 +74,36 @@ def meaning_of_name(concept_name: str) -> Meaning | None:
 def join_episodes(mentions: Iterable[Span]) -> Iterator[Span]:
     """One patient's episodes, in order and without overlap."""
     current = None
-    for span in sorted(mentions, key=lambda span: (span.start_us, span.meaning == "remission", span)):
+    for span in sorted(
+        mentions, key=lambda own: (own.start_us, own.meaning == "remission", own.only_ends, own)
+    ):
+        if span.only_ends:
+            if current and not current.has_end and _resolves(span, current):
+                current = replace(current, end_us=span.end_us, has_end=True)
+            continue
         if current and span.meaning == "remission" and span.start_us == current.start_us:
             continue  # coded for the same visit, it tells of the outcome
         if current and (polarity := _joint_polarity(current, span)):
-            last = max(current, span, key=lambda own: own.end_us)
-            known_at_us, hospitalized = (
+            last = max(current, span, key=lambda own: (own.end_us, own.is_ongoing))
+            current = Span(
+                current.start_us,
+                last.end_us,
                 min(current.known_at_us, span.known_at_us),
+                polarity,
                 current.hospitalized or span.hospitalized,
+                last.has_end,
+                is_ongoing=(current.is_ongoing or span.is_ongoing) and not last.has_end,
             )
-            current = Span(current.start_us, last.end_us, known_at_us, polarity, hospitalized, last.has_end)
             continue
         if current:
             yield replace(current, end_us=min(current.end_us, span.start_us), has_end=True)
         current = None if span.meaning == "remission" else span
     if current:
         yield current
+
+
+def _resolves(span: Span, episode: Span) -> bool:
+    return span.meaning == episode.meaning and span.start_us <= episode.end_us + RECOVERY_US
 
 
 def _joint_polarity(episode: Span, span: Span) -> Meaning | None:

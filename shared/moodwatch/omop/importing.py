@@ -20,10 +20,10 @@ from moodwatch.omop.visits import Stay, read_people, read_stays
 from moodwatch.omop.vocabulary import STEMS, read_vocabulary
 from moodwatch.omop.writing import StudyWriter
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
-from moodwatch.readers.study_tables import PATIENTS_FILE
+from moodwatch.readers.study_tables import OMOP_FOLDER, PATIENTS_FILE
 from moodwatch.spreadsheets import csv_table
 
-UNMAPPED_FILE = "omop/unmapped.csv"  # apart from the study's own tables
+UNMAPPED_FILE = f"{OMOP_FOLDER}/unmapped.csv"
 _TABLES = ("person", *STEMS, "note", "concept")
 
 
@@ -59,7 +59,7 @@ def import_omop(
         raise InputError(out, f"is {'a file' if out.is_file() else 'not empty'}; name a new or empty folder")
     out.mkdir(parents=True, exist_ok=True)
     cdm = Cdm(source, zone or ZoneInfo("UTC"), on_rows)
-    cdm.ledger.unread_tables = sorted({*source.tables} - {*_TABLES})
+    cdm.ledger.unread_tables = sorted({*source.tables} - {*_TABLES, "cdm_source"})
     cdm.ledger.absent_tables = [table for table in _TABLES if table not in source.tables]
     # As it grows, SQLite spills the scratch tables to a private file that nothing outlives.
     with TemporaryDirectory(prefix=".", dir=out) as folder, closing(sqlite3.connect("")) as scratch:

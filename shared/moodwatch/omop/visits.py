@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from moodwatch.arrays import Bools
+from moodwatch.arrays import Bools, Int64s
 from moodwatch.omop.cdm import NO_DATE, Block, Cdm
 from moodwatch.omop.vocabulary import Vocabulary
 from moodwatch.readers.wall_clock import NO_TIME_US
@@ -16,6 +16,11 @@ _SEXES = {"8507": "male", "8532": "female"}
 # Inpatient, emergency and inpatient, inpatient hospital, intensive care; emergency (two), observation room.
 _INPATIENT_VISITS, _EMERGENCY_VISITS = ("9201", "262", "8717", "32037"), ("9203", "8870", "581385")
 _HOSPITAL_WORDS = re.compile("inpatient|emergency room|intensive care", re.IGNORECASE)
+_STILL_PATIENT = "32220"
+# CDM 5.3 says "discharge", and 5.4 "discharged".
+_DESTINATIONS = [
+    f"{stem}_to_{kind}" for stem in ("discharge", "discharged") for kind in ("concept_id", "source_value")
+]
 
 
 @dataclass(slots=True)
@@ -24,6 +29,8 @@ class Stay:
     admitted_us: int
     discharged_us: int
     is_inpatient: bool
+    is_ongoing: bool
+    last_seen_us: int  # the visit's stated end, which for an ongoing stay is only the time of the extraction
     ratings: dict[str, tuple[int, float]] = field(default_factory=dict)  # the first of each, and when
 
 
@@ -54,6 +61,8 @@ def read_stays(cdm: Cdm, vocabulary: Vocabulary, all_visits: bool) -> dict[str, 
         "visit_start_datetime",
         "visit_end_date",
         "visit_end_datetime",
+        "visit_type_concept_id",
+        *_DESTINATIONS,
     ]
     for block in cdm.blocks("visit_occurrence", required, optional):
         kinds, names = block["visit_concept_id"], vocabulary.names(block)
@@ -70,22 +79,31 @@ def read_stays(cdm: Cdm, vocabulary: Vocabulary, all_visits: bool) -> dict[str, 
         block = block.without(is_taken, "a missing or repeated visit_occurrence_id")
         admitted_us = block.times_us("visit_start")[0]
         block.remark(admitted_us == NO_TIME_US, f"{NO_DATE}, so the admission is undated")
-        discharged_us = np.where(
-            admitted_us == NO_TIME_US, NO_TIME_US, block.ends_us("visit_end", admitted_us)
-        )
+        is_dated = admitted_us != NO_TIME_US
+        ends_us = np.where(is_dated, block.ends_us("visit_end", admitted_us), NO_TIME_US)
         # The hour is for a day on which the clocks go back.
         is_inpatient = block["visit_concept_id"].isin(_INPATIENT_VISITS) | (
-            discharged_us > admitted_us + DAY_US + HOUR_US
+            ends_us > admitted_us + DAY_US + HOUR_US
         )
-        rows = zip(
-            block["person_id"],
-            admitted_us.tolist(),
-            discharged_us.tolist(),
-            is_inpatient.tolist(),
-            strict=True,
-        )
+        is_ongoing = is_dated & _is_ongoing(block, ends_us, is_inpatient.to_numpy(bool))
+        block.remark(is_ongoing & (ends_us != NO_TIME_US), "the stay was ongoing, so its end is left empty")
+        discharged_us = np.where(is_ongoing, NO_TIME_US, ends_us)
+        columns = block["person_id"], admitted_us, discharged_us, is_inpatient, is_ongoing, ends_us
+        rows = zip(*(column.tolist() for column in columns), strict=True)
         stays.update(zip(block["visit_occurrence_id"], (Stay(*row) for row in rows), strict=True))
     return stays
+
+
+def _is_ongoing(block: Block, ends_us: Int64s, is_inpatient: Bools) -> Bools:
+    """The CDM requires an end, so an ongoing stay gets the day of the extraction, and not always a mark."""
+    destinations = block.table.cells[_DESTINATIONS]
+    has_destination = ~destinations.isin(["", "0"]).all(axis=1).to_numpy(bool)
+    has_no_end = (ends_us == NO_TIME_US) | np.isin(block.days_us("visit_end"), block.cdm.extraction_days_us)
+    has_not_left = destinations.isin([_STILL_PATIENT]).any(axis=1).to_numpy(bool) | (
+        has_no_end & ~has_destination
+    )
+    is_marked = (block["visit_type_concept_id"] == _STILL_PATIENT).to_numpy(bool)
+    return np.asarray(is_marked | (is_inpatient & has_not_left), bool)
 
 
 def _is_overnight(block: Block) -> Bools:

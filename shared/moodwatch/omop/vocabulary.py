@@ -16,6 +16,7 @@ STEMS = {
     "measurement": "measurement",
     "observation": "observation",
 }
+STATUS_COLUMN = "condition_status_concept_id"
 
 
 class Concept(NamedTuple):
@@ -49,6 +50,8 @@ def read_vocabulary(cdm: Cdm) -> Vocabulary:
         cdm.on_rows(table)
         for column in concept_columns(table)[:2]:
             uses[column] = cdm.source.tally(table, column) if cdm.has(table, column) else Counter()
+    if cdm.has("condition_occurrence", STATUS_COLUMN):
+        uses[STATUS_COLUMN] = cdm.source.tally("condition_occurrence", STATUS_COLUMN)
     used = {concept_id for counts in uses.values() for concept_id in counts} - {"", "0"}
     columns = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
     concepts = {

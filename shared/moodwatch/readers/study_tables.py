@@ -57,6 +57,7 @@ class Layout:
 
 
 PATIENTS_FILE, PROFILES_FILE = "patients.csv", "profiles.csv"
+OMOP_FOLDER = "omop"  # what an import from OMOP has to report, apart from the study's own tables
 AS_RECEIVED = "as_received"  # marks a row that a running system held, whole, from exactly its `known_at`
 LAYOUTS = {
     "ema.csv": Layout(SelfReport, ("time",)),
