@@ -1,20 +1,23 @@
 """Sends a study to a running system: as its gateways would, on a virtual clock, or as an import."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
+from operator import attrgetter
 
 from sqlalchemy import Engine
 
 from moodwatch.errors import InputError
-from moodwatch.events import Chunk, DailySummary, Input, Known, Tick
+from moodwatch.events import Chunk, DailySummary, Input, Known, Profile, Tick
 from moodwatch.models.scorer import Scorer
 from moodwatch.readers.study import Study
-from moodwatch.times import DAY_US, EPOCH_US, SECOND_US, floor_to, wall_clock_us
+from moodwatch.store.database import reading
+from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, SECOND_US, floor_to, wall_clock_us
 from moodwatch_streams.history import study_history
 from moodwatch_streams.inlet import open_inlet
+from moodwatch_streams.profiles import HeldProfiles, imported_profiles, updated_profile
 from moodwatch_streams.replay import import_history, last_monitored_us, study_end_us
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
@@ -27,10 +30,31 @@ _EVENTS_PER_BATCH = 100
 OnSent = Callable[[int], None]
 
 
+def profile_changes(store: Engine, study: Study, held: HeldProfiles) -> dict[str, Profile | None]:
+    """For each patient who has a profile already, what a live sending makes of it, or None if it stays."""
+    changes = {}
+    with reading(store) as db:
+        for patient_id in study.patient_ids:
+            if versions := held.versions(db, patient_id):
+                known_at_us, fields = study.stated_profiles(patient_id)[-1]
+                # patients.csv has no dates, so it speaks of the present.
+                changes[patient_id] = updated_profile(versions[-1], fields, known_at_us or MAX_TIME_US)
+    return changes
+
+
 async def publish_live(
-    study: Study, spool: Spool, settings: Settings, speed: float | None, shift: bool, on_sent: OnSent
-) -> None:
-    """With `shift`, the study moves in time so that the sending catches up with the clock as it ends."""
+    study: Study,
+    spool: Spool,
+    changes: Mapping[str, Profile | None],
+    settings: Settings,
+    speed: float | None,
+    shift: bool,
+    on_sent: OnSent,
+) -> int:
+    """Returns the number of events sent. `changes` take the place of their patients' profiles in the study.
+
+    With `shift`, the study moves in time so that the sending catches up with the clock as it ends.
+    """
     began_us = wall_clock_us()
 
     def send_time_us(known: Known[Input]) -> int:
@@ -40,10 +64,14 @@ async def publish_live(
     shift_us = floor_to(ends_us - spool.last_us, EPOCH_US) if shift else 0
 
     def timed_events() -> Iterator[Known[Input]]:
-        return (Known(_shifted(known.event, shift_us), send_time_us(known)) for known in spool.events())
+        yield from (Known(profile, began_us) for profile in changes.values() if profile)
+        for known in spool.events():
+            if not (isinstance(known.event, Profile) and known.event.patient_id in changes):
+                yield Known(_shifted(known.event, shift_us), send_time_us(known))
 
     if reason := next(filter(None, (refusal(known, settings.rules) for known in timed_events())), None):
         raise InputError(study.path, f"{reason}. Nothing was sent; see --import and --shift")
+    count = 0
     async with open_inlet(settings) as inlet:
         batch: list[Input] = []
         for known in timed_events():
@@ -53,7 +81,9 @@ async def publish_live(
                 batch = []
             await asyncio.sleep(max(known.known_at_us - wall_clock_us(), 0) / SECOND_US)
             batch.append(known.event)
+            count += 1
         await inlet(batch)
+    return count
 
 
 async def publish_on_virtual_clock(study: Study, spool: Spool, settings: Settings, on_sent: OnSent) -> None:
@@ -78,9 +108,17 @@ async def publish_on_virtual_clock(study: Study, spool: Spool, settings: Setting
                 await (await publisher.enqueue(topic, Tick(), partition=lane, known_at_us=until_us + 1))
 
 
-def import_patient(store: Engine, study: Study, patient_id: str, model: Scorer, rules: Rules) -> None:
+def import_patient(
+    store: Engine, study: Study, patient_id: str, held: HeldProfiles, model: Scorer, rules: Rules
+) -> None:
     history = study_history(study, patient_id)
     until_us = min(last_monitored_us(history) or 0, wall_clock_us())
+    with reading(store) as db:
+        versions = held.versions(db, patient_id)
+    if versions:
+        profiles = imported_profiles(versions, study.stated_profiles(patient_id), wall_clock_us())
+        others = (known for known in history.records if not isinstance(known.event, Profile))
+        history = replace(history, records=sorted([*profiles, *others], key=attrgetter("known_at_us")))
     import_history(store, history, until_us, model, replace(rules, mode="import"))
 
 

@@ -65,6 +65,7 @@ def enroll(
     from moodwatch.store.erasure import refuse_erased
     from moodwatch.store.gateways import assign_patients
     from moodwatch.store.teams import assign_team
+    from moodwatch_streams.profiles import held_profiles
 
     if bool(patient_ids) == bool(roster):
         raise MoodwatchError("name the patients, or else give a table of them with --from")
@@ -77,14 +78,16 @@ def enroll(
     given = {
         name: value for name, value in {**options, "birth_year": birth_year}.items() if value is not None
     }
-    with transaction(data) as db:
-        refuse_erased(db, patient_ids)
-        profiles = [_changed_profile(db, given | row) for row in rows]
-        if gateway is not None:
-            assign_patients(db, gateway, patient_ids)
-        if team is not None:
-            assign_team(db, team, patient_ids)
-    send([*profiles, *(_enrollment(one, "active") for one in patient_ids)], settings_with(data=data))
+    with existing_store(settings := settings_with(data=data)) as store:
+        held = held_profiles(settings, store)
+        with store.begin() as db:
+            refuse_erased(db, patient_ids)
+            profiles = [_changed_profile(held.current(db, row["patient_id"]), given | row) for row in rows]
+            if gateway is not None:
+                assign_patients(db, gateway, patient_ids)
+            if team is not None:
+                assign_team(db, team, patient_ids)
+    send([*profiles, *(_enrollment(one, "active") for one in patient_ids)], settings)
     who = f"{patient_ids[0]} is" if len(patient_ids) == 1 else f"{len(patient_ids):,} patients are"
     terminal.out.print(f"{who} active.")
 
@@ -206,15 +209,12 @@ def _read_roster(path: Path) -> list[dict[str, Any]]:
     return rows
 
 
-def _changed_profile(db: "Connection", changes: dict[str, Any]) -> "Profile":
-
+def _changed_profile(earlier: "Profile | None", changes: dict[str, Any]) -> "Profile":
     from moodwatch.events import Profile
-    from moodwatch.store.records import read_chart
 
-    earlier = read_chart(db, changes["patient_id"], ["profile"]).all_of(Profile)
     if not earlier and "timezone" not in changes:
         raise MoodwatchError(f"{changes['patient_id']} needs a time zone, such as --timezone Europe/Oslo")
-    return Profile.checked({**(dict(earlier[0]) if earlier else {}), **changes})
+    return Profile.checked({**(dict(earlier) if earlier else {}), **changes})
 
 
 def _enrollment(patient_id: str, status: Status) -> "Enrollment":

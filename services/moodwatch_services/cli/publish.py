@@ -4,11 +4,12 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moodwatch.errors import MoodwatchError, require_extra
+from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
     Bundle,
@@ -16,7 +17,6 @@ from moodwatch_services.cli.options import (
     StudyFolder,
     Timezone,
     existing_store,
-    open_study,
     settings_with,
 )
 
@@ -48,15 +48,35 @@ def publish(
         raise MoodwatchError("history keeps its own times, so --speed and --shift do not apply")
     if model and not as_import:
         raise MoodwatchError("--model scores an import; `moodwatch model use` changes the live model")
-    if as_import:
-        with existing_store(settings) as store:
-            _import(open_study(study, timezone), store, settings)
-    else:
-        _send(open_study(study, timezone), settings, speed, shift)
+    with existing_store(settings) as store:
+        opened = _open(study, timezone, store, settings)
+        if as_import:
+            _import(opened, store, settings)
+        else:
+            _send(opened, store, settings, speed, shift)
+
+
+def _open(folder: Path, timezone: str | None, store: "Engine", settings: "Settings") -> "Study":
+    from moodwatch.readers.study import read_study
+    from moodwatch.store.database import reading
+    from moodwatch_streams.profiles import held_profiles
+
+    held = held_profiles(settings, store)
+
+    def enrolled_zone(patient_id: str) -> str | None:
+        with reading(store) as db:
+            return held.zone(db, patient_id)
+
+    # A rehearsal must read the study as replay does.
+    study = read_study(folder, timezone, enrolled_zone=enrolled_zone if settings.clock == "wall" else None)
+    for notice in study.notices:
+        terminal.err.print(notice)
+    return study
 
 
 def _import(study: "Study", store: "Engine", settings: "Settings") -> None:
     from moodwatch.store.erasure import refuse_erased
+    from moodwatch_streams.profiles import held_profiles
     from moodwatch_streams.publishing import import_patient
     from moodwatch_streams.resources import open_model
     from moodwatch_streams.spool import study_events
@@ -66,22 +86,19 @@ def _import(study: "Study", store: "Engine", settings: "Settings") -> None:
         refuse_erased(db, study.patient_ids)
     with _checking(study):
         deque(study_events(study), maxlen=0)
+    held = held_profiles(settings, store)
     for patient_id in terminal.track(study.patient_ids, "Importing", len(study.patient_ids)):
-        import_patient(store, study, patient_id, model, settings.rules)
+        import_patient(store, study, patient_id, held, model, settings.rules)
     terminal.out.print(f"Imported {len(study.patient_ids):,} patients. Nobody was paged.")
 
 
-def _send(study: "Study", settings: "Settings", speed: float | None, shift: bool) -> None:
+def _send(study: "Study", store: "Engine", settings: "Settings", speed: float | None, shift: bool) -> None:
     import asyncio
 
-    from moodwatch_streams.publishing import publish_live, publish_on_virtual_clock
-    from moodwatch_streams.resources import open_store
+    from moodwatch_streams.profiles import held_profiles
+    from moodwatch_streams.publishing import profile_changes, publish_live, publish_on_virtual_clock
     from moodwatch_streams.spool import spooled
 
-    if settings.is_deployed:
-        require_extra("deployed")
-    else:
-        open_store(settings, create=False)  # says so before the reading, if there is none
     is_rehearsal = settings.clock == "virtual"
     with ExitStack() as held:
         with _checking(study):
@@ -90,10 +107,13 @@ def _send(study: "Study", settings: "Settings", speed: float | None, shift: bool
             on_sent = partial(bars.advance, bars.add_task("Publishing", total=spool.count))
             if is_rehearsal:
                 asyncio.run(publish_on_virtual_clock(study, spool, settings, on_sent))
+                count = spool.count
             else:
-                asyncio.run(publish_live(study, spool, settings, speed, shift, on_sent))
+                # Read anew, since checking the files can take long enough for somebody to edit a profile.
+                changes = profile_changes(store, study, held_profiles(settings, store))
+                count = asyncio.run(publish_live(study, spool, changes, settings, speed, shift, on_sent))
     target = settings.kafka_brokers or settings.data
-    terminal.out.print(f"Sent {spool.count:,} events for {len(study.patient_ids):,} patients to {target}.")
+    terminal.out.print(f"Sent {count:,} events for {len(study.patient_ids):,} patients to {target}.")
 
 
 @contextmanager

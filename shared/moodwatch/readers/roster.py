@@ -1,7 +1,7 @@
 """A study's patients, with their profiles."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -16,6 +16,8 @@ from moodwatch.readers.study_tables import (
 )
 from moodwatch.readers.tables import Table, read_table
 
+EnrolledZone = Callable[[str], str | None]  # a patient's zone in a running system, by their id
+
 
 def read_patients(path: Path, notices: list[str]) -> list[dict[str, Any]]:
     """The cells of each patient's row that are not empty, as fields of a profile."""
@@ -28,16 +30,16 @@ def read_patients(path: Path, notices: list[str]) -> list[dict[str, Any]]:
 class Roster:
     """Who is in the study: those in patients.csv or, without that file, whoever appears."""
 
-    def __init__(self, default_zone: ZoneInfo) -> None:
+    def __init__(self, default_zone: ZoneInfo, enrolled_zone: EnrolledZone | None = None) -> None:
         self.profiles: dict[str, Profile] = {}
+        self.with_own_zone: set[str] = set()
+        self.enrolled_zones: dict[str, str] = {}
         self._default_zone = default_zone
-        self._with_own_zone: set[str] = set()
+        self._enrolled_zone = enrolled_zone
         self._closed = False
 
     def read(self, path: Path, notices: list[str]) -> None:
         for fields in read_patients(path, notices):
-            if "timezone" in fields:
-                self._with_own_zone.add(fields["patient_id"])
             self._add(fields)
         self._closed = True
 
@@ -64,7 +66,7 @@ class Roster:
         return {patient_id: profile.zone for patient_id, profile in self.profiles.items()}
 
     def without_zone(self) -> list[str]:
-        return sorted(self.profiles.keys() - self._with_own_zone)
+        return sorted(self.profiles.keys() - self.with_own_zone - self.enrolled_zones.keys())
 
     def lookalike_notices(self) -> list[str]:
         groups = defaultdict(list)
@@ -75,7 +77,14 @@ class Roster:
 
     def _add(self, fields: Mapping[str, object]) -> None:
         profile = Profile.model_validate({"timezone": self._default_zone.key, **fields})
-        self.profiles[profile.patient_id] = profile
+        patient_id = profile.patient_id
+        if zone := self._enrolled_zone and self._enrolled_zone(patient_id):
+            self.enrolled_zones[patient_id] = zone
+        if "timezone" in fields:
+            self.with_own_zone.add(patient_id)
+        elif zone:
+            profile = profile.model_copy(update={"timezone": zone})
+        self.profiles[patient_id] = profile
 
 
 def loosely(patient_id: str) -> str:

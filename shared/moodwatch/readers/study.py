@@ -1,7 +1,7 @@
 """A study folder: patients, their records, and their recordings or epochs. See docs/reference/studies.md."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from os import PathLike
@@ -17,10 +17,11 @@ from moodwatch.events import Admission, Known, Profile, Record
 from moodwatch.privacy.events import deidentified
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE, Admissions, read_admissions
 from moodwatch.readers.headers import did_you_mean
-from moodwatch.readers.roster import Roster
+from moodwatch.readers.roster import EnrolledZone, Roster
 from moodwatch.readers.study_epochs import check_epochs_file, read_epochs
 from moodwatch.readers.study_tables import (
     LAYOUTS,
+    OMOP_FOLDER,
     PATIENTS_FILE,
     PROFILES_FILE,
     Rows,
@@ -37,6 +38,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet")
 @dataclass(frozen=True)
 class _Patient:
     profile: Profile
+    states_zone: bool  # if not, the profile's zone only serves to read the patient's times
     rows: dict[str, Rows]  # by file name
     epochs_file: Path | None
     recordings_folder: Path | None
@@ -68,6 +70,15 @@ class Study:
     def profile(self, patient_id: str) -> Profile:
         return self._patients[patient_id].profile
 
+    def stated_profiles(self, patient_id: str) -> list[tuple[int, dict[str, object]]]:
+        """Each version of the profile in order: when it was known, and the fields that the study fills in."""
+        patient = self._patients[patient_id]
+        assumed = set() if patient.states_zone or PROFILES_FILE in patient.rows else {"timezone"}
+        return [
+            (known.known_at_us, known.event.model_dump(exclude_unset=True, exclude=assumed))
+            for known in self.records(patient_id, Profile)
+        ]
+
     def records(self, patient_id: str, *models: type[Record], foresight: bool = True) -> list[Known[Record]]:
         """The profile and then every record, or those of `models`, in order of `known_at_us`, kind and key.
 
@@ -96,16 +107,20 @@ class Study:
 
 
 def read_study(
-    path: str | PathLike[str], timezone: str | None = None, *, only: Collection[str] = _PARTS
+    path: str | PathLike[str],
+    timezone: str | None = None,
+    *,
+    only: Collection[str] = _PARTS,
+    enrolled_zone: EnrolledZone | None = None,
 ) -> Study:
     """Read and check a study folder, or `only` some of its parts.
 
-    `timezone` is for patients who have none; without it they are in UTC.
+    A patient's zone is that in patients.csv, else their `enrolled_zone`, else `timezone`, else UTC.
     """
     folder = Path(path)
     notices: list[str] = []
     parts = {name: entry for name, entry in _find_parts(folder, notices).items() if name in only}
-    roster = Roster(zone_named(timezone or "UTC"))
+    roster = Roster(zone_named(timezone or "UTC"), enrolled_zone)
     if PATIENTS_FILE in parts:
         roster.read(parts[PATIENTS_FILE], notices)
 
@@ -138,17 +153,34 @@ def read_study(
     if not roster.profiles:
         raise InputError(folder, "; ".join(["holds no patients", *notices]))
     notices += roster.lookalike_notices()
-    if timezone is None and (zoneless := roster.without_zone()):
-        who = zoneless[0] if len(zoneless) == 1 else f"{zoneless[0]} and {len(zoneless) - 1:,} more"
-        notices.append(
-            f"{folder}: no time zone is given for {who}, so their days and any times without an offset are"
-            f" read as UTC; give one in {PATIENTS_FILE} or with --timezone"
-        )
+    notices += _zone_notices(folder, roster, timezone)
+    with_stated_zone = roster.with_own_zone.union(roster.without_zone() if timezone else ())
+    if (folder / OMOP_FOLDER).is_dir():
+        # Such a study gives everyone the zone of a database's clocks, which need not be where they live.
+        with_stated_zone -= roster.enrolled_zones.keys()
     patients = {
-        name: _Patient(profile, rows[name], epochs.get(name), recordings.get(name))
+        name: _Patient(profile, name in with_stated_zone, rows[name], epochs.get(name), recordings.get(name))
         for name, profile in roster.profiles.items()
     }
     return Study(folder, notices, patients, admissions)
+
+
+def _zone_notices(folder: Path, roster: Roster, timezone: str | None) -> Iterator[str]:
+    if timezone is None and (zoneless := roster.without_zone()):
+        yield (
+            f"{folder}: no time zone is given for {_some_of(zoneless)}, so their days and any times without"
+            f" an offset are read as UTC; give one in {PATIENTS_FILE} or with --timezone"
+        )
+    elsewhere = {name for name, zone in roster.enrolled_zones.items() if zone != timezone}
+    if timezone and (overruled := sorted(elsewhere - roster.with_own_zone)):
+        yield (
+            f"{folder}: --timezone does not apply to {_some_of(overruled)}, whose times without an offset are"
+            " read in the zone in which they are enrolled"
+        )
+
+
+def _some_of(patient_ids: list[str]) -> str:
+    return patient_ids[0] + (f" and {len(patient_ids) - 1:,} more" if len(patient_ids) > 1 else "")
 
 
 def _find_parts(folder: Path, notices: list[str]) -> dict[str, Path]:
