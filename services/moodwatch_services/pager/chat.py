@@ -61,4 +61,5 @@ class ChatSender:
         service = open_service(self._route)
         service.socket_connect_timeout = service.socket_read_timeout = self._timeout_s
         body = f"{message.link}\n\nReference: {message.page_id}"
-        return bool(service.notify(title=message.summary, body=body))
+        # Unless it is told the format, Apprise takes the text for the service's own, which is often HTML.
+        return bool(service.notify(title=message.summary, body=body, body_format="text"))
