@@ -1,1 +1,1 @@
-"""Best-effort de-identification of clinical notes. See docs/reference/notes.md."""
+"""Best-effort de-identification of notes (docs/reference/notes.md), and whom a rejected record names."""
