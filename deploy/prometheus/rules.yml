@@ -34,7 +34,23 @@ groups:
         expr: max by (route) (moodwatch_route_down) > 0
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: "The route {{ $labels.route }} keeps failing, or has refused a page."}
+        annotations: {summary: "The route {{ $labels.route }} keeps failing."}
+
+      - alert: MoodwatchRouteRefusing
+        expr: max by (route) (moodwatch_route_refused) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The route {{ $labels.route }} has refused a message. `moodwatch route list` says why."}
+
+      - alert: MoodwatchAnswersLost
+        expr: max by (route) (moodwatch_route_answers_lost) > 0
+        labels: {severity: warning}
+        annotations: {summary: "PagerDuty's acknowledgements on {{ $labels.route }} cannot be used. Run `moodwatch doctor`."}
+
+      - alert: MoodwatchAlertsUnreached
+        expr: max(moodwatch_unreached_alerts) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: The pages about an unanswered alert have reached nobody who is responsible.}
 
       - alert: MoodwatchPagerStopped
         expr: max(moodwatch_pager_wait_seconds) > 120

@@ -13,7 +13,7 @@ from moodwatch.store.database import reading
 from moodwatch.store.deliveries import ChannelHealth, channel_health
 from moodwatch.store.health import count_open_failures, read_health
 from moodwatch.store.outbox import Output
-from moodwatch.store.pagings import unrouted_alerts
+from moodwatch.store.pagings import unreached_alerts, unrouted_alerts
 from moodwatch.times import SECOND_US, wall_clock_us
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.topics import INPUT_TOPICS
@@ -60,6 +60,7 @@ class StoreCollector(Collector):
             with reading(self._store) as db:
                 health, channels, unrouted = read_health(db), channel_health(db), unrouted_alerts(db)
                 failures = count_open_failures(db)
+                unreached = unreached_alerts(db)
         except DBAPIError:
             health = None
         yield GaugeMetricFamily("moodwatch_store_up", "Whether the store answers.", int(health is not None))
@@ -86,7 +87,11 @@ class StoreCollector(Collector):
             faults.add_metric([cause], count)
         yield faults
         by_route: dict[tuple[str, str], Callable[[ChannelHealth], float]] = {
-            ("route_down", "Whether a route keeps failing, or has refused a page."): lambda c: c.is_down,
+            ("route_down", "Whether a route keeps failing."): lambda c: c.is_down,
+            ("route_refused", "Messages that a route has refused."): lambda c: c.refused,
+            ("route_answers_lost", "Whether PagerDuty's answers are unusable."): lambda c: bool(
+                c.answer_error
+            ),
             ("route_wait_seconds", "How long a route's oldest page has waited."): lambda c: age_s(
                 c.oldest_waiting_us
             ),
@@ -102,6 +107,7 @@ class StoreCollector(Collector):
             ("rejected_records", "Records that wait for an operator.", health.rejected_records),
             ("undelivered_alerts", "Messages that have not reached their topic or route.", undelivered),
             ("unrouted_alerts", "Open onset alerts with no route to anybody.", unrouted),
+            ("unreached_alerts", "Unanswered alerts whose pages have reached nobody responsible.", unreached),
             ("epoch_wait_seconds", "How overdue the oldest epoch is.", age_s(health.oldest_due_epoch_us)),
             ("score_wait_seconds", "How overdue the oldest score is.", age_s(health.oldest_due_score_us)),
             ("pager_wait_seconds", "How overdue the pager's work is.", pager_wait_s),

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from moodwatch.alerts.policy import weigh_score
-from moodwatch.alerts.routing import Route, plan_pages
+from moodwatch.alerts.routing import PageStatus, Route, plan_pages
 from moodwatch.alerts.state import PolicyState
 from moodwatch.alerts.teams import Hours, Team
 from moodwatch.times import HOUR_US, from_us, to_us
@@ -33,12 +33,13 @@ def moment_us(text):
 
 def pages_from(start, team=TEAM, routes=ROUTES, risk=0.6, **fields):
     [alert] = weigh_score(PolicyState(), score(0, risk, live=True, **fields)).raised
-    now_us, next_rung_us, queued, paged = moment_us(start), 0, [], []
+    now_us, queued, paged = moment_us(start), {}, []
+    addressees = {route.name: route.addressee for route in routes}
     while now_us is not None:
-        plan = plan_pages(alert, team, routes, queued, next_rung_us, now_us)
-        queued += plan.pages
+        plan = plan_pages(alert, team, routes, queued, now_us)
+        queued |= {page: PageStatus(addressees[page.route], "sent", now_us) for page in plan.pages}
         paged += [f"{from_us(now_us).astimezone(OSLO):%a %H:%M} {page.route}" for page in plan.pages]
-        now_us, next_rung_us = plan.look_again_us, plan.next_rung_us
+        now_us = plan.look_again_us
     return paged
 
 

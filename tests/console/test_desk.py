@@ -8,23 +8,27 @@ import pytest
 
 from moodwatch.alerts.faults import Fault
 from moodwatch.alerts.routing import Route
+from moodwatch.alerts.teams import Team
 from moodwatch.events import SYSTEM, Episode
 from moodwatch.features.drift import describe_inputs
 from moodwatch.features.measures import MEASURES
 from moodwatch.models.bundle_files import MANIFEST_FILE
 from moodwatch.models.detector import Detector
-from moodwatch.store.accounts import change_account
+from moodwatch.store.accounts import Account, add_account, change_account
 from moodwatch.store.bundles import Switch, write_switch
 from moodwatch.store.pseudonyms import give_pseudonyms, pseudonyms_of
 from moodwatch.store.results import read_alerts
 from moodwatch.store.routes import Condition, save_route, write_condition
 from moodwatch.store.schema.console import snapshots
 from moodwatch.store.schema.models import bundle_files
+from moodwatch.store.teams import save_team
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console import worklist
 from moodwatch_services.console.panels import recurrence
+from moodwatch_services.pager.messages import Reply
 from moodwatch_streams.stages.alerting import report_faults
+from tests.servers.site import NOWHERE, Site
 
 
 def day(days_ago):
@@ -182,6 +186,31 @@ def test_a_dead_channel_shows_to_its_own_team_on_the_worklist(clinic):
     assert "not getting through on the route ward-hook" in nora.get("/").text
     assert "timed out" in nora.get("/programme").text
     assert "ward-hook" not in clinic.client("sam").get("/programme").text
+
+
+def test_a_refusal_and_an_alert_that_has_reached_nobody_show_with_the_reason(clinic):
+    clinic.at_risk("refused", team="south")
+    site = Site(clinic.store)
+    site.route("sams", "webhook", NOWHERE, audience="member", recipient="sam")
+    for _ in range(2):
+        site.turn(wall_clock_us(), sams=Reply("refused", "HTTP 422"))
+    sam = clinic.client("sam")
+    assert "have reached nobody who is responsible" in sam.get("/").text
+    assert ["HTTP 422" in sam.get(path).text for path in ("/", "/patient?id=refused")] == [True, True]
+
+
+def test_a_disabled_account_is_not_offered_a_snooze_and_cannot_own_one(either_clinic):
+    clinic = either_clinic
+    with clinic.store.begin() as db:
+        save_team(db, Team(name="west", members=("walt", "wanda")))
+    with clinic.access_store.begin() as db:
+        add_account(db, Account("walt", disabled=True))
+        add_account(db, Account("wanda"))
+    alert, cora = clinic.at_risk("snoozer", team="west"), clinic.client("cora")
+    page = cora.get("/patient?id=snoozer").text
+    assert ('value="walt"' in page, 'value="wanda"' in page) == (False, True)
+    fields = {"alert_id": alert.alert_id, "note": "Away", "owner": "walt"}
+    assert "disabled account" in cora.post("/api/patient/snooze?id=snoozer", json=fields).json()["detail"]
 
 
 def test_drift_is_judged_against_the_bundles_training_weeks(either_clinic):

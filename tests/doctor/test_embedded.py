@@ -21,10 +21,11 @@ from moodwatch.store.progress import Progress, write_progress
 from moodwatch.store.routes import Condition, write_condition
 from moodwatch.store.teams import assign_team, save_team
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, wall_clock_us
+from moodwatch_services.pager.messages import Reply
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.alerting import report_faults
-from tests.servers.site import PATIENT, SECRETS, Site
+from tests.servers.site import NOWHERE, PATIENT, SECRETS, Site
 
 DEMO_BUNDLE = files("moodwatch_services") / "demo_bundle"
 
@@ -163,6 +164,26 @@ def test_scores_that_a_wrong_clock_left_behind_are_noticed_and_the_advice_mends_
     site.runner.advance(Detector())
     assert "keeping up: scorer" in doctor()("ok", "workers")
     assert site.run(oldest_due_score_us) <= wall_clock_us() + DAY_US
+
+
+def test_what_keeps_a_page_or_its_answer_from_arriving_is_named(doctor, site, tmp_path):
+    site.run(save_team, Team(name="north", members=("ana",)))
+    site.run(assign_team, "north", [PATIENT])
+    site.route("duty", "pagerduty", NOWHERE, audience="member", recipient="ana")
+    site.route("record", "fhir", NOWHERE, kinds=["onset"], identifier_system="urn:mrn")
+    site.score(0, 0.6)
+    for _ in range(2):
+        site.turn(
+            wall_clock_us(), Reply("failed", "HTTP 500"), record=Reply("refused", "HTTP 404, not-found")
+        )
+    with open_embedded(tmp_path / "data" / "console").begin() as db:
+        add_account(db, Account("ana", disabled=True))
+    report = doctor()
+    for words in ("no --answer-secret", "ana, who is disabled", "route record: 1 (HTTP 404, not-found)"):
+        assert words in report("warning")
+    for words in ("no route to anybody: 1", "reached nobody who is responsible: 1"):
+        assert words in report("failed")
+    assert "record is down" not in report.text
 
 
 def test_each_bundle_is_opened_whatever_became_of_the_others(doctor, tmp_path):

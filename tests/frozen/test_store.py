@@ -18,7 +18,7 @@ from moodwatch.readers.study import read_study
 from moodwatch.store import accounts, attempts, audit, bundles, gateways, sessions, teams
 from moodwatch.store.chunks import read_chunks
 from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres, peek_postgres
-from moodwatch.store.deliveries import due_deliveries
+from moodwatch.store.deliveries import due_deliveries, read_deliveries
 from moodwatch.store.epochs import read_epochs
 from moodwatch.store.erasure import erased_among
 from moodwatch.store.migrations import upgrade
@@ -31,13 +31,14 @@ from moodwatch.store.routes import require_route
 from moodwatch.store.schema import metadata
 from moodwatch.store.snapshots import read_snapshots
 from moodwatch.store.worklist import open_alerts, standings
-from moodwatch.times import MAX_TIME_US
+from moodwatch.times import MAX_TIME_US, wall_clock_us
 from moodwatch_services.console.panels import recurrence
 from moodwatch_services.console.passwords import is_password
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.alerting import act
 from tests.frozen.examples import signals
+from tests.servers.site import Site
 from tests.servers.timescale import new_database
 from tests.timelines import at, at_us, reports
 
@@ -77,9 +78,18 @@ def load_into_postgres(files, url):
     store.dispose()
 
 
+@pytest.fixture
+def alterations():
+    """Statements to run on the patients' file and on the console's, before they are upgraded."""
+    return "", ""
+
+
 @pytest.fixture(params=["sqlite", "timescale"])
-def stores(request, tmp_path):
+def stores(request, tmp_path, alterations):
     files = thaw(FROZEN / "v1", tmp_path)
+    for folder, script in zip((tmp_path, tmp_path / "console"), alterations, strict=True):
+        with closing(sqlite3.connect(folder / SQLITE_FILE)) as db:
+            db.executescript(script)
     if request.param == "sqlite":
         opened = open_embedded(tmp_path), open_embedded(tmp_path / "console")
     else:
@@ -170,6 +180,32 @@ def test_the_runner_goes_on_and_repeats_no_score_or_alert(stores):
         answer = {"time": at(26, 13), "act": "acknowledge", "by": "ben", "alert_id": OPEN_ONSET}
         [seen] = act(db, Action(patient_id="sim-2", **answer))
         assert (seen.status, open_alerts(db, ["north"], "onset")) == ("acknowledged", [seen])
+
+
+_LEFT_BEHIND = """
+UPDATE teams SET body = json_set(body, '$.hours', json('null'));
+UPDATE routes SET body = json_set(body, '$.audience', 'member', '$.recipient', 'ana');
+UPDATE deliveries SET member = 'ana';
+INSERT INTO routes SELECT 'bens', json_set(body, '$.name', 'bens', '$.recipient', 'ben'), 0, 0, 0, NULL, NULL
+    FROM routes;
+INSERT INTO rejected (rejection_id, time_us, topic, reason, payload)
+    VALUES ('misspelt', 0, 'ema', 'why', CAST('{"patientId": "sim-3"}' AS BLOB));
+"""
+
+
+@pytest.mark.parametrize("alterations", [(_LEFT_BEHIND, "UPDATE accounts SET disabled = 1")], ids=["ana"])
+def test_an_account_that_was_disabled_and_a_patient_who_was_erased_are_so_throughout(stores):
+    site = Site(stores[0])
+    assert {route for route, _ in site.turn(wall_clock_us())} == {"bens"}
+    assert [one.patient_id for one in site.run(lambda db: list(list_rejections(db)))] == ["sim-2"]
+
+
+@pytest.mark.parametrize("alterations", [("UPDATE deliveries SET state = 'sent'", "")], ids=["sent"])
+def test_a_page_that_had_arrived_is_not_sent_again(stores):
+    site = Site(stores[0])
+    assert site.turn(wall_clock_us()) == []
+    assert {one.state for one in site.run(read_deliveries, "sim-2")} == {"sent"}
+    assert site.metric("unreached_alerts") == 0
 
 
 def test_the_export_reads_back_as_what_the_store_holds(tmp_path):

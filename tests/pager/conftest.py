@@ -3,9 +3,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from moodwatch.store.database import open_embedded
+from moodwatch.store.database import open_embedded, open_postgres
 from tests.servers.receiver import Receiver
 from tests.servers.site import Site
+from tests.servers.timescale import new_database
 
 
 @pytest.fixture(autouse=True)
@@ -20,6 +21,16 @@ def _nothing_leaves_this_machine(monkeypatch):
 @pytest.fixture
 def site(tmp_path):
     return Site(open_embedded(tmp_path / "data"))
+
+
+@pytest.fixture(params=["sqlite", "timescale"])
+def either_site(request):
+    if request.param == "sqlite":
+        yield request.getfixturevalue("site")
+    else:
+        store = open_postgres(new_database(request.getfixturevalue("timescale")))
+        yield Site(store)
+        store.dispose()
 
 
 @pytest.fixture

@@ -12,14 +12,20 @@ import trustme
 from aiosmtpd.controller import Controller
 from fhirclient.models.bundle import Bundle
 
+from moodwatch.alerts.teams import Team
 from moodwatch.errors import MoodwatchError
+from moodwatch.store.accounts import Account, add_account
+from moodwatch.store.deliveries import channel_health
+from moodwatch.store.teams import assign_team, save_team
+from moodwatch.times import wall_clock_us
 from moodwatch_services.pager.addresses import check_url
 from moodwatch_services.pager.answers import create_answers_app
 from moodwatch_services.pager.fhir import transaction
+from moodwatch_services.pager.outbox import claim
 from moodwatch_services.pager.routes import send_test_page
 from moodwatch_services.pager.settings import PagerSettings
 from tests.servers.processes import free_port
-from tests.servers.site import CONSOLE, PATIENT, SECRETS
+from tests.servers.site import CONSOLE, NOWHERE, PATIENT, SECRETS
 
 
 def answer(
@@ -30,16 +36,17 @@ def answer(
     kind="acknowledged",
     agent="user_reference",
     field="incident_key",
+    envelope="event",
 ):
     event = {
         "event_type": f"incident.{kind}",
         "agent": {"type": agent, "summary": "Ben Ode"},
         "data": {field: key},
     }
-    body = json.dumps({"event": event}).encode()
+    body = json.dumps({envelope: event}).encode()
     signatures = f"v1={'0' * 64},v1={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
     client = httpx.AsyncClient(transport=httpx.ASGITransport(create_answers_app(site.store)))
-    headers = {"X-PagerDuty-Signature": signatures}
+    headers = {"X-PagerDuty-Signature": signatures} if secret else {}
     posting = client.post(f"http://gateway/v1/pagerduty/{route}", content=body, headers=headers)
     return asyncio.run(posting).status_code
 
@@ -81,7 +88,7 @@ def test_only_a_signed_answer_by_a_person_who_was_paged_counts(site, receiver):
         site.wait_for(lambda: site.alert.status == "delivered")
     key, title = duty.accepted[0].json["dedup_key"], duty.accepted[0].json["payload"]["summary"]
 
-    assert [answer(site, key, secret="wrong"), answer(site, key, route="unknown")] == [401, 401]
+    assert [answer(site, key, secret=secret) for secret in ("wrong", "")] == [202, 401]
     assert answer(site, "x" * 300_000) == 413
     for ignored in ({"route": "other"}, {"agent": "service_reference"}, {"kind": "annotated"}):
         assert answer(site, key, **ignored) == 204
@@ -89,7 +96,50 @@ def test_only_a_signed_answer_by_a_person_who_was_paged_counts(site, receiver):
     assert (answer(site, title, field="title"), site.alert.status) == (204, "acknowledged")
 
 
-def test_an_email_holds_a_pseudonym_and_a_link_and_is_retried(site):
+@pytest.mark.parametrize(
+    ("secret", "fault", "cause"),
+    [
+        (None, {}, "no --answer-secret"),
+        ("shared", {"secret": "old"}, "signature does not match"),
+        ("shared", {"route": "former-name"}, "names no route"),
+        ("shared", {"envelope": "messages"}, "not a v3 webhook event"),
+    ],
+)
+def test_an_unusable_answer_suspends_no_webhook_acknowledges_nothing_and_is_shown(site, secret, fault, cause):
+    site.route("duty", "pagerduty", NOWHERE, answer_secret=secret)
+    site.score(0, 0.6)
+    [batch] = claim(site.store, PagerSettings(), (), wall_clock_us())
+    assert answer(site, f"mw-{'0' * 24}-1", **fault) == 202
+    assert site.metric("route_answers_lost") == 0  # a stranger cannot raise the warning
+
+    key = batch.messages[0].page_id
+    assert [answer(site, key, **fault) for _ in range(3)] == [202] * 3
+    assert (site.alert.status, site.metric("route_answers_lost")) == ("open", 1)
+    assert cause in site.run(channel_health)[0].answer_error
+
+    if secret is None:
+        site.route("duty", "pagerduty", NOWHERE, answer_secret="shared")
+    assert (answer(site, key), site.alert.status, site.metric("route_answers_lost")) == (
+        204,
+        "acknowledged",
+        0,
+    )
+
+
+def test_a_disabled_member_cannot_acknowledge_from_their_phone(site):
+    site.run(save_team, Team(name="north", members=("ben",)))
+    site.run(assign_team, "north", [PATIENT])
+    site.route("duty", "pagerduty", NOWHERE, answer_secret="shared", audience="member", recipient="ben")
+    site.score(0, 0.6)
+    [batch] = claim(site.store, PagerSettings(), (), wall_clock_us())
+    site.run(add_account, Account("ben", disabled=True))
+    assert (answer(site, batch.messages[0].page_id), site.alert.status) == (204, "open")
+
+
+@pytest.mark.parametrize(
+    ("option", "kind", "line_end"), [("", "plain", "\n"), ("&format=html", "html", "<br")]
+)
+def test_an_email_holds_a_pseudonym_and_a_link_on_its_own_line_and_is_retried(site, option, kind, line_end):
     class Mailbox(list):
         async def handle_DATA(self, server, session, envelope):
             self.append(message_from_bytes(envelope.content, policy=policy.default))
@@ -99,7 +149,9 @@ def test_an_email_holds_a_pseudonym_and_a_link_and_is_retried(site):
     server.start()
     try:
         site.route(
-            "mail", "apprise", f"mailto://127.0.0.1:{server.port}?from=mw@example.org&to=ana@example.org"
+            "mail",
+            "apprise",
+            f"mailto://127.0.0.1:{server.port}?from=mw@example.org&to=ana@example.org{option}",
         )
         site.score(0, 0.6)
         with site.pager():
@@ -108,8 +160,8 @@ def test_an_email_holds_a_pseudonym_and_a_link_and_is_retried(site):
         server.stop()
 
     first, second = (mail.get_body().get_content() for mail in mails)
-    assert first == second
-    assert f"{CONSOLE}/p/{mails[1]['subject'].split()[-1]}" in second
+    assert (first, mails[1].get_body().get_content_subtype()) == (second, kind)
+    assert f"{CONSOLE}/p/{mails[1]['subject'].split()[-1]}{line_end}" in second.replace("\r", "")
     assert PATIENT not in mails[1]["subject"] + second
 
 

@@ -10,7 +10,6 @@ from standardwebhooks import Webhook
 from moodwatch.alerts.teams import Team
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.deliveries import channel_health, read_deliveries
-from moodwatch.store.erasure import erase_patient, holds_patient
 from moodwatch.store.pagings import unrouted_alerts
 from moodwatch.store.progress import Progress, write_progress
 from moodwatch.store.pseudonyms import patient_called
@@ -18,22 +17,9 @@ from moodwatch.store.routes import retry_route
 from moodwatch.store.teams import assign_team, save_team
 from moodwatch.times import HOUR_US, MINUTE_US, SECOND_US, from_us, wall_clock_us
 from moodwatch_services.pager.messages import Reply
-from moodwatch_services.pager.outbox import claim, settle
-from moodwatch_services.pager.settings import PagerSettings
 from moodwatch_streams.metrics import StoreCollector
-from tests.servers.site import CONSOLE, PATIENT, SECRETS, Site
+from tests.servers.site import CONSOLE, NOWHERE, PATIENT, SECRETS, Site
 from tests.servers.system import System
-
-NOWHERE = "http://127.0.0.1:1"  # for tests that claim and settle, and send nothing
-
-
-def turn(site, now_us, reply=Reply("sent")):  # noqa: B008
-    """One turn of a pager at a time of the test's choosing, with every destination giving `reply`."""
-    batches = claim(site.store, PagerSettings(), (), now_us)
-    for batch in batches:
-        batch.replies.update(dict.fromkeys(range(len(batch.messages)), reply))
-    settle(site.store, batches, now_us)
-    return [(batch.route.name, message.event) for batch in batches for message in batch.messages]
 
 
 def test_a_webhook_is_signed_and_holds_a_pseudonym_and_a_link(site, receiver):
@@ -106,7 +92,7 @@ def test_a_channel_that_hangs_delays_no_other(site, receiver):
         assert (len(dead.received), len(alive.accepted)) == (1, 2)
 
     # A pager that is told to stop hands back what it held.
-    assert turn(site, wall_clock_us()) == [("dead", "trigger")] * 2
+    assert site.turn(wall_clock_us()) == [("dead", "trigger")] * 2
 
 
 def test_a_redirect_is_not_followed_and_no_secret_is_logged_or_stored_as_an_error(site, receiver, caplog):
@@ -126,16 +112,16 @@ def test_a_failing_route_backs_off_heeds_retry_after_and_shows_as_down(site):
     site.route("hook", "webhook", NOWHERE)
     site.score(0, 0.6, ["a", "b", "c"])
     start_us = wall_clock_us()
-    assert len(turn(site, start_us, Reply("failed", "HTTP 429", retry_after_s=120))) == 3
-    assert turn(site, start_us + 119 * SECOND_US) == []
+    assert len(site.turn(start_us, Reply("failed", "HTTP 429", retry_after_s=120))) == 3
+    assert site.turn(start_us + 119 * SECOND_US) == []
 
-    tries = [len(turn(site, start_us + s * SECOND_US, Reply("failed", "HTTP 500"))) for s in range(120, 240)]
+    tries = [len(site.turn(start_us + s * SECOND_US, Reply("failed", "HTTP 500"))) for s in range(120, 240)]
     assert max(tries) == 1
     assert 6 <= sum(tries) <= 9
     samples = {s.name: s.value for metric in StoreCollector(site.store).collect() for s in metric.samples}
     assert (samples["moodwatch_route_down"], samples["moodwatch_undelivered_alerts"]) == (1, 3)
 
-    assert [len(turn(site, start_us + HOUR_US + step)) for step in range(3)] == [1, 2, 0]
+    assert [len(site.turn(start_us + HOUR_US + step)) for step in range(3)] == [1, 2, 0]
     assert not site.run(channel_health)[0].is_down
 
 
@@ -146,17 +132,17 @@ def test_a_refusal_is_shown_and_tried_again_only_when_the_operator_says_so(site,
     site.score(0, 0.6)
     with site.pager():
         site.wait_for(lambda: site.run(channel_health)[0].is_down)
-    assert turn(site, wall_clock_us() + 24 * HOUR_US) == []
+    assert site.turn(wall_clock_us() + 24 * HOUR_US) == []
 
     assert site.run(retry_route, "hook") == 1
-    assert turn(site, wall_clock_us()) == [("hook", "trigger")]
+    assert site.turn(wall_clock_us()) == [("hook", "trigger")]
 
 
 def test_pagerduty_gets_under_120_events_in_any_minute(site):
     site.route("duty", "pagerduty", NOWHERE)
     site.score(0, 0.6, [f"p{number}" for number in range(200)])
     start_us = wall_clock_us()
-    counts = [len(turn(site, start_us + s * SECOND_US)) for s in range(0, 120, 3)]
+    counts = [len(site.turn(start_us + s * SECOND_US)) for s in range(0, 120, 3)]
 
     assert sum(counts) == 200
     assert max(sum(counts[first : first + 21]) for first in range(len(counts))) < 120
@@ -165,11 +151,11 @@ def test_pagerduty_gets_under_120_events_in_any_minute(site):
 def test_a_follow_up_never_overtakes_its_page(site):
     site.route("duty", "pagerduty", NOWHERE)
     site.score(0, 0.6)
-    turn(site, wall_clock_us(), Reply("failed", "HTTP 500"))
+    site.turn(wall_clock_us(), Reply("failed", "HTTP 500"))
     site.act("resolve", outcome="false_alarm")
 
     later_us = wall_clock_us() + HOUR_US
-    assert [turn(site, later_us + step) for step in range(3)] == [
+    assert [site.turn(later_us + step) for step in range(3)] == [
         [("duty", "trigger")],
         [("duty", "resolve")],
         [],
@@ -186,7 +172,7 @@ def test_an_unanswered_alert_climbs_the_team_and_an_ended_snooze_starts_again(si
     start_us = wall_clock_us() + SECOND_US
 
     def paged(minute):
-        return [route for route, _ in turn(site, start_us + minute * MINUTE_US)]
+        return [route for route, _ in site.turn(start_us + minute * MINUTE_US)]
 
     assert [paged(minute) for minute in (0, 29, 30)] == [["ana-hook"], [], ["ben-hook"]]
     site.act("snooze", owner="ben", note="Seeing them at two", until=from_us(start_us) + timedelta(hours=3))
@@ -202,28 +188,18 @@ def test_an_unanswered_alert_climbs_the_team_and_an_ended_snooze_starts_again(si
 
 def test_an_alert_with_no_route_is_counted_and_goes_to_the_first_one_added(site):
     site.score(0, 0.6)
-    assert (turn(site, wall_clock_us()), site.run(unrouted_alerts)) == ([], 1)
+    assert (site.turn(wall_clock_us()), site.run(unrouted_alerts)) == ([], 1)
     site.route("on-call", "webhook", NOWHERE, audience="fallback")
-    assert (turn(site, wall_clock_us()), site.run(unrouted_alerts)) == ([("on-call", "trigger")], 0)
+    assert (site.turn(wall_clock_us()), site.run(unrouted_alerts)) == ([("on-call", "trigger")], 0)
 
 
 def test_history_and_the_run_in_page_nobody(site):
     site.route("hook", "webhook", NOWHERE)
     raised = [*site.score(0, 0.6, ["imported"], live=False), *site.score(0, None, ["new"])]
     assert Counter(alert.kind for alert in raised) == {"onset": 1, "technical": 1}
-    assert turn(site, wall_clock_us()) == []
+    assert site.turn(wall_clock_us()) == []
     with pytest.raises(MoodwatchError, match="pages nobody"), site.pager(clock="virtual"):
         pass
-
-
-def test_erasure_during_a_send_leaves_nothing(site):
-    site.route("hook", "webhook", NOWHERE)
-    site.score(0, 0.6)
-    [batch] = claim(site.store, PagerSettings(), (), wall_clock_us())
-    site.run(erase_patient, PATIENT, wall_clock_us())
-    batch.replies[0] = Reply("sent")
-    settle(site.store, [batch], wall_clock_us())
-    assert not site.run(holds_patient, PATIENT)
 
 
 def test_the_heartbeat_stops_with_the_scorer(site, receiver, caplog):

@@ -29,17 +29,20 @@ class _Handler(BaseHTTPRequestHandler):
             return  # its sender was killed between the headers and the body
         with server.lock:
             answer = server.script.popleft() if server.script else server.usual
+            answer = answer(self.path, body) if callable(answer) else answer
             headers = {name.lower(): value for name, value in self.headers.items()}
             server.received.append(Received(time.time(), self.path, headers, body, answer))
         if answer in ("hang", "drop"):
             server.closing.wait(None if answer == "hang" else 0)
             self.close_connection = True
             return
-        status, headers = answer if isinstance(answer, tuple) else (answer, {})
+        status, headers, *fields = answer if isinstance(answer, tuple) else (answer, {})
+        content = json.dumps(fields[0]).encode() if fields else b""
         self.send_response(status)
-        for name, value in {"content-length": "0", **headers}.items():
+        for name, value in {"content-length": str(len(content)), **headers}.items():
             self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(content)
 
     do_GET = do_POST = respond
 
@@ -48,7 +51,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Receiver(ThreadingHTTPServer):
-    """An answer is a status, a status with headers, "hang" or "drop". After `script` comes `usual`."""
+    """After `script` comes `usual`.
+
+    An answer is a status, a status with headers and perhaps JSON, "hang", "drop", or a function that gives
+    one of those for a path and a body.
+    """
 
     request_queue_size = 128
 

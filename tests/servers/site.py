@@ -10,14 +10,18 @@ from moodwatch.store.deliveries import read_deliveries
 from moodwatch.store.results import read_alerts
 from moodwatch.store.routes import save_route
 from moodwatch.times import from_us, wall_clock_us
+from moodwatch_services.pager.messages import Reply
+from moodwatch_services.pager.outbox import claim, settle
 from moodwatch_services.pager.routes import check_route, new_signing_secret
 from moodwatch_services.pager.service import run_pager
 from moodwatch_services.pager.settings import PagerSettings
+from moodwatch_streams.metrics import StoreCollector
 from moodwatch_streams.stages.alerting import act, raise_alerts
 from tests.servers.processes import wait_for
 from tests.timelines import score
 
 PATIENT = "MRN-4711"
+NOWHERE = "http://127.0.0.1:1"  # for tests that claim and settle, and send nothing
 CONSOLE = "https://console.example"
 SECRETS = {"pagerduty": "R" * 32, "webhook": new_signing_secret()}
 
@@ -51,6 +55,20 @@ class Site:
     @property
     def deliveries(self):
         return self.run(read_deliveries, PATIENT)
+
+    def metric(self, name):
+        samples = (sample for family in StoreCollector(self.store).collect() for sample in family.samples)
+        return sum(sample.value for sample in samples if sample.name == f"moodwatch_{name}")
+
+    def turn(self, now_us, reply=Reply("sent"), **by_route):  # noqa: B008
+        """One turn of a pager at a time of the test's choosing. Unless named, a route gives `reply`."""
+        batches = claim(self.store, PagerSettings(), (), now_us)
+        for batch in batches:
+            batch.replies.update(
+                dict.fromkeys(range(len(batch.messages)), by_route.get(batch.route.name, reply))
+            )
+        settle(self.store, batches, now_us)
+        return [(batch.route.name, message.event) for batch in batches for message in batch.messages]
 
     def wait_for(self, condition):
         return wait_for(condition, "the pager", timeout_s=60, pause_s=0.05)

@@ -86,7 +86,7 @@ def role(
 
 @app.command()
 def disable(name: AccountName, data: DataFolder = None) -> None:
-    """Sign the account out and refuse it from now on. The name stays taken, for the audit log's sake."""
+    """Sign the account out, refuse it, stop paging it and end its snoozes. The name stays taken."""
     from moodwatch.store.accounts import change_account
 
     with _managing(data, f"disabled {name}") as db:

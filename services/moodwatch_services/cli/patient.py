@@ -164,7 +164,7 @@ def export(patient_id: PatientId, out: NewStudy, data: DataFolder = None) -> Non
     from moodwatch.store.export import export_patient
 
     with snapshot(data) as db:
-        _require_known(db, patient_id)
+        _require_held(db, patient_id)
         export_patient(db, patient_id, out)
     terminal.out.print(f"Wrote {out}.")
 
@@ -180,7 +180,7 @@ def erase(
     from moodwatch.times import wall_clock_us
 
     with snapshot(data) as db:
-        _require_known(db, patient_id)
+        _require_held(db, patient_id)
     if not yes:
         typer.confirm(f"Erase everything about {patient_id}? This cannot be undone", abort=True)
     with existing_store(settings_with(data=data)) as store:
@@ -194,6 +194,15 @@ def _require_known(db: "Connection", patient_id: str) -> None:
     from moodwatch.store.erasure import holds_patient
 
     if not holds_patient(db, patient_id):
+        raise MoodwatchError(f"the store holds no patient {patient_id!r}")
+
+
+def _require_held(db: "Connection", patient_id: str) -> None:
+    """A rejected record that names them may be all that there is."""
+    from moodwatch.store.erasure import holds_patient
+    from moodwatch.store.rejected import names_by_rejection
+
+    if not (holds_patient(db, patient_id) or any(patient_id in names for _, names in names_by_rejection(db))):
         raise MoodwatchError(f"the store holds no patient {patient_id!r}")
 
 

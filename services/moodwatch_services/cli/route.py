@@ -83,6 +83,10 @@ def add(
     terminal.err.print(f"Saved the route. Try it with `moodwatch route test {name}`.")
     if is_stranger:
         terminal.err.print(f"{member} is in no team, and is not paged until then. Check the spelling.")
+    if channel == "pagerduty" and not route.answer_secret:
+        terminal.err.print(
+            "Without --answer-secret, acknowledging in PagerDuty does not stop the escalation."
+        )
     if made:
         terminal.err.print("The receiver verifies pages with this secret, which is shown only once:")
         terminal.out.print(made)
@@ -144,7 +148,7 @@ def list_(data: DataFolder = None) -> None:
                 state,
                 own.waiting,
                 own.refused,
-                own.error or "",
+                own.error or own.answer_error or "",
             )
         )
     terminal.print_table(

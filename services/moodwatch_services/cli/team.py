@@ -10,6 +10,8 @@ from moodwatch_services.cli.options import (
     DataFolder,
     PatientIds,
     assigning,
+    existing_store,
+    settings_with,
     snapshot,
     transaction,
 )
@@ -88,20 +90,32 @@ def remove(name: TeamName, data: DataFolder = None) -> None:
 
 @app.command("list")
 def list_(data: DataFolder = None) -> None:
-    """List the teams. A member without a route is passed over when an alert escalates."""
+    """List the teams. A member who is disabled or has no route is passed over when an alert escalates."""
+    from moodwatch.store.accounts import disabled_names
+    from moodwatch.store.database import reading
     from moodwatch.store.routes import list_routes
     from moodwatch.store.teams import count_patients, list_teams
+    from moodwatch_services.console.access_store import open_access_store
 
     with snapshot(data) as db:
         teams, patients = list_teams(db), count_patients(db)
         reachable = {route.recipient for route, _ in list_routes(db) if route.audience == "member"}
+    settings = settings_with(data=data)
+    with existing_store(settings) as store, reading(open_access_store(settings, store)) as db:
+        disabled = disabled_names(db)
+
+    def shown(member: str) -> str:
+        return member + (
+            " (disabled)" if member in disabled else "" if member in reachable else " (no route)"
+        )
+
     rows = [
         (
             team.name,
             patients.get(team.name, 0),
             f"{team.hours} {team.timezone}" if team.hours else "always",
             f"{team.escalate_after_min} min",
-            ", ".join(member if member in reachable else f"{member} (no route)" for member in team.members),
+            ", ".join(map(shown, team.members)),
         )
         for team in teams
     ]

@@ -13,7 +13,7 @@ from fastapi import Depends, HTTPException
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM, Action, Alert, AlertKind, Episode
 from moodwatch.events.base import is_name
-from moodwatch.store.accounts import list_accounts
+from moodwatch.store.accounts import disabled_names, list_accounts
 from moodwatch.store.database import reading
 from moodwatch.store.erasure import holds_patient
 from moodwatch.store.pseudonyms import patient_called
@@ -66,7 +66,7 @@ class Desk:
     def patient(self, patient_id: str) -> Patient:
         self._admit(patient_id)
         self._visitor.audit("viewed", patient_id)
-        return read_patient(self._store, patient_id, self.now_us)
+        return read_patient(self._store, patient_id, self.now_us, self._disabled_names())
 
     def patient_called(self, pseudonym: str) -> str:
         with reading(self._store) as db:
@@ -89,6 +89,8 @@ class Desk:
             event = action_from(fields, act, patient_id, self._visitor.account.name, from_us(self.now_us))
             if event.owner and not self._may_follow_up(event.owner, patient_id):
                 raise MoodwatchError("whoever follows up a snooze must be in the patient's team")
+            if event.owner and event.owner in self._disabled_names():
+                raise MoodwatchError("a disabled account cannot follow up a snooze")
             deed = "override a score" if act == "override" else f"{act} alert {event.alert_id}"
         self._visitor.audit(deed, patient_id)
         try:
@@ -103,6 +105,10 @@ class Desk:
 
     async def _send(self, episode: Episode) -> None:
         await self._visitor.site.inlet([episode])
+
+    def _disabled_names(self) -> set[str]:
+        with reading(self._visitor.site.access_store) as db:
+            return disabled_names(db)
 
     def _may_follow_up(self, name: str, patient_id: str) -> bool:
         with reading(self._store) as db:

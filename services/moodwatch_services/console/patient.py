@@ -1,5 +1,6 @@
 """All that the patient page shows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import get_args
@@ -43,7 +44,7 @@ class Patient:
     profile: Profile
     status: str
     team: str | None
-    team_members: tuple[str, ...]
+    team_members: tuple[str, ...]  # but for those whose accounts are disabled
     pseudonym: str | None
     scores: list[Score]
     overrides: list[Action]
@@ -59,7 +60,7 @@ class Patient:
     panels: dict[str, Panel]
 
 
-def read_patient(store: Engine, patient_id: str, now_us: int) -> Patient:
+def read_patient(store: Engine, patient_id: str, now_us: int, disabled: Collection[str] = ()) -> Patient:
     with reading(store) as db:
         chart, team = _read_recent_chart(db, patient_id, now_us), teams_of(db, [patient_id]).get(patient_id)
         snapshot = read_snapshots(db, [patient_id]).get(patient_id, Snapshot())
@@ -67,7 +68,7 @@ def read_patient(store: Engine, patient_id: str, now_us: int) -> Patient:
             profile=chart.profile,
             status=chart.status,
             team=team,
-            team_members=require_team(db, team).members if team else (),
+            team_members=require_team(db, team).without(disabled).members if team else (),
             pseudonym=pseudonyms_of(db, [patient_id]).get(patient_id),
             scores=read_scores(db, patient_id),
             overrides=[action for action in chart.all_of(Action) if action.act == "override"],

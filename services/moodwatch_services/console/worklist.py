@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from moodwatch.events import Alert, AlertKind
 from moodwatch.store.accounts import Account
 from moodwatch.store.deliveries import ChannelHealth, channel_health
-from moodwatch.store.pagings import unrouted_alerts
+from moodwatch.store.pagings import unreached_alerts, unrouted_alerts
 from moodwatch.store.pseudonyms import pseudonyms_of
 from moodwatch.store.snapshots import simulated_among
 from moodwatch.store.standings import Standing, read_standings
@@ -46,6 +46,8 @@ class Page(Generic[RowT]):
 @dataclass(frozen=True)
 class Troubles:
     dead_channels: list[ChannelHealth]
+    faulty_channels: list[ChannelHealth]  # that have refused a message, or whose answers are lost
+    unreached_alerts: int
     unrouted_alerts: int  # that no route can page anybody about
     unseen_alerts: int  # that no account may see
     scores_late_since_us: int | None
@@ -77,6 +79,8 @@ def read_worklist(
     channels = channels_of(db, teams)
     troubles = Troubles(
         dead_channels=[channel for channel in channels if channel.is_down],
+        faulty_channels=[channel for channel in channels if channel.refused or channel.answer_error],
+        unreached_alerts=unreached_alerts(db),
         unrouted_alerts=unrouted_alerts(db),
         unseen_alerts=_count_unseen(db, accounts),
         scores_late_since_us=scores_late_since_us(db, now_us),

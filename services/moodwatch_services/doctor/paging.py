@@ -1,6 +1,6 @@
 """Whether an onset alert would reach somebody who can open it. Nothing is sent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
@@ -11,6 +11,7 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.store.accounts import Account, list_accounts
 from moodwatch.store.database import SQLITE_FILE
 from moodwatch.store.deliveries import channel_health
+from moodwatch.store.pagings import unreached_alerts
 from moodwatch.store.routes import list_routes
 from moodwatch.store.teams import list_teams
 from moodwatch_services.console.access_store import access_folder
@@ -29,9 +30,12 @@ def check(db: Connection, settings: ServerSettings) -> Iterator[Finding]:
         yield warning("a virtual clock pages nobody", "Unless this is a rehearsal, unset MOODWATCH_CLOCK.")
         return
     routes, teams, patients = [route for route, _ in list_routes(db)], list_teams(db), count_monitored(db)
-    yield from _check_coverage(routes, teams, patients)
-    yield from _check_routes(db, routes, teams)
-    yield from _check_accounts(_accounts(db, settings), teams, patients)
+    accounts = _accounts(db, settings)
+    disabled = {account.name for account in accounts if account.disabled}
+    yield from _check_coverage(routes, [team.without(disabled) for team in teams], patients)
+    yield from _check_routes(routes, teams, disabled)
+    yield from _check_deliveries(db)
+    yield from _check_accounts(accounts, teams, patients)
     yield from _check_addresses(settings)
 
 
@@ -57,7 +61,9 @@ def _check_coverage(
         )
 
 
-def _check_routes(db: Connection, routes: Sequence[Route], teams: Sequence[Team]) -> Iterator[Finding]:
+def _check_routes(
+    routes: Sequence[Route], teams: Sequence[Team], disabled: Collection[str]
+) -> Iterator[Finding]:
     members = {member for team in teams for member in team.members}
     for route in routes:
         try:
@@ -69,12 +75,40 @@ def _check_routes(db: Connection, routes: Sequence[Route], teams: Sequence[Team]
                 f"the route {route.name} is for {route.recipient}, who is in no team, so it is never paged",
                 "Check the spelling against `moodwatch team list`.",
             )
+        elif route.audience == "member" and route.recipient in disabled:
+            yield warning(
+                f"the route {route.name} is for {route.recipient}, who is disabled, so it is never paged",
+                "Remove the route, or enable the account with `moodwatch account reset`.",
+            )
+        if route.channel == "pagerduty" and route.answer_secret is None:
+            yield warning(
+                f"the route {route.name} has no --answer-secret, so PagerDuty's acknowledgements are lost",
+                "Add the route again with the secret of its webhook subscription.",
+            )
+
+
+def _check_deliveries(db: Connection) -> Iterator[Finding]:
     for channel in channel_health(db):
+        retry = f"then run `moodwatch route retry {channel.route}`."
         if channel.is_down:
             yield failed(
-                f"the route {channel.route} is down: {channel.error or 'it has refused a page'}",
-                f"Mend the destination, then run `moodwatch route retry {channel.route}`.",
+                f"the route {channel.route} is down: {channel.error}", f"Mend the destination, {retry}"
             )
+        elif channel.refused:
+            yield warning(
+                f"messages refused by the route {channel.route}: {channel.refused:,} ({channel.refusal})",
+                f"A patient's page in the console shows theirs. Mend the cause, {retry}",
+            )
+        if channel.answer_error:
+            yield failed(
+                f"PagerDuty's acknowledgements on the route {channel.route} are lost: {channel.answer_error}",
+                f"Check its secret, and that the subscription's URL ends in /v1/pagerduty/{channel.route}.",
+            )
+    if unreached := unreached_alerts(db):
+        yield failed(
+            f"unanswered alerts whose pages have reached nobody who is responsible: {unreached:,}",
+            "Answer them in the console, and see `moodwatch route list`.",
+        )
 
 
 def _accounts(db: Connection, settings: ServerSettings) -> list[Account]:

@@ -1,28 +1,41 @@
-"""PagerDuty's signed webhook, by which an acknowledgement on a phone reaches the alert."""
+"""PagerDuty's signed webhook, by which an acknowledgement on a phone reaches the alert.
+
+PagerDuty drops a webhook that gets a 4xx, and after three in a row sends none for 24 hours. So a signed
+request that cannot be used is still accepted. It changes no alert, and the fault shows on the route.
+"""
 
 import asyncio
 import hmac
+import logging
 import re
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
+from moodwatch.alerts.routing import Route
 from moodwatch.events import Action
+from moodwatch.store.accounts import disabled_names
 from moodwatch.store.database import reading
-from moodwatch.store.deliveries import read_deliveries
+from moodwatch.store.deliveries import Delivery, read_deliveries
 from moodwatch.store.pagings import find_paging
 from moodwatch.store.progress import lock_progress
-from moodwatch.store.routes import list_routes
+from moodwatch.store.routes import list_routes, write_answer_error
 from moodwatch.times import from_us, wall_clock_us
 from moodwatch_services.gateway.limits import store_is_down, whole_body
 from moodwatch_services.pager.messages import PAGE_ID
 from moodwatch_streams.stages.alerting import take_actions
 
-_MOST_BODY_BYTES = 256 * 2**10
+log = logging.getLogger(__name__)
+
+_MOST_BODY_BYTES = 256 * 2**10  # PagerDuty sends nothing larger
 # Resolving there only acknowledges here, where an alert ends with an outcome.
 _ANSWERS = ("incident.acknowledged", "incident.resolved")
+
+
+class _UnusableError(Exception):
+    """Its text repeats nothing from the request."""
 
 
 class _Agent(BaseModel):
@@ -48,38 +61,54 @@ class _Envelope(BaseModel):
 def create_answers_app(store: Engine) -> FastAPI:
     app = FastAPI(openapi_url=None)
 
-    @app.post("/v1/pagerduty/{route}", status_code=204)
-    async def receive(route: str, request: Request) -> None:
+    @app.post("/v1/pagerduty/{route:path}")
+    async def receive(route: str, request: Request) -> Response:
         body = await whole_body(request, _MOST_BODY_BYTES)
+        signatures = request.headers.get("x-pagerduty-signature", "")
         try:
-            await asyncio.to_thread(
-                _receive, store, route, body, request.headers.get("x-pagerduty-signature", "")
-            )
+            is_used = await asyncio.to_thread(_receive, store, route.rstrip("/"), body, signatures)
         except DBAPIError:
             raise store_is_down() from None
+        return Response(status_code=204 if is_used else 202 if signatures else 401)
 
     return app
 
 
-def _receive(store: Engine, route_name: str, body: bytes, signatures: str) -> None:
+def _receive(store: Engine, route_name: str, body: bytes, signatures: str) -> bool:
+    """Returns whether the request could be verified and read."""
     with reading(store) as db:
-        secret = next((route.answer_secret for route, _ in list_routes(db) if route.name == route_name), None)
-    if secret is None or not _is_signed(body, signatures, secret.get_secret_value()):
-        raise HTTPException(401, "a valid X-PagerDuty-Signature is needed")
+        route, condition = next((one for one in list_routes(db) if one[0].name == route_name), (None, None))
     try:
-        event = _Envelope.model_validate_json(body).event
-    except ValidationError:
-        raise HTTPException(400, "the body is not a v3 webhook event") from None
+        event = _verified_event(route, body, signatures)
+    except _UnusableError as error:
+        log.warning("a request to PagerDuty's webhook was not used: %s", error)
+        _report(store, route_name, body, str(error))
+        return False
+    if condition and condition.answer_error:
+        with store.begin() as db:
+            write_answer_error(db, route_name, None)
     # An incident that times out, or that our own event closes, has not been seen by anybody.
     if (
-        event.event_type not in _ANSWERS
-        or not (event.data and event.agent)
-        or event.agent.type != "user_reference"
+        event.event_type in _ANSWERS
+        and (event.data and event.agent and event.agent.type == "user_reference")
+        and (page := PAGE_ID.search(f"{event.data.incident_key} {event.data.title}"))
     ):
-        return
-    if page := PAGE_ID.search(f"{event.data.incident_key} {event.data.title}"):
         name = re.sub(r"[\x00-\x1f]", " ", event.agent.summary or "somebody")[:100]
         _acknowledge(store, route_name, page["reference"], int(page["round"]), f"{name} (PagerDuty)")
+    return True
+
+
+def _verified_event(route: Route | None, body: bytes, signatures: str) -> _Event:
+    if route is None:
+        raise _UnusableError("the webhook's URL names no route")
+    if route.answer_secret is None:
+        raise _UnusableError("the route has no --answer-secret")
+    if not _is_signed(body, signatures, route.answer_secret.get_secret_value()):
+        raise _UnusableError("the signature does not match the route's --answer-secret")
+    try:
+        return _Envelope.model_validate_json(body).event
+    except ValidationError:
+        raise _UnusableError("the body is not a v3 webhook event") from None
 
 
 def _is_signed(body: bytes, signatures: str, secret: str) -> bool:
@@ -87,22 +116,44 @@ def _is_signed(body: bytes, signatures: str, secret: str) -> bool:
     return any(hmac.compare_digest(expected, one.strip().encode()) for one in signatures.split(","))
 
 
+def _report(store: Engine, route_name: str, body: bytes, error: str) -> None:
+    """Only of a request that quotes a page's random id, so that a stranger can raise no warning."""
+    if not (page := PAGE_ID.search(body.decode(errors="replace"))):
+        return
+    with reading(store) as db:
+        paged = {delivery.route for delivery in _triggers(db, page["reference"], int(page["round"]))}
+        errors = {route.name: c.answer_error for route, c in list_routes(db) if route.channel == "pagerduty"}
+    if not paged:
+        return
+    # If neither the URL's route nor the page's is left, the route has a new name.
+    for name in errors.keys() & {route_name} or errors.keys() & paged or errors:
+        if errors[name] != error:
+            with store.begin() as db:
+                write_answer_error(db, name, error)
+
+
+def _triggers(db: Connection, reference: str, paging_round: int) -> list[Delivery]:
+    if (paging := find_paging(db, reference)) is None:
+        return []
+    return [
+        delivery
+        for delivery in read_deliveries(db, paging.patient_id)
+        if (delivery.alert_id, delivery.round, delivery.event) == (paging.alert_id, paging_round, "trigger")
+    ]
+
+
 def _acknowledge(store: Engine, route_name: str, reference: str, paging_round: int, by: str) -> None:
-    """A route can answer only for what it was paged about."""
+    """A route can answer only for what it was paged about, and not for a member who is disabled."""
     with store.begin() as db:
         lock_progress(db, "actions", 0)
-        if (paging := find_paging(db, reference)) is None:
-            return
-        patient_id, alert_id = paging.patient_id, paging.alert_id
-        paged = {delivery.key for delivery in read_deliveries(db, patient_id)}
-        if (patient_id, alert_id, route_name, paging_round, "trigger") in paged:
-            now = from_us(wall_clock_us())
-            answer = Action(
-                patient_id=patient_id,
-                time=now,
-                act="acknowledge",
-                by=by,
-                alert_id=alert_id,
-                round=paging_round,
-            )
-            take_actions(db, [answer])
+        for trigger in _triggers(db, reference, paging_round):
+            if trigger.route == route_name and trigger.member not in disabled_names(db):
+                answer = Action(
+                    patient_id=trigger.patient_id,
+                    time=from_us(wall_clock_us()),
+                    act="acknowledge",
+                    by=by,
+                    alert_id=trigger.alert_id,
+                    round=paging_round,
+                )
+                take_actions(db, [answer])

@@ -27,6 +27,14 @@ class Request(NamedTuple):
     path: str = ""  # below the route's own
 
 
+class Answer(NamedTuple):
+    """The body may quote a patient or a secret. Only `reply` is fit to be stored or logged."""
+
+    reply: Reply
+    status: int | None = None
+    body: bytes = b""
+
+
 class Line:
     """One connection to one destination. Many in one httpx pool cost time with the square of their number."""
 
@@ -40,14 +48,17 @@ class Line:
             trust_env=not internal,  # a proxy is for what leaves the site
             follow_redirects=False,
             timeout=None,  # one deadline covers the whole exchange, however slowly the server drips
-            headers={"user-agent": "moodwatch"},
+            headers={"user-agent": "moodwatch", "accept-encoding": "identity"},
         )
 
     async def close(self) -> None:
         await self._client.aclose()
 
     async def send(self, request: Request) -> Reply:
-        url = self._url
+        return (await self.exchange(request)).reply
+
+    async def exchange(self, request: Request) -> Answer:
+        url, body = self._url, b""
         if request.path:
             url = url.copy_with(path=f"{url.path.rstrip('/')}/{request.path}")
         try:
@@ -59,17 +70,22 @@ class Line:
                     request.method, url, headers=request.headers, content=request.body
                 )
                 async with exchange as answer:
-                    async for _ in answer.aiter_raw():  # read to its end, the connection can be used again
+                    async for (
+                        piece
+                    ) in answer.aiter_raw():  # read to its end, the connection can be used again
+                        body += piece
                         if answer.num_bytes_downloaded > _MOST_ANSWER_BYTES:
                             break
         except TimeoutError:
-            return Reply("failed", f"no answer within {self._timeout_s:g} s")
+            return Answer(Reply("failed", f"no answer within {self._timeout_s:g} s"))
         except httpx.ConnectError as error:
             is_untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-            return Reply("failed", "its certificate is not trusted" if is_untrusted else "cannot connect")
+            return Answer(
+                Reply("failed", "its certificate is not trusted" if is_untrusted else "cannot connect")
+            )
         except httpx.HTTPError as error:
-            return Reply("failed", f"the connection broke ({type(error).__name__})")
-        return _reply_to(answer)
+            return Answer(Reply("failed", f"the connection broke ({type(error).__name__})"))
+        return Answer(_reply_to(answer), answer.status_code, body)
 
 
 @cache

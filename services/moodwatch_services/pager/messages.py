@@ -16,7 +16,9 @@ class Message(NamedTuple):
     time: datetime
     pseudonym: str
     link: str
-    alert: Alert | None = None  # for the site's own health record alone
+    # For the site's own health record alone. Of an erased patient's alert, only the id is left.
+    alert_id: str | None = None
+    alert: Alert | None = None
 
     @property
     def summary(self) -> str:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Engine
 
 from moodwatch.alerts.routing import Route
 from moodwatch.events import SYSTEM, Action
+from moodwatch.store.closings import forget_closed, is_stand_in, release_closings
 from moodwatch.store.database import reading
 from moodwatch.store.deliveries import (
     Addressed,
@@ -16,14 +17,15 @@ from moodwatch.store.deliveries import (
     routes_with_due_deliveries,
     write_deliveries,
 )
-from moodwatch.store.pagings import earliest_paging_us
+from moodwatch.store.pagings import earliest_paging_us, look_again
 from moodwatch.store.progress import Progress, lock_progress, write_progress
 from moodwatch.store.results import find_alerts
 from moodwatch.store.routes import Condition, list_routes, write_condition
 from moodwatch.times import MAX_TIME_US, from_us
+from moodwatch_services.console.access_store import copy_accounts
 from moodwatch_services.pager import retries
 from moodwatch_services.pager.messages import Message, Reply, page_id
-from moodwatch_services.pager.planning import plan_deliveries
+from moodwatch_services.pager.planning import end_snoozes, plan_deliveries
 from moodwatch_services.pager.settings import PagerSettings
 from moodwatch_streams.stages.alerting import take_actions
 
@@ -35,6 +37,7 @@ class Batch:
     route: Route
     condition: Condition
     deliveries: list[Delivery]
+    references: list[str]
     messages: list[Message]
     replies: dict[int, Reply] = field(default_factory=dict)
 
@@ -47,17 +50,17 @@ class Batch:
 
 def claim(store: Engine, settings: PagerSettings, busy: Collection[str], now_us: int) -> list[Batch]:
     """Plans what has fallen due, and takes what may be sent now on the routes that are not `busy`."""
+    copy_accounts(store, now_us)
     with reading(store) as db:
         if (earliest_paging_us(db) or MAX_TIME_US) > now_us and not _ready_routes(db, busy, now_us):
             return []
     with store.begin() as db:
         _take_turn(db)
-        wakes = plan_deliveries(db, now_us)
+        to_wake = plan_deliveries(db, now_us)
         batches = [_claim(db, settings, *ready, now_us) for ready in _ready_routes(db, busy, now_us)]
-    if wakes:  # apart, since the alerter takes a patient's state first and their agenda second
+    if to_wake:  # apart, since the alerter takes a patient's state first and their agenda second
         with store.begin() as db:
-            _take_turn(db)
-            take_actions(db, wakes)
+            end_snoozes(db, to_wake, now_us)
     return [batch for batch in batches if batch.deliveries]
 
 
@@ -66,7 +69,7 @@ def settle(store: Engine, batches: Sequence[Batch], now_us: int) -> None:
     with store.begin() as db:
         _take_turn(db)
         routes = {route.name: (route, condition) for route, condition in list_routes(db)}
-        receipts = []
+        receipts, to_plan = [], set()
         for batch in batches:
             route, condition = routes.get(batch.route.name, (None, None))
             if condition and route == batch.route:  # else it has been removed or replaced meanwhile
@@ -76,8 +79,10 @@ def settle(store: Engine, batches: Sequence[Batch], now_us: int) -> None:
                 routes[route.name] = route, condition
             settled = _settle(db, batch, now_us)
             receipts += [_receipt(one, now_us) for one in settled if _has_reached_someone(one, batch.route)]
+            to_plan |= {one.key[:2] for one in settled if _changes_plan(one)}
         if receipts:
             take_actions(db, receipts)
+        look_again(db, to_plan, now_us)
 
 
 def sign_on(store: Engine, now_us: int) -> None:
@@ -110,8 +115,11 @@ def _claim(db: Connection, settings: PagerSettings, route: Route, condition: Con
     messages = [_message(one, settings.console_url) for one in due]
     if not route.reaches_people:
         alerts = find_alerts(db, [(one.patient_id, one.alert_id) for one in leased])
-        messages = [m._replace(alert=alerts[one.alert_id]) for m, one in zip(messages, leased, strict=True)]
-    return Batch(route, condition, leased, messages)
+        messages = [
+            message._replace(alert_id=one.alert_id, alert=alerts.get(one.alert_id))
+            for message, one in zip(messages, leased, strict=True)
+        ]
+    return Batch(route, condition, leased, [one.reference for one in due], messages)
 
 
 def _message(addressed: Addressed, console_url: str) -> Message:
@@ -127,16 +135,31 @@ def _message(addressed: Addressed, console_url: str) -> Message:
 def _settle(db: Connection, batch: Batch, now_us: int) -> list[Delivery]:
     """A success always counts. Anything else does only while the lease is still this pager's."""
     stored = read_deliveries(db, *{delivery.patient_id for delivery in batch.deliveries})
-    pending = {delivery.key: delivery for delivery in stored if delivery.state == "pending"}
-    settled = []
+    by_key = {delivery.key: delivery for delivery in stored}
+    settled, erased = [], []
     for position, leased in enumerate(batch.deliveries):
-        reply = batch.replies.get(position)
-        if (current := pending.get(leased.key)) and (
-            current == leased or (reply and reply.outcome == "sent")
-        ):
+        reply, current = batch.replies.get(position), by_key.get(leased.key)
+        is_sent = reply is not None and reply.outcome == "sent"
+        if current is None:
+            erased += [batch.references[position]] if is_sent else []
+        elif current == leased or (is_sent and _still_lacks(current, leased)):
             settled.append(retries.delivery_after(current, reply, now_us))
     write_deliveries(db, settled)
+    if erased:
+        release_closings(db, batch.route.name, erased, now_us)
+    if any(is_stand_in(delivery.patient_id) for delivery in settled):
+        forget_closed(db)
     return settled
+
+
+def _still_lacks(current: Delivery, leased: Delivery) -> bool:
+    """Not if another pager has sent it, or if the route has gone to somebody else meanwhile."""
+    return current.state != "sent" and current.status.addressee == leased.status.addressee
+
+
+def _changes_plan(delivery: Delivery) -> bool:
+    """A refusal escalates, a first failure starts the warning that nobody has it, and success ends that."""
+    return delivery.event == "trigger" and (delivery.state != "pending" or delivery.attempts == 1)
 
 
 def _has_reached_someone(delivery: Delivery, route: Route) -> bool:

@@ -1,63 +1,115 @@
-"""Turns the alerts on the pager's agenda into deliveries."""
+"""Turns the alerts on the pager's agenda into deliveries, and ends snoozes."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection
 
-from moodwatch.alerts.routing import Page, plan_pages
-from moodwatch.events import Action
-from moodwatch.store.deliveries import Delivery, queue_deliveries, read_deliveries
+from moodwatch.alerts.routing import Page, Route, plan_pages
+from moodwatch.alerts.teams import Team
+from moodwatch.events import SYSTEM, Action, Alert
+from moodwatch.store.accounts import Account, list_accounts
+from moodwatch.store.deliveries import Delivery, read_deliveries, write_deliveries
 from moodwatch.store.pagings import lock_due_pagings, write_pagings
+from moodwatch.store.progress import lock_progress
 from moodwatch.store.pseudonyms import give_pseudonyms
 from moodwatch.store.results import find_alerts
 from moodwatch.store.routes import list_routes
 from moodwatch.store.teams import list_teams, teams_of
 from moodwatch.times import SECOND_US, from_us, to_us
+from moodwatch_streams.stages.alerting import take_actions
 
 _ALERTS_PER_STEP = 512
 _WAKE_AGAIN_US = 5 * SECOND_US  # in case this pager dies before it has woken the alert
+_CUT_SHORT = "ended early, because its owner is disabled or no longer in the patient's team"
 
 
-def plan_deliveries(db: Connection, now_us: int) -> list[Action]:
-    """Returns the actions that end the snoozes which have run out."""
+def plan_deliveries(db: Connection, now_us: int) -> list[Alert]:
+    """Returns the alerts whose snooze must end, because it has run out or has lost its owner."""
     if not (due := lock_due_pagings(db, now_us, _ALERTS_PER_STEP)):
         return []
     patient_ids = {paging.patient_id for paging in due}
     alerts = find_alerts(db, [(paging.patient_id, paging.alert_id) for paging in due])
-    routes = [route for route, _ in list_routes(db)]
-    members = {route.name: route.recipient for route in routes if route.audience == "member"}
-    teams, team_names = {team.name: team for team in list_teams(db)}, teams_of(db, patient_ids)
-    queued = defaultdict(list)
-    for earlier in read_deliveries(db, *patient_ids):
-        queued[earlier.alert_id].append(Page(earlier.route, earlier.round, earlier.event))
+    conditions = list_routes(db)
+    routes = {route.name: route for route, _ in conditions}
+    failing = {route.name for route, condition in conditions if condition.failures}
+    accounts = {account.name: account for account in list_accounts(db)}
+    disabled = {account.name for account in accounts.values() if account.disabled}
+    teams = {team.name: team.without(disabled) for team in list_teams(db)}
+    team_names = teams_of(db, patient_ids)
+    queued: defaultdict[str, dict[Page, Delivery]] = defaultdict(dict)
+    for delivery in read_deliveries(db, *patient_ids):
+        queued[delivery.alert_id][delivery.page] = delivery
 
-    planned, wakes = [], []
+    planned, to_wake = [], []
     deliveries: list[Delivery] = []
     for paging in due:
-        alert, key = alerts[paging.alert_id], paging[:2]
+        alert, earlier = alerts[paging.alert_id], queued[paging.alert_id]
         team = teams.get(team_names.get(alert.patient_id, ""))
-        next_rung_us = paging.next_rung_us if paging.round == alert.round else 0
-        plan = plan_pages(alert, team, routes, queued[alert.alert_id], next_rung_us, now_us)
-        deliveries += (
-            Delivery(*key, route, paging_round, event, members.get(route), "pending", 0, now_us, 0)
-            for route, paging_round, event in plan.pages
+        plan = plan_pages(
+            alert,
+            team,
+            list(routes.values()),
+            {page: delivery.status for page, delivery in earlier.items()},
+            now_us,
+            failing=failing if paging.rerouted else (),
+            was_unreached=paging.unreached,
         )
+        changed = {page: earlier[page]._replace(state="withdrawn") for page in plan.withdrawn}
+        changed |= {page: _new_delivery(alert, routes[page.route], page, now_us) for page in plan.pages}
+        deliveries += changed.values()
         due_us = plan.look_again_us
         if until := alert.snoozed_until:
             due_us = to_us(until)
-            if due_us <= now_us:
+            if due_us <= now_us or _has_lost_owner(alert, team, teams, accounts):
                 due_us = now_us + _WAKE_AGAIN_US
-                wakes.append(
-                    Action(
-                        patient_id=alert.patient_id, time=from_us(now_us), act="wake", alert_id=alert.alert_id
-                    )
-                )
+                to_wake.append(alert)
         planned.append(
-            paging._replace(
-                due_us=due_us, round=alert.round, next_rung_us=plan.next_rung_us, unrouted=plan.unrouted
-            )
+            paging._replace(due_us=due_us, unrouted=plan.unrouted, unreached=plan.unreached, rerouted=False)
         )
     give_pseudonyms(db, {delivery.patient_id for delivery in deliveries})
-    queue_deliveries(db, deliveries)
+    write_deliveries(db, deliveries)
     write_pagings(db, planned)
-    return wakes
+    return to_wake
+
+
+def end_snoozes(db: Connection, snoozed: Sequence[Alert], now_us: int) -> None:
+    """Leaves alone an alert that somebody has acted on since it was planned."""
+    lock_progress(db, "actions", 0)
+    current = find_alerts(db, [(alert.patient_id, alert.alert_id) for alert in snoozed])
+    unchanged = (alert for alert in snoozed if current.get(alert.alert_id) == alert)
+    take_actions(db, [action for alert in unchanged for action in _waking(alert, now_us)])
+
+
+def _new_delivery(alert: Alert, route: Route, page: Page, now_us: int) -> Delivery:
+    audience, recipient = route.addressee or (None, None)
+    member, team = (recipient, None) if audience == "member" else (None, recipient)
+    return Delivery(
+        alert.patient_id, alert.alert_id, *page, member, "pending", 0, now_us, 0, audience=audience, team=team
+    )
+
+
+def _has_lost_owner(
+    alert: Alert, team: Team | None, teams: Mapping[str, Team], accounts: Mapping[str, Account]
+) -> bool:
+    owner = alert.history[-1].owner or ""
+    account = accounts.get(owner)
+    if account and (account.disabled or account.coordinator or alert.patient_id == SYSTEM):
+        return account.disabled
+    if team:
+        return owner not in team.members
+    # Of a name that only an import has brought, nothing is known.
+    return account is not None or any(owner in other.members for other in teams.values())
+
+
+def _waking(alert: Alert, now_us: int) -> Iterator[Action]:
+    """A snooze that has time left is first shortened, which puts the reason in the alert's history."""
+    about, now, snooze = (
+        {"patient_id": alert.patient_id, "alert_id": alert.alert_id},
+        from_us(now_us),
+        alert.history[-1],
+    )
+    if snooze.until and snooze.until > now:
+        shorter = {"by": SYSTEM, "owner": snooze.owner, "note": _CUT_SHORT, "until": now}
+        yield Action.checked({**about, **shorter, "act": "snooze", "time": from_us(now_us - 1)})
+    yield Action.checked({**about, "act": "wake", "time": now})

@@ -55,6 +55,8 @@ def route_after(condition: Condition, at_claim: Condition, replies: list[Reply],
         return condition  # another pager has learnt that it is gone
     if any(reply.outcome == "sent" for reply in replies):
         condition = condition._replace(last_sent_us=now_us, failures=0, error=None)
+    elif any(reply.outcome == "refused" for reply in replies):  # it is there, and it answers
+        condition = condition._replace(failures=0, error=None)
     for reply in replies:
         if reply.outcome == "gone":
             return condition._replace(
@@ -63,8 +65,7 @@ def route_after(condition: Condition, at_claim: Condition, replies: list[Reply],
         if reply.outcome == "failed":
             failures = at_claim.failures + 1
             not_before_us = max(condition.not_before_us, now_us + _pause_us(failures, reply))
-            condition = condition._replace(failures=failures, not_before_us=not_before_us)
-        condition = condition._replace(error=reply.error or condition.error)
+            condition = condition._replace(failures=failures, not_before_us=not_before_us, error=reply.error)
     return condition
 
 
@@ -75,7 +76,7 @@ def delivery_after(delivery: Delivery, reply: Reply | None, now_us: int) -> Deli
     if reply.outcome == "sent":
         return delivery._replace(state="sent", sent_us=now_us, error=None)
     if reply.outcome == "refused":
-        return delivery._replace(state="refused", error=reply.error)
+        return delivery._replace(state="refused", due_us=now_us, error=reply.error)
     return delivery._replace(due_us=now_us + _pause_us(delivery.attempts, reply), error=reply.error)
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from moodwatch.alerts.routing import Channel, Route
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.pager.chat import ChatSender
-from moodwatch_services.pager.fhir import fhir_request
+from moodwatch_services.pager.fhir import send_to_record
 from moodwatch_services.pager.http import Line, Request
 from moodwatch_services.pager.messages import Message, Reply
 from moodwatch_services.pager.pagerduty import pagerduty_request
@@ -18,7 +18,6 @@ from moodwatch_services.pager.webhook import webhook_request
 _REQUESTS: dict[Channel, Callable[[Route, Message], Request]] = {
     "pagerduty": pagerduty_request,
     "webhook": webhook_request,
-    "fhir": fhir_request,
 }
 
 
@@ -34,7 +33,14 @@ class _HttpSender:
         self._line = Line(route.address.get_secret_value(), route.internal, timeout_s)
 
     async def send(self, message: Message) -> Reply:
-        return await self._line.send(_REQUESTS[self._route.channel](self._route, message))
+        if self._route.channel == "fhir":
+            return await send_to_record(self._line, self._route, message)
+        answer = await self._line.exchange(_REQUESTS[self._route.channel](self._route, message))
+        if answer.status == 409:
+            return Reply("refused", "HTTP 409: the message conflicts with what the destination holds")
+        if answer.status == 404 and message.event != "trigger":
+            return Reply("refused", "HTTP 404: the destination does not know the alert")
+        return answer.reply
 
     async def close(self) -> None:
         await self._line.close()
@@ -54,7 +60,7 @@ async def send_all(
                 if time.monotonic() > last_start_s:
                     return
                 try:
-                    sender = sender or (_HttpSender if route.channel in _REQUESTS else ChatSender)(
+                    sender = sender or (ChatSender if route.channel == "apprise" else _HttpSender)(
                         route, timeout_s
                     )
                     reply = await sender.send(message)

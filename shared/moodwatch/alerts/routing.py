@@ -1,6 +1,6 @@
 """Who is told of an alert, and when the next in line is. Pure, like the policy."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Literal, NamedTuple, get_args
 
 from pydantic import Field, SecretStr
@@ -13,8 +13,10 @@ from moodwatch.times import MINUTE_US
 Channel = Literal["pagerduty", "webhook", "apprise", "fhir"]
 Audience = Literal["team", "member", "fallback", "all"]
 PageEvent = Literal["trigger", "acknowledge", "resolve"]
+DeliveryState = Literal["pending", "sent", "refused", "withdrawn"]
+Addressee = tuple[Audience, str | None]  # with the name of the team or the member
 
-_FOLLOW_UPS: dict[Channel, tuple[PageEvent, ...]] = {
+FOLLOW_UPS: dict[Channel, tuple[PageEvent, ...]] = {
     "pagerduty": ("acknowledge", "resolve"),
     "webhook": ("acknowledge", "resolve"),
     "apprise": (),  # a message cannot be taken back, and a second one is noise
@@ -42,6 +44,10 @@ class Route(Model):
     def reaches_people(self) -> bool:
         return self.channel != "fhir"
 
+    @property
+    def addressee(self) -> Addressee | None:
+        return (self.audience, self.recipient) if self.reaches_people else None
+
 
 class Page(NamedTuple):
     route: str
@@ -49,51 +55,134 @@ class Page(NamedTuple):
     event: PageEvent
 
 
+class PageStatus(NamedTuple):
+    addressee: Addressee | None  # when it was queued; the route may since have gone, or to somebody else
+    state: DeliveryState
+    queued_us: int
+    has_failed: bool = False
+
+
 class Plan(NamedTuple):
-    pages: list[Page]
-    next_rung_us: int  # nobody further is paged before then
-    look_again_us: int | None
-    unrouted: bool
+    pages: list[Page]  # to queue, in place of any earlier one
+    withdrawn: list[Page]
+    look_again_us: int | None = None
+    unrouted: bool = False
+    unreached: bool = False  # something went wrong, and nobody who is responsible has had a page since
 
 
 def plan_pages(
     alert: Alert,
     team: Team | None,
     routes: Sequence[Route],
-    queued: Collection[Page],
-    next_rung_us: int,
+    queued: Mapping[Page, PageStatus],
     now_us: int,
+    *,
+    failing: Collection[str] = (),
+    was_unreached: bool = False,
 ) -> Plan:
-    """What must be sent besides `queued`. Asking again with those pages queued gives no more."""
-    wanted = list(_follow_ups(alert, routes, queued))
-    routes = [route for route in routes if alert.kind in route.kinds] if alert.pages else []
-    told = [route for route in routes if not route.reaches_people and alert.status != "resolved"]
-    rungs: list[list[Route]] = []
-    unrouted, opens_us = False, now_us
-    if alert.pages and alert.awaits_answer:
-        people = [route for route in routes if route.reaches_people]
-        everyone, fallback = _of(people, "all"), _of(people, "fallback")
-        own = list(_team_rungs(team, people)) if team else []
-        unrouted = not (everyone or fallback or own)
-        told += everyone
-        rungs = [
-            rung
-            for rung in (*own, fallback)
-            if any(Page(route.name, alert.round, "trigger") not in queued for route in rung)
-        ]
-        if team and own and (opens_us := team.after_working_us(now_us)) > now_us:
-            told += fallback if alert.is_urgent else []
-        elif rungs and next_rung_us <= now_us:
-            told += rungs.pop(0)
-            if team and own:
-                next_rung_us = team.after_working_us(now_us, team.escalate_after_min * MINUTE_US)
-    wanted += [Page(route.name, alert.round, "trigger") for route in told]
-    look_again_us = max(next_rung_us, opens_us) if rungs else None
-    return Plan([page for page in wanted if page not in queued], next_rung_us, look_again_us, unrouted)
+    """What must be sent besides `queued`, and what must no longer be.
+
+    Whose turn it is follows from the pages so far and from who is responsible now, so it holds through any
+    change of teams or routes. `team` has only the members who may be paged. Until the team has had a page,
+    none that waits on one of the `failing` routes holds up the next in line.
+    """
+    responsible: set[Addressee] = {("all", None), ("fallback", None)}
+    if team:
+        responsible |= {("team", team.name), *(("member", member) for member in team.members)}
+    by_name = {route.name: route for route in routes}
+    standing = {page: status for page, status in queued.items() if status.state != "withdrawn"}
+    withdrawn = _obsolete(alert, by_name, responsible, standing)
+    standing = {page: status for page, status in standing.items() if page not in withdrawn}
+    pages = [page for page in _follow_ups(alert, by_name, queued, standing) if page not in standing]
+    if not alert.pages or alert.status == "resolved":
+        return Plan(pages, withdrawn)
+
+    routes = [route for route in routes if alert.kind in route.kinds]
+    triggers = {page.route: status for page, status in standing.items() if _is_current(page, alert)}
+    untried = [route for route in routes if not _is_tried(route, triggers)]
+    pages += [Page(route.name, alert.round, "trigger") for route in untried if not route.reaches_people]
+    if not alert.awaits_answer:
+        return Plan(pages, withdrawn)
+
+    valid = {name: status for name, status in triggers.items() if status.addressee in responsible}
+    told, look_again_us = _escalate(alert, team, routes, untried, valid, failing, now_us)
+    pages += [Page(route.name, alert.round, "trigger") for route in told]
+    unrouted = not any(route.addressee in responsible for route in routes)
+    has_gone_wrong = any(
+        status.state != "pending" or status.has_failed or page in withdrawn
+        for page, status in queued.items()
+        if _is_current(page, alert) and status.addressee
+    )
+    is_in_doubt = was_unreached or has_gone_wrong or (unrouted and alert.kind == "onset")
+    is_reached = any(status.state == "sent" for status in valid.values())
+    return Plan(pages, withdrawn, look_again_us, unrouted, is_in_doubt and not is_reached)
+
+
+def _is_current(page: Page, alert: Alert) -> bool:
+    return (page.round, page.event) == (alert.round, "trigger")
+
+
+def _is_over(page: Page, alert: Alert) -> bool:
+    return alert.status == "resolved" or page.round < alert.round
+
+
+def _is_tried(route: Route, triggers: Mapping[str, PageStatus]) -> bool:
+    """A member who has had the page does not get it again on a new route."""
+    if route.name in triggers and triggers[route.name].addressee == route.addressee:
+        return True
+    reached = (status.addressee for status in triggers.values() if status.state == "sent")
+    return route.audience == "member" and route.addressee in reached
+
+
+def _escalate(
+    alert: Alert,
+    team: Team | None,
+    routes: Sequence[Route],
+    untried: Sequence[Route],
+    triggers: Mapping[str, PageStatus],
+    failing: Collection[str],
+    now_us: int,
+) -> tuple[list[Route], int | None]:
+    """The routes whose turn has come, and when the next one's will."""
+    told, fallback = _of(untried, "all"), _of(untried, "fallback")
+    if team is None:
+        return told + fallback, None
+    rungs = list(_team_rungs(team, routes))
+    if rungs and (opens_us := team.after_working_us(now_us)) > now_us:
+        return told + (fallback if alert.is_urgent else []), opens_us
+
+    own = {name: one for name, one in triggers.items() if one.addressee and one.addressee[1]}
+    has_arrived = any(one.state == "sent" for one in own.values())
+    awaited = [
+        one for name, one in own.items() if one.state != "refused" and (has_arrived or name not in failing)
+    ]
+
+    def page(rung: Sequence[Route]) -> None:
+        told.extend(rung)
+        awaited.extend(PageStatus(route.addressee, "pending", now_us) for route in rung)
+
+    def waiting() -> list[list[Route]]:
+        left = ([one for one in rung if one in untried and one not in told] for rung in (*rungs, fallback))
+        return [rung for rung in left if rung]
+
+    if rungs:
+        page([one for one in rungs[0] if one in untried and (one.audience == "team" or not has_arrived)])
+    if waiting() and _next_turn_us(team, awaited) <= now_us:
+        page(waiting()[0])
+    return told, _next_turn_us(team, awaited) if waiting() else None
+
+
+def _next_turn_us(team: Team, awaited: Sequence[PageStatus]) -> int:
+    """Each member gets the whole wait. A shared route that is added later does not prolong it."""
+    if not awaited:
+        return 0
+    members_us = [one.queued_us for one in awaited if one.addressee and one.addressee[0] == "member"]
+    since_us = max(members_us) if members_us else min(one.queued_us for one in awaited)
+    return team.after_working_us(since_us, team.escalate_after_min * MINUTE_US)
 
 
 def _of(routes: Sequence[Route], audience: Audience, recipient: str | None = None) -> list[Route]:
-    return [route for route in routes if (route.audience, route.recipient) == (audience, recipient)]
+    return [route for route in routes if route.addressee == (audience, recipient)]
 
 
 def _team_rungs(team: Team, routes: Sequence[Route]) -> Iterator[list[Route]]:
@@ -104,12 +193,44 @@ def _team_rungs(team: Team, routes: Sequence[Route]) -> Iterator[list[Route]]:
     yield from members[1:]
 
 
-def _follow_ups(alert: Alert, routes: Sequence[Route], queued: Collection[Page]) -> Iterator[Page]:
-    """Whoever was paged learns that they can stand down."""
-    channels = {route.name: route.channel for route in routes}
+def _obsolete(
+    alert: Alert,
+    routes: Mapping[str, Route],
+    responsible: Collection[Addressee],
+    standing: Mapping[Page, PageStatus],
+) -> list[Page]:
+    """Unsent pages that are for the wrong person, were refused and are needless now, or follow such a one."""
+
+    def is_wanted(trigger: Page) -> bool:
+        status, route = standing.get(trigger), routes.get(trigger.route)
+        if status is None or route is None:
+            return False
+        if status.state == "sent":
+            return True
+        is_answered = _is_over(trigger, alert) or (route.reaches_people and not alert.awaits_answer)
+        is_theirs = route.addressee in responsible or not route.reaches_people
+        is_same_route = status.addressee == route.addressee and alert.kind in route.kinds
+        return is_theirs and is_same_route and not (status.state == "refused" and is_answered)
+
+    return [
+        page
+        for page, status in standing.items()
+        if status.state != "sent"
+        and (status.addressee or page.event == "trigger")
+        and not is_wanted(page._replace(event="trigger"))
+    ]
+
+
+def _follow_ups(
+    alert: Alert, routes: Mapping[str, Route], queued: Collection[Page], standing: Collection[Page]
+) -> Iterator[Page]:
+    """Whoever was paged learns that they can stand down.
+
+    The health record is sent the whole alert each time, so it can use the end without having had the start.
+    """
     for page in queued:
-        is_over = alert.status == "resolved" or page.round < alert.round
-        if page.event == "trigger" and page.route in channels and (is_over or not alert.awaits_answer):
+        route, is_over = routes.get(page.route), _is_over(page, alert)
+        if page.event == "trigger" and route and (is_over or not alert.awaits_answer):
             event: PageEvent = "resolve" if is_over else "acknowledge"
-            if event in _FOLLOW_UPS[channels[page.route]]:
-                yield Page(page.route, page.round, event)
+            if event in FOLLOW_UPS[route.channel] and (page in standing or not route.reaches_people):
+                yield page._replace(event=event)

@@ -1,7 +1,7 @@
 """Care teams and the hours in which they can be paged."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import time, timedelta
 from itertools import count
 from typing import Annotated, Self
@@ -54,6 +54,9 @@ class Team(Model):
     timezone: ZoneName = "UTC"
     hours: Hours | None = None  # None is always
     escalate_after_min: Annotated[int, Field(ge=1, le=7 * 24 * 60)] = 60
+
+    def without(self, names: Collection[str]) -> Self:
+        return self.model_copy(update={"members": tuple(one for one in self.members if one not in names)})
 
     def after_working_us(self, from_us: int, span_us: int = 0) -> int:
         """The first working moment by which the team has worked `span_us` since `from_us`."""

@@ -1,10 +1,12 @@
 """Who may sign in to the console."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select, update
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.store.pagings import plan_again
 from moodwatch.store.schema.console import accounts, sessions, sign_in_links
 from moodwatch.store.writes import insert_rows
 
@@ -25,6 +27,8 @@ def add_account(db: Connection, account: Account) -> None:
 def change_account(db: Connection, name: str, **changes: str | bool | None) -> None:
     """Also signs the account out everywhere, and withdraws its link."""
     require_account(db, name)
+    if changes.keys() & {"disabled", "coordinator"}:
+        plan_again(db)
     db.execute(update(accounts).filter_by(name=name).values(changes))
     for table in (sessions, sign_in_links):
         db.execute(delete(table).filter_by(name=name))
@@ -43,3 +47,14 @@ def require_account(db: Connection, name: str) -> Account:
 
 def list_accounts(db: Connection) -> list[Account]:
     return [Account(*row) for row in db.execute(select(accounts).order_by(accounts.c.name))]
+
+
+def disabled_names(db: Connection) -> set[str]:
+    return set(db.scalars(select(accounts.c.name).where(accounts.c.disabled)))
+
+
+def replace_accounts(db: Connection, copies: Collection[Account], now_us: int) -> None:
+    """For a store whose accounts are kept in another."""
+    plan_again(db, now_us=now_us)
+    db.execute(delete(accounts))
+    insert_rows(db, accounts, list(copies))

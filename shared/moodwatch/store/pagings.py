@@ -4,16 +4,17 @@ import secrets
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, func, select, tuple_, update
 
 from moodwatch.events import Alert
 from moodwatch.store.schema.base import unindexed
-from moodwatch.store.schema.care import pagings
-from moodwatch.store.schema.pipeline import alerts
+from moodwatch.store.schema.care import deliveries, pagings
+from moodwatch.store.schema.pipeline import alerts, progress
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import wall_clock_us
 
 _OF_ALERT = (pagings.c.patient_id == alerts.c.patient_id) & (pagings.c.alert_id == alerts.c.alert_id)
+_KEY = tuple_(pagings.c.patient_id, pagings.c.alert_id)
 
 
 class Paging(NamedTuple):
@@ -22,9 +23,9 @@ class Paging(NamedTuple):
     # Stands for the alert outside. Its own id is a hash, which would confirm a guess at the patient's.
     reference: str
     due_us: int | None
-    round: int = 1
-    next_rung_us: int = 0
     unrouted: bool = False
+    unreached: bool = False
+    rerouted: bool = False
 
 
 def tell_pager(db: Connection, changed: Iterable[Alert]) -> None:
@@ -37,13 +38,26 @@ def tell_pager(db: Connection, changed: Iterable[Alert]) -> None:
     insert_rows(db, pagings, rows, "replace", only=["due_us"])
 
 
-def plan_again(db: Connection, patient_ids: Collection[str] | None = None) -> None:
-    """After a change of teams or routes, which may give open alerts somebody new to go to."""
+def plan_again(db: Connection, patient_ids: Collection[str] | None = None, now_us: int | None = None) -> None:
+    """Call it before changing teams, routes or accounts, which may change who an alert must go to."""
+    # The pagers' turn, so that none plans by the old arrangement while the new one is being written.
+    db.execute(select(progress).filter_by(topic="pager").with_for_update())
     is_open = select(alerts.c.need).where(_OF_ALERT, alerts.c.need.is_not(None)).exists()
-    change = update(pagings).where(is_open).values(due_us=wall_clock_us())
-    if patient_ids is not None:  # their new team hears at once
-        change = change.where(pagings.c.patient_id.in_(patient_ids)).values(next_rung_us=0)
-    db.execute(change)
+    unsent = select(deliveries.c.patient_id, deliveries.c.alert_id).where(
+        deliveries.c.state.in_(["pending", "refused"]), deliveries.c.event == "trigger"
+    )
+    change = update(pagings).where(is_open | _KEY.in_(unsent))
+    if patient_ids is not None:
+        change = change.where(pagings.c.patient_id.in_(patient_ids))
+    db.execute(change.values(due_us=now_us or wall_clock_us(), rerouted=True))
+
+
+def look_again(db: Connection, keys: Collection[tuple[str, str]], now_us: int) -> None:
+    """Given pairs of a patient and an alert's id. One that is being changed will be due anyway."""
+    if keys:
+        query = select(pagings).where(pagings.c.patient_id.in_({key[0] for key in keys}))
+        found = (Paging(*row) for row in db.execute(query.with_for_update(skip_locked=True)))
+        write_pagings(db, [paging._replace(due_us=now_us) for paging in found if paging[:2] in keys])
 
 
 def earliest_paging_us(db: Connection) -> int | None:
@@ -70,3 +84,10 @@ def unrouted_alerts(db: Connection) -> int:
     """Onset alerts that wait for an answer and have no route to anybody."""
     query = select(func.count()).select_from(alerts.join(pagings, _OF_ALERT)).where(pagings.c.unrouted)
     return db.scalar(query.where(alerts.c.need >= 0, unindexed(alerts.c.kind) == "onset")) or 0
+
+
+def unreached_alerts(db: Connection) -> int:
+    """Unanswered alerts whose pages have reached nobody who is responsible, besides `unrouted_alerts`."""
+    query = select(func.count()).select_from(alerts.join(pagings, _OF_ALERT)).where(pagings.c.unreached)
+    is_unrouted = pagings.c.unrouted & (unindexed(alerts.c.kind) == "onset")
+    return db.scalar(query.where(alerts.c.need >= 0, ~is_unrouted)) or 0

@@ -12,7 +12,7 @@ from moodwatch.store.schema.console import snapshots
 from moodwatch.store.schema.estimates import due_estimates, estimates
 from moodwatch.store.schema.models import model_switches
 from moodwatch.store.standings import update_standings
-from moodwatch.times import HOUR_US, MAX_TIME_US, MINUTE_US, SECOND_US, from_us, to_us
+from moodwatch.times import MAX_TIME_US, MINUTE_US, SECOND_US, from_us, to_us
 
 
 def rewind_inputs(db: Connection, now_us: int, closing_us: int) -> None:
@@ -61,7 +61,6 @@ def rewind_bookkeeping(db: Connection, now_us: int) -> None:
         _clamp(db, column, now_us)
     for column in (routes.not_before_us, routes.paced_us, routes.last_sent_us, pipeline.time_jumps.c.to_us):
         _clamp(db, column, now_us)
-    _clamp(db, pagings.next_rung_us, now_us + HOUR_US)
     db.execute(delete(pipeline.time_jumps).where(pipeline.time_jumps.c.from_us >= now_us))
 
     times_us = model_switches.c.time_us

@@ -4,10 +4,11 @@ import json
 from typing import NamedTuple
 
 from pydantic import SecretStr
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, Update, delete, select, update
 
 from moodwatch.alerts.routing import Route
 from moodwatch.errors import MoodwatchError
+from moodwatch.store.closings import forget_closed
 from moodwatch.store.pagings import plan_again
 from moodwatch.store.schema.care import deliveries, routes
 from moodwatch.store.teams import require_team
@@ -20,6 +21,7 @@ class Condition(NamedTuple):
     paced_us: int = 0
     last_sent_us: int | None = None
     error: str | None = None
+    answer_error: str | None = None
 
 
 def save_route(db: Connection, route: Route) -> None:
@@ -27,9 +29,9 @@ def save_route(db: Connection, route: Route) -> None:
     if route.audience == "team":
         require_team(db, route.recipient or "")
     body = json.dumps(route.model_dump(), default=SecretStr.get_secret_value)
-    insert_rows(db, routes, [(route.name, body, *Condition())], "replace")
-    retry_route(db, route.name)
     plan_again(db)
+    insert_rows(db, routes, [(route.name, body, *Condition())], "replace")
+    _queue_again(db, route.name)
 
 
 def list_routes(db: Connection) -> list[tuple[Route, Condition]]:
@@ -44,20 +46,35 @@ def require_route(db: Connection, name: str) -> Route:
 
 
 def write_condition(db: Connection, name: str, condition: Condition) -> None:
-    db.execute(update(routes).filter_by(name=name).values(condition._asdict()))
+    """The gateway writes `answer_error` meanwhile, so that is left alone."""
+    fields = {field: value for field, value in condition._asdict().items() if field != "answer_error"}
+    db.execute(update(routes).filter_by(name=name).values(fields))
+
+
+def write_answer_error(db: Connection, name: str, error: str | None) -> None:
+    db.execute(update(routes).filter_by(name=name).values(answer_error=error))
 
 
 def retry_route(db: Connection, name: str) -> int:
     """Ends any pause, and queues again what was refused. Returns how many deliveries now wait."""
     require_route(db, name)
-    db.execute(update(routes).filter_by(name=name).values(failures=0, not_before_us=0))
-    unsent = update(deliveries).filter_by(route=name).where(deliveries.c.state.in_(["pending", "refused"]))
-    return db.execute(unsent.values(state="pending", due_us=0)).rowcount
+    plan_again(db)
+    db.execute(update(routes).filter_by(name=name).values(failures=0, not_before_us=0, answer_error=None))
+    return _queue_again(db, name)
 
 
 def remove_route(db: Connection, name: str) -> None:
     """Alerts that still waited for it go to whoever is next."""
     require_route(db, name)
-    db.execute(delete(routes).filter_by(name=name))
-    db.execute(delete(deliveries).filter_by(route=name).where(deliveries.c.state != "sent"))
     plan_again(db)
+    db.execute(delete(routes).filter_by(name=name))
+    db.execute(_change_unsent(name).values(state="withdrawn"))
+    forget_closed(db)
+
+
+def _queue_again(db: Connection, name: str) -> int:
+    return db.execute(_change_unsent(name).values(state="pending", due_us=0)).rowcount
+
+
+def _change_unsent(name: str) -> Update:
+    return update(deliveries).filter_by(route=name).where(deliveries.c.state.in_(["pending", "refused"]))

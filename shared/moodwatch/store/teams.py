@@ -13,8 +13,8 @@ from moodwatch.store.writes import insert_rows
 
 
 def save_team(db: Connection, team: Team) -> None:
-    insert_rows(db, teams, [(team.name, team.model_dump_json())], "replace")
     plan_again(db)
+    insert_rows(db, teams, [(team.name, team.model_dump_json())], "replace")
 
 
 def list_teams(db: Connection) -> list[Team]:
@@ -37,12 +37,12 @@ def remove_team(db: Connection, name: str) -> None:
 def assign_team(db: Connection, name: str | None, patient_ids: Iterable[str]) -> None:
     """A patient has one team. With None they have none, and their alerts take the fallback route."""
     patient_ids = sorted(set(patient_ids))
+    plan_again(db, patient_ids)
     if name is None:
         db.execute(delete(patient_teams).where(patient_teams.c.patient_id.in_(patient_ids)))
     else:
         require_team(db, name)
         insert_rows(db, patient_teams, [(patient_id, name) for patient_id in patient_ids], "replace")
-    plan_again(db, patient_ids)
 
 
 def teams_of(db: Connection, patient_ids: Collection[str]) -> dict[str, str]:

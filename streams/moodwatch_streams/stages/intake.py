@@ -29,10 +29,10 @@ from moodwatch.steady_clock import CLOCK
 from moodwatch.store import agenda
 from moodwatch.store.agenda import Wakeup
 from moodwatch.store.epochs import write_epochs
-from moodwatch.store.erasure import erased_among
+from moodwatch.store.erasure import erased_among, hold_off_erasure
 from moodwatch.store.marks import stamp_arrival
 from moodwatch.store.records import in_order_of_arrival, write_records
-from moodwatch.store.rejected import reject
+from moodwatch.store.rejected import known_among, names_in_record, reject
 from moodwatch.times import DAY_US, HOUR_US, to_us, wall_clock_us
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.alerting import report_faults
@@ -84,10 +84,14 @@ def take_in_now(
 def set_aside(
     db: Connection, payload: bytes, topic: str, patient_id: str | None, time_us: int, reason: str
 ) -> list[Rejection]:
-    """Keep a record that cannot be used, unless it is an erased patient's."""
-    patient_id = patient_id if patient_id and is_name(patient_id) else None
-    if patient_id and erased_among(db, [patient_id]):
+    """Keep a record that cannot be used, unless it names an erased patient."""
+    hold_off_erasure(db)
+    if erased_among(db, names := names_in_record(db, payload, patient_id)):
         return []
+    if not (patient_id and is_name(patient_id)):
+        # Now, since de-identifying the payload may take the id out of it.
+        known = known_among(db, names)
+        patient_id = known.pop() if len(known) == 1 else None
     return [
         reject(
             db,

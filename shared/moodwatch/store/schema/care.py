@@ -61,6 +61,7 @@ routes = Table(
     required("paced_us", BigInteger),  # how far ahead its rate limit is spent
     Column("last_sent_us", BigInteger),
     Column("error", Text),
+    Column("answer_error", Text),  # why PagerDuty's last word on a page could not be used
 )
 # The pager's agenda: a row for each alert that may page.
 pagings = Table(
@@ -70,9 +71,9 @@ pagings = Table(
     key("alert_id", Text),
     required("reference", Text),
     Column("due_us", BigInteger),  # when the pager must look at it again
-    required("round", Integer),
-    required("next_rung_us", BigInteger),
     required("unrouted", Boolean),
+    required("unreached", Boolean),
+    required("rerouted", Boolean),  # teams, routes or accounts have changed since the pager looked
     Index("pagings_by_time", "due_us"),
     Index("pagings_by_reference", "reference", unique=True),
 )
@@ -91,5 +92,7 @@ deliveries = Table(
     required("due_us", BigInteger),
     Column("sent_us", BigInteger),
     Column("error", Text),
+    Column("audience", Text),  # NULL for the health record
+    Column("team", Text),
     Index("deliveries_by_state", "state", "route", "due_us"),
 )

@@ -19,8 +19,8 @@ from moodwatch.errors import describe_invalid
 from moodwatch.store.migrations.building import create_table
 from moodwatch.store.records import identity_of, parse_record
 
-revision = "6"
-down_revision = "5"
+revision = "7"
+down_revision = "6"
 
 _RECORDS = text(
     "SELECT patient_id, known_at_us, digest, type, CAST(body AS text) AS body FROM records"
