@@ -88,7 +88,7 @@ def test_only_a_signed_answer_by_a_person_who_was_paged_counts(site, receiver):
         site.wait_for(lambda: site.alert.status == "delivered")
     key, title = duty.accepted[0].json["dedup_key"], duty.accepted[0].json["payload"]["summary"]
 
-    assert [answer(site, key, secret=secret) for secret in ("wrong", "")] == [202, 401]
+    assert [answer(site, key, secret=secret) for secret in ("wrong", "")] == [401, 401]
     assert answer(site, "x" * 300_000) == 413
     for ignored in ({"route": "other"}, {"agent": "service_reference"}, {"kind": "annotated"}):
         assert answer(site, key, **ignored) == 204
@@ -97,23 +97,23 @@ def test_only_a_signed_answer_by_a_person_who_was_paged_counts(site, receiver):
 
 
 @pytest.mark.parametrize(
-    ("secret", "fault", "cause"),
+    ("secret", "fault", "cause", "status"),
     [
-        (None, {}, "no --answer-secret"),
-        ("shared", {"secret": "old"}, "signature does not match"),
-        ("shared", {"route": "former-name"}, "names no route"),
-        ("shared", {"envelope": "messages"}, "not a v3 webhook event"),
+        (None, {}, "no --answer-secret", 202),
+        ("shared", {"secret": "old"}, "signature does not match", 401),
+        ("shared", {"route": "former-name"}, "names no route", 401),
+        ("shared", {"envelope": "messages"}, "not a v3 webhook event", 202),
     ],
 )
-def test_an_unusable_answer_suspends_no_webhook_acknowledges_nothing_and_is_shown(site, secret, fault, cause):
+def test_an_unusable_answer_acknowledges_nothing_and_is_shown(site, secret, fault, cause, status):
     site.route("duty", "pagerduty", NOWHERE, answer_secret=secret)
     site.score(0, 0.6)
     [batch] = claim(site.store, PagerSettings(), (), wall_clock_us())
-    assert answer(site, f"mw-{'0' * 24}-1", **fault) == 202
+    assert answer(site, f"mw-{'0' * 24}-1", **fault) == status
     assert site.metric("route_answers_lost") == 0  # a stranger cannot raise the warning
 
     key = batch.messages[0].page_id
-    assert [answer(site, key, **fault) for _ in range(3)] == [202] * 3
+    assert [answer(site, key, **fault) for _ in range(3)] == [status] * 3
     assert (site.alert.status, site.metric("route_answers_lost")) == ("open", 1)
     assert cause in site.run(channel_health)[0].answer_error
 

@@ -102,7 +102,8 @@ def _check_deliveries(db: Connection) -> Iterator[Finding]:
         if channel.answer_error:
             yield failed(
                 f"PagerDuty's acknowledgements on the route {channel.route} are lost: {channel.answer_error}",
-                f"Check its secret, and that the subscription's URL ends in /v1/pagerduty/{channel.route}.",
+                f"Check its secret, that the subscription's URL ends in /v1/pagerduty/{channel.route},"
+                " and that PagerDuty has not suspended it.",
             )
     if unreached := unreached_alerts(db):
         yield failed(

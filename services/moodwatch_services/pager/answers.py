@@ -1,7 +1,8 @@
 """PagerDuty's signed webhook, by which an acknowledgement on a phone reaches the alert.
 
 PagerDuty drops a webhook that gets a 4xx, and after three in a row sends none for 24 hours. So a signed
-request that cannot be used is still accepted. It changes no alert, and the fault shows on the route.
+request that cannot be used is still accepted, unless it is known to be false. Either way it changes no
+alert, and the fault shows on the route.
 """
 
 import asyncio
@@ -37,6 +38,10 @@ _ANSWERS = ("incident.acknowledged", "incident.resolved")
 class _UnusableError(Exception):
     """Its text repeats nothing from the request."""
 
+    def __init__(self, cause: str, status: int) -> None:
+        super().__init__(cause)
+        self.status = status
+
 
 class _Agent(BaseModel):
     type: str = ""
@@ -66,16 +71,16 @@ def create_answers_app(store: Engine) -> FastAPI:
         body = await whole_body(request, _MOST_BODY_BYTES)
         signatures = request.headers.get("x-pagerduty-signature", "")
         try:
-            is_used = await asyncio.to_thread(_receive, store, route.rstrip("/"), body, signatures)
+            status = await asyncio.to_thread(_receive, store, route.rstrip("/"), body, signatures)
         except DBAPIError:
             raise store_is_down() from None
-        return Response(status_code=204 if is_used else 202 if signatures else 401)
+        return Response(status_code=status if signatures else 401)
 
     return app
 
 
-def _receive(store: Engine, route_name: str, body: bytes, signatures: str) -> bool:
-    """Returns whether the request could be verified and read."""
+def _receive(store: Engine, route_name: str, body: bytes, signatures: str) -> int:
+    """Returns the status to answer with."""
     with reading(store) as db:
         route, condition = next((one for one in list_routes(db) if one[0].name == route_name), (None, None))
     try:
@@ -83,7 +88,7 @@ def _receive(store: Engine, route_name: str, body: bytes, signatures: str) -> bo
     except _UnusableError as error:
         log.warning("a request to PagerDuty's webhook was not used: %s", error)
         _report(store, route_name, body, str(error))
-        return False
+        return error.status
     if condition and condition.answer_error:
         with store.begin() as db:
             write_answer_error(db, route_name, None)
@@ -95,20 +100,20 @@ def _receive(store: Engine, route_name: str, body: bytes, signatures: str) -> bo
     ):
         name = re.sub(r"[\x00-\x1f]", " ", event.agent.summary or "somebody")[:100]
         _acknowledge(store, route_name, page["reference"], int(page["round"]), f"{name} (PagerDuty)")
-    return True
+    return 204
 
 
 def _verified_event(route: Route | None, body: bytes, signatures: str) -> _Event:
     if route is None:
-        raise _UnusableError("the webhook's URL names no route")
+        raise _UnusableError("the webhook's URL names no route", 401)
     if route.answer_secret is None:
-        raise _UnusableError("the route has no --answer-secret")
+        raise _UnusableError("the route has no --answer-secret", 202)
     if not _is_signed(body, signatures, route.answer_secret.get_secret_value()):
-        raise _UnusableError("the signature does not match the route's --answer-secret")
+        raise _UnusableError("the signature does not match the route's --answer-secret", 401)
     try:
         return _Envelope.model_validate_json(body).event
     except ValidationError:
-        raise _UnusableError("the body is not a v3 webhook event") from None
+        raise _UnusableError("the body is not a v3 webhook event", 202) from None
 
 
 def _is_signed(body: bytes, signatures: str, secret: str) -> bool:

@@ -1,11 +1,11 @@
 """Standard Webhooks."""
 
 import json
-from datetime import UTC, datetime
 
 from standardwebhooks import Webhook
 
 from moodwatch.alerts.routing import PageEvent, Route
+from moodwatch.times import from_us, wall_clock_us
 from moodwatch_services.pager.http import Request
 from moodwatch_services.pager.messages import Message
 
@@ -19,7 +19,7 @@ _TYPES: dict[PageEvent, str] = {
 def webhook_request(route: Route, message: Message) -> Request:
     data = {"id": message.page_id, "pseudonym": message.pseudonym, "link": message.link}
     body = json.dumps({"type": _TYPES[message.event], "timestamp": message.time.isoformat(), "data": data})
-    message_id, now = f"{message.page_id}-{message.event}", datetime.now(UTC)
+    message_id, now = f"{message.page_id}-{message.event}", from_us(wall_clock_us())
     headers = {
         "content-type": "application/json",
         "webhook-id": message_id,
