@@ -3,10 +3,11 @@
 import pytest
 
 from moodwatch.alerts.faults import Fault
-from moodwatch.events import SYSTEM
+from moodwatch.events import SYSTEM, Known, SelfReport
 from moodwatch.store.progress import Progress, write_progress
+from moodwatch.store.records import write_records
 from moodwatch.store.routes import Condition, write_condition
-from moodwatch.times import MINUTE_US, wall_clock_us
+from moodwatch.times import MINUTE_US, from_us, wall_clock_us
 from moodwatch_streams.stages.alerting import report_faults
 from moodwatch_streams.topics import TOPICS
 from tests.servers.site import Site
@@ -60,3 +61,17 @@ def test_a_fault_that_goes_on_shows_even_after_its_alert_is_resolved(ward):
     assert nora.post("/api/patient/resolve", params={"id": SYSTEM}, json=answer).is_success
 
     assert all("A scorer cannot load &lt;it&gt;" in page for page in pages_after(ward))
+
+
+def test_a_patient_whose_records_cannot_be_read_still_has_a_page_on_which_to_answer(ward):
+    alert = ward.at_risk("damaged")
+    report = SelfReport(patient_id="damaged", time=from_us(wall_clock_us()))
+    with ward.store.begin() as db:
+        write_records(db, [Known(report.model_copy(update={"mood": 777.0}), wall_clock_us())])
+
+    page = ward.client("nora").get("/patient?id=damaged")
+    assert (page.status_code, "data cannot be read" in page.text, alert.alert_id in page.text) == (
+        200,
+        True,
+        True,
+    )

@@ -85,7 +85,7 @@ def _patient_page(
     start_us = min(to_us(shown[0].time), desk.now_us - 14 * DAY_US) if shown else 0
     return page(
         request,
-        "system.html" if patient_id == SYSTEM else "patient.html",
+        "patient.html" if patient.is_whole and patient_id != SYSTEM else "alerts_only.html",
         status,
         patient=patient,
         zone=patient.profile.zone,

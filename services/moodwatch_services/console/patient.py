@@ -1,11 +1,13 @@
 """All that the patient page shows."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import get_args
 
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
 from moodwatch.alerts.state import Suppression
 from moodwatch.events import Action, Alert, DailySummary, Episode, Note, Profile, Record, Score, SelfReport
@@ -23,6 +25,8 @@ from moodwatch.times import DAY_US, MAX_TIME_US
 from moodwatch_services.console.daily import Series, daily_series
 from moodwatch_services.console.panels import Panel, fill_panels
 from moodwatch_services.console.wristband import Wristband, read_wristband
+
+log = logging.getLogger(__name__)
 
 _EVERY_DAY = {"self_report", "daily_summary"}
 _OCCASIONAL = {kind.model_fields["type"].default for kind in get_args(Record)} - _EVERY_DAY
@@ -58,11 +62,26 @@ class Patient:
     days_covered: dict[str, int]  # of the last seven, for each other source used in the last four weeks
     notes: list[ShownNote]
     panels: dict[str, Panel]
+    is_whole: bool  # else their records and signals could not be read, and only their alerts may be shown
 
 
 def read_patient(store: Engine, patient_id: str, now_us: int, disabled: Collection[str] = ()) -> Patient:
+    """What keeps a patient from being scored must not keep anybody from answering the alert about it."""
+    try:
+        return _read_patient(store, patient_id, now_us, disabled, is_whole=True)
+    except DBAPIError:
+        raise
+    except Exception:
+        log.exception("a patient's page shows only their alerts")
+        return _read_patient(store, patient_id, now_us, disabled, is_whole=False)
+
+
+def _read_patient(
+    store: Engine, patient_id: str, now_us: int, disabled: Collection[str], is_whole: bool
+) -> Patient:
     with reading(store) as db:
-        chart, team = _read_recent_chart(db, patient_id, now_us), teams_of(db, [patient_id]).get(patient_id)
+        chart = _read_recent_chart(db, patient_id, now_us) if is_whole else Chart(patient_id, ())
+        team = teams_of(db, [patient_id]).get(patient_id)
         snapshot = read_snapshots(db, [patient_id]).get(patient_id, Snapshot())
         patient = Patient(
             profile=chart.profile,
@@ -77,7 +96,7 @@ def read_patient(store: Engine, patient_id: str, now_us: int, disabled: Collecti
             suppressions=read_suppressions(db, patient_id),
             episodes=sorted(chart.all_of(Episode), key=lambda episode: episode.start),
             onsets={match.episode_id: match for match in read_onsets(db, patient_id)},
-            wristband=read_wristband(db, chart, snapshot, now_us),
+            wristband=read_wristband(db, chart, snapshot, now_us) if is_whole else None,
             daily=daily_series(chart, snapshot, now_us),
             days_covered=_days_covered(chart, now_us),
             notes=[
@@ -85,6 +104,7 @@ def read_patient(store: Engine, patient_id: str, now_us: int, disabled: Collecti
                 for note in sorted(chart.all_of(Note), key=lambda note: note.time)[-_LATEST_NOTES:]
             ],
             panels={},
+            is_whole=is_whole,
         )
     patient.panels.update(fill_panels(store, chart, now_us))
     return patient
