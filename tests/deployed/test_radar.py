@@ -4,16 +4,18 @@ import random
 from itertools import cycle
 
 import numpy as np
-from aiokafka import AIOKafkaProducer
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 
-from moodwatch.events import SelfReport, ZoneChange
+from moodwatch.events import SYSTEM, SelfReport, ZoneChange
 from moodwatch.signals.cleaner import clean_epochs
 from moodwatch.store.chunks import read_chunks
 from moodwatch.store.erasure import holds_patient
 from moodwatch.store.records import read_chart, read_records
 from moodwatch.store.rejected import list_rejections
+from moodwatch.store.results import read_alerts
 from moodwatch.times import EPOCH_US, MAX_TIME_US, floor_to, from_us, wall_clock_us
+from moodwatch_streams.deployed.admin import open_admin
 from tests.servers import radar
 from tests.timelines import wristband
 
@@ -125,3 +127,34 @@ def test_unordered_and_repeated_records_give_the_recordings_epoch(system):
     second = system.read(read_chart, "p2")
     assert [report.mood for report in second.all_of(SelfReport)] == [75]
     assert [change.utc_offset_s for change in second.all_of(ZoneChange)] == [-18000]
+
+
+def test_records_that_radar_base_dropped_while_the_bridge_was_down_are_reported(system):
+    brokers, prefix = system.settings.kafka_brokers, f"radar-{system.settings.kafka_topic_prefix}"
+    topic, project = "application_time_zone", prefix
+    changes = [radar.framed(topic, {"time": 1.7e9 + second, "offset": 0}) for second in range(12)]
+    asyncio.run(fill_radar(brokers, prefix, [(radar.key_of("p1", project), topic, one) for one in changes]))
+
+    async def read_two_and_drop_nine():
+        partitions = [TopicPartition(prefix + topic, number) for number in (0, 1)]
+        async with AIOKafkaConsumer(
+            bootstrap_servers=brokers, group_id=f"moodwatch-bridge-{project}", enable_auto_commit=False
+        ) as bridge:
+            bridge.assign(partitions)
+            [filled] = [one for one, end in (await bridge.end_offsets(partitions)).items() if end]
+            await bridge.commit({filled: 2})
+        async with open_admin(system.settings) as admin:
+            await admin.delete_records({filled: RecordsToDelete(9)})
+
+    asyncio.run(read_two_and_drop_nine())
+    with radar.registry() as url:
+        system.serve(
+            "radar",
+            radar_kafka_brokers=brokers,
+            radar_kafka_topic_prefix=prefix,
+            radar_registry_url=url,
+            radar_project=project,
+            radar_batch_s=0.3,
+        )
+        [alert] = system.wait_for(lambda: system.read(read_alerts, SYSTEM), "the report")
+    assert "dropped 7 records before they were read: offsets 2 to 8" in alert.reasons[0]

@@ -53,3 +53,10 @@ def test_a_question_that_any_questionnaire_may_have_needs_a_name(monkeypatch, to
         MoodwatchError, match=f"MOODWATCH_RADAR_QUESTIONS: several questionnaires share {topic}"
     ):
         load_settings(RadarSettings, kafka_brokers="radar:9092", registry_url="http://radar", project="study")
+
+
+def test_an_answer_that_is_changed_and_changed_back_ends_as_it_began():
+    translation = Translation([])
+    for offset_s in (3600, 7200, 3600):
+        translation.add("application_time_zone", "p1", "phone", {"time": 1.7e9, "offset": offset_s})
+    assert list(translation.events())[-1].utc_offset_s == 3600

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 import httpx
-from aiokafka import AIOKafkaConsumer
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
 from sqlalchemy import Engine
 
@@ -23,6 +23,7 @@ from moodwatch_streams.deployed.retry import patiently
 from moodwatch_streams.inlet import Inlet
 from moodwatch_streams.metrics import RECORDS, REJECTIONS
 from moodwatch_streams.stages.intake import set_aside
+from moodwatch_streams.stages.losses import report_loss
 
 _RECORDS_PER_BATCH = 200_000
 _EVENTS_PER_SEND = 500
@@ -67,6 +68,9 @@ async def _carry_batch(
         )
         for partition, found in fetched.items():
             records += found
+            expected = next_offsets.get(partition) or await consumer.committed(partition)
+            if expected is not None and found[0].offset > expected:
+                await _report_gap(consumer, partition, range(expected, found[0].offset), store)
             next_offsets[partition] = found[-1].offset + 1
     if not records:
         return
@@ -80,6 +84,20 @@ async def _carry_batch(
     RECORDS.labels("radar").inc(len(records))
     with suppress(CommitFailedError, IllegalStateError):  # the partition's new owner repeats the batch
         await consumer.commit(next_offsets)
+
+
+async def _report_gap(
+    consumer: AIOKafkaConsumer, partition: TopicPartition, gap: range, store: Engine
+) -> None:
+    """Only of what lies before the partition's start. The ends of transactions leave gaps too."""
+
+    def report(lost: range) -> None:
+        with store.begin() as db:
+            report_loss(db, partition.topic, partition.partition, lost)
+
+    first_offset = (await consumer.beginning_offsets([partition]))[partition]
+    if lost := range(gap.start, min(gap.stop, first_offset)):
+        await patiently(partial(asyncio.to_thread, report, lost))
 
 
 def _translate(

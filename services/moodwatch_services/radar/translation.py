@@ -33,7 +33,7 @@ class Translation:
     def __init__(self, questions: Sequence[Question]) -> None:
         self._questions = questions
         self._samples: defaultdict[tuple[str, str, str], list[list[float]]] = defaultdict(list)
-        self._records: dict[Input, None] = {}
+        self._records: list[Input] = []  # in order, since of one record's versions the last stands
 
     def add(self, topic: str, patient_id: str, device_id: str, value: Mapping[str, Any]) -> None:
         try:
@@ -43,7 +43,7 @@ class Translation:
                 row = [value["time"], *(float(value[field]) for field in SENSOR_TOPICS[topic][2])]
                 self._samples[patient_id, device_id, topic].append(row)
             elif record := self._record(topic, patient_id, value):
-                self._records[record] = None
+                self._records.append(record)
         except KeyError as error:
             raise UnreadableMessageError(f"has no field {error}") from None
         except ValidationError as error:
