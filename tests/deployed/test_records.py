@@ -12,6 +12,7 @@ from moodwatch.events.wire import encode
 from moodwatch.models.detector import Detector
 from moodwatch.store.erasure import holds_patient
 from moodwatch.store.records import read_records
+from moodwatch.store.rejected import list_rejections
 from moodwatch.store.results import read_alerts
 from moodwatch.store.schema.pipeline import progress
 from moodwatch.times import MAX_TIME_US, SECOND_US, wall_clock_us
@@ -117,10 +118,12 @@ def test_erased_data_does_not_return_when_the_topics_are_read_again(system):
         system.publish(
             [report(0, patient_id), *(k.event for k in chunks(start_us, 30, patient_id=patient_id))]
         )
-    produce(system, "ema", [(b"p1", b"\xc1")])
+    system.wait_until_processed()
+    produce(system, "ema", [(b"p1", b"\xc1"), (b"p1", encode(report(1, "misspelt")))])
     system.wait_until_processed()
 
     system.run("patient", "erase", "p1", "--yes")
+    assert system.read(lambda db: list(list_rejections(db))) == []
     with system.store.begin() as db:
         db.execute(update(progress).values(next_offset=0))
         db.exec_driver_sql("DELETE FROM records")

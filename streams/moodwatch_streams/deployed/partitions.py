@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Engine
 
 from moodwatch.events import Alert, Input, Known, OnsetConfirmed, PolicyInput, Tick
+from moodwatch.events.base import is_name
 from moodwatch.events.wire import Message, UnreadableMessageError, decode
 from moodwatch.models.scorer import Scorer
 from moodwatch.steady_clock import LARGE_STEP_US
@@ -14,6 +15,7 @@ from moodwatch.store.agenda import patients_to_wake
 from moodwatch.store.jumps import Jump, note_jump
 from moodwatch.store.outbox import Output, Unsent, queue_outputs, read_unsent
 from moodwatch.store.progress import Progress, lock_progress, processed_through_us, write_progress
+from moodwatch.store.rejected import known_among
 from moodwatch.times import MAX_TIME_US, from_us, wall_clock_us
 from moodwatch_streams.broker_clock import BrokerClock, known_at_us
 from moodwatch_streams.metrics import count_work
@@ -144,9 +146,9 @@ class PartitionWork:
                 messages.append((self._message(delivery), self._known_at_us(delivery, arrived_us)))
             except UnreadableMessageError as error:
                 key = (delivery.key or b"").decode(errors="replace")[:128]
-                rejections += set_aside(
-                    db, delivery.value or b"", self.topic, error.patient_id or key, arrived_us, str(error)
-                )
+                # An erasure finds the payload's patient in the payload, but the key's only here.
+                owner = key if is_name(key) and known_among(db, [key]) else error.patient_id or key
+                rejections += set_aside(db, delivery.value or b"", self.topic, owner, arrived_us, str(error))
         return messages, rejections
 
     def _message(self, delivery: Delivery) -> Message:
