@@ -60,7 +60,7 @@ async def run_bridge(radar: RadarSettings, store: Engine, inlet: Inlet) -> None:
 async def _carry_batch(
     consumer: AIOKafkaConsumer, radar: RadarSettings, registry: Registry, store: Engine, inlet: Inlet
 ) -> None:
-    records, next_offsets = list[Any](), {}
+    records, next_offsets = list[Any](), dict[TopicPartition, int]()
     ends_s = time.monotonic() + radar.batch_s
     while len(records) < _RECORDS_PER_BATCH and (left_s := ends_s - time.monotonic()) > 0:
         fetched = await consumer.getmany(
