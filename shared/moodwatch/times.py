@@ -1,8 +1,10 @@
 """Time as whole microseconds since 1970 in UTC, which compares exactly in numpy and in SQL."""
 
-from datetime import UTC, date, datetime, time, timedelta
+import struct
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import cache
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from io import BytesIO
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.steady_clock import CLOCK
@@ -67,18 +69,22 @@ def local_time_us(day: date, zone: ZoneInfo, wall_time: time = time.min) -> int:
 
 
 def zone_with_offset(offset_s: int, moment: datetime, home: ZoneInfo) -> ZoneInfo:
-    """A zone whose clocks are `offset_s` ahead of UTC at `moment`: `home` if it fits, or if none does."""
-    offset = timedelta(seconds=offset_s)
-    if moment.astimezone(home).utcoffset() == offset:
-        return home
-    return next((zone for zone in _all_zones() if moment.astimezone(zone).utcoffset() == offset), home)
+    """`home` if its clocks are `offset_s` ahead of UTC at `moment`, and else the `fixed_zone`."""
+    fits = moment.astimezone(home).utcoffset() == timedelta(seconds=offset_s)
+    return home if fits else fixed_zone(offset_s)
 
 
 @cache
-def _all_zones() -> list[ZoneInfo]:
-    # Fixed offsets first: they have no clock changes of their own.
-    names = sorted(available_timezones(), key=lambda name: (not name.startswith("Etc/GMT"), name))
-    return [ZoneInfo(name) for name in names]
+def fixed_zone(offset_s: int) -> ZoneInfo:
+    """A zone whose clocks never change. An offset does not say which country's changes would apply."""
+    hours, rest_s = divmod(offset_s, 3600)
+    if not rest_s:
+        return ZoneInfo(f"Etc/GMT{-hours:+}" if hours else "Etc/GMT")  # these names count westwards
+    # IANA has such zones only for whole hours. This is a TZif file (RFC 8536) with one offset and no change.
+    name = str(timezone(timedelta(seconds=offset_s)))
+    abbreviation = name.encode() + b"\0"
+    header = struct.pack(">4s16x6l", b"TZif", 0, 0, 0, 0, 1, len(abbreviation))
+    return ZoneInfo.from_file(BytesIO(header + struct.pack(">l2x", offset_s) + abbreviation), name)
 
 
 def zone_named(name: str) -> ZoneInfo:

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from moodwatch.arrays import Bools, Int64s
-from moodwatch.evaluation.ratings import state_from_ratings
+from moodwatch.evaluation.ratings import state_of
 from moodwatch.events import Assessment, Episode, MoodState
-from moodwatch.features.week import OPEN_EPISODE_US, WEEK_US, episode_end_us
+from moodwatch.features.episodes import episode_spans
+from moodwatch.features.week import WEEK_US
 from moodwatch.times import DAY_US, to_us
 
 STATES: tuple[MoodState, ...] = get_args(MoodState)
@@ -63,15 +64,14 @@ class Course:
 
 
 def course_of_episodes(episodes: Iterable[Episode], ratings: Sequence[Assessment], until_us: int) -> Course:
-    """Outside episodes the patient is euthymic. An episode ends at the latest when the next begins."""
-    changes, onsets = [(_ALWAYS_US, EUTHYMIC)], []
-    for episode in sorted(episodes, key=lambda episode: (episode.start, episode.episode_id)):
-        start_us, state = to_us(episode.start), STATES.index(episode.polarity)
-        if changes[-1][0] >= start_us:
-            changes.pop()
-        changes += [(start_us, state), _ending(episode, ratings)]
-        onsets.append(Onset(start_us, start_us, state))
-    return Course.of(changes, onsets, until_us)
+    """Outside episodes the patient is euthymic. Where two overlap, the later one gives the state."""
+    spans = episode_spans(episodes, ratings)
+    turns_us = np.unique([spans.start_us, spans.end_us, spans.unknown_until_us])
+    changes = [(_ALWAYS_US, EUTHYMIC)]
+    for time_us in turns_us[turns_us <= until_us].tolist():
+        changes.append((time_us, state_index(spans.state_at(time_us))))
+    starts = ((to_us(episode.start), STATES.index(episode.polarity)) for episode in spans.episodes)
+    return Course.of(changes, (Onset(start_us, start_us, state) for start_us, state in starts), until_us)
 
 
 def course_of_ratings(ratings: Iterable[Assessment], until_us: int) -> Course:
@@ -93,13 +93,11 @@ def course_of_ratings(ratings: Iterable[Assessment], until_us: int) -> Course:
 
 
 def rated_state(rating: Assessment) -> int:
-    """The clinician's own word comes before the rules. One scale alone cannot rule out a mixed state."""
-    if state := rating.state or state_from_ratings(rating.ymrs, rating.hamd):
+    """One scale alone cannot rule out a mixed state."""
+    if state := state_of(rating):
         return STATES.index(state)
     return UNKNOWN if rating.ymrs is None or rating.hamd is None else INDETERMINATE
 
 
-def _ending(episode: Episode, ratings: Sequence[Assessment]) -> tuple[int, int]:
-    end_us = episode_end_us(episode, ratings)
-    has_lapsed = episode.end is None and end_us == to_us(episode.start) + OPEN_EPISODE_US
-    return end_us, UNKNOWN if has_lapsed else EUTHYMIC
+def state_index(state: MoodState | None) -> int:
+    return STATES.index(state) if state else UNKNOWN

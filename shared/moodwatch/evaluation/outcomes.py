@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from moodwatch.arrays import Int64s
 from moodwatch.evaluation.course import (
     STATES,
-    UNKNOWN,
     Course,
     LabelSource,
     course_of_episodes,
     course_of_ratings,
     rated_state,
+    state_index,
 )
 from moodwatch.events import Alert, Assessment, DailySummary, Episode, Medication, Profile, Score, SelfReport
 from moodwatch.features.chart import Chart
@@ -78,7 +78,7 @@ def outcome_of(
 
     kinds = Profile | Episode | Assessment | Medication
     chart = Chart(history.patient_id, (known for known in history.records if isinstance(known.event, kinds)))
-    states_on_record = _states_on_record(chart, history, times_us)
+    states_on_record = _states_on_record(chart, times_us)
     chart.advance(MAX_TIME_US)
     ratings = chart.all_of(Assessment)
     # Nobody can say that a patient stayed well after the last that was heard of them.
@@ -123,17 +123,13 @@ def _rows(
     return rows
 
 
-def _states_on_record(chart: Chart, history: History, times_us: Int64s) -> dict[LabelSource, Int64s]:
+def _states_on_record(chart: Chart, times_us: Int64s) -> dict[LabelSource, Int64s]:
     """What a clinician who opened the chart at each time would take the patient's state to be."""
-    by_episodes, by_ratings = np.zeros(len(times_us), np.int64), np.full(len(times_us), UNKNOWN)
-    news_us = [k.known_at_us for k in history.records if isinstance(k.event, Episode | Assessment)]
-    for first in np.unique(np.searchsorted(times_us, news_us)):
-        if first < len(times_us):
-            chart.advance(int(times_us[first]))
-            ratings = sorted(chart.all_of(Assessment), key=lambda rating: rating.time)
-            course = course_of_episodes(chart.all_of(Episode), ratings, MAX_TIME_US)
-            by_episodes[first:] = course.state_at(times_us[first:])
-            by_ratings[first:] = next((s for s in map(rated_state, reversed(ratings)) if s >= 0), UNKNOWN)
+    states = []
+    for time_us in times_us.tolist():
+        chart.advance(time_us)
+        states.append((chart.episode_spans(time_us).state_at(time_us), chart.rated_state))
+    by_episodes, by_ratings = np.array([list(map(state_index, pair)) for pair in states], np.int64).T
     return {"episodes": by_episodes, "ratings": by_ratings}
 
 

@@ -1,9 +1,14 @@
 """The mood state that a pair of YMRS and Hamilton ratings stands for."""
 
-from moodwatch.events import MoodState
+from moodwatch.events import Admission, Assessment, MoodState
 
 RAISED, _HAMD_DEPRESSED, _YMRS_MANIC = 8, 14, 20
 _HYPOMANIA_DAYS = 4
+
+
+def state_of(rating: Assessment | Admission) -> MoodState | None:
+    """The clinician's own word comes before the rules."""
+    return rating.state or state_from_ratings(rating.ymrs, rating.hamd)
 
 
 def state_from_ratings(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -9,12 +11,15 @@ from moodwatch.arrays import Float64s
 from moodwatch.events import Assessment, Episode, Known, Note, Profile, Record, ZoneChange
 from moodwatch.features.baseline import Baseline
 from moodwatch.features.chart import Chart
-from moodwatch.features.days import day_span_us
+from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.history import History
 from moodwatch.features.measures import MEASURES, SIGNALS
 from moodwatch.features.timeline import REACH_US, Timeline
 from moodwatch.features.week import ONSET_WEEKS, WEEK_US, Week
-from moodwatch.times import EPOCH_US, floor_to, to_us
+from moodwatch.times import DAY_US, EPOCH_US, floor_to, local_time_us
+
+# In any zone, all that a day's measures depend on lies this close to the UTC midnight at which it begins.
+_DAY_REACH_US = 3 * DAY_US // 2
 
 
 class WeekBuilder:
@@ -36,20 +41,20 @@ class WeekBuilder:
         daily, _ = self._measure(days)
         # A silent patient's baseline would go unused, and patients can stay silent for years.
         baseline_days = chart.baseline_days(time_us) if np.isfinite(daily).any() else []
-        end_us = floor_to(time_us, EPOCH_US)
+        episode_spans = chart.episode_spans(time_us)
         return Week(
             profile=chart.profile,
             time_us=time_us,
             days=days,
             daily=daily,
-            epochs=timeline.grid(end_us - WEEK_US, end_us),
+            epochs=timeline.grid(*_week_before_us(time_us)),
             baseline=Baseline.fit(*self._measure(baseline_days)),
-            notes=sorted(chart.all_of(Note), key=lambda note: (note.time, note.text)),
-            episodes=_episodes(chart),
-            assessments=sorted(chart.all_of(Assessment), key=lambda assessment: assessment.time),
+            notes=chart.oldest_first(Note),
+            episode_spans=episode_spans,
+            assessments=chart.oldest_first(Assessment),
             onset_epochs=[
                 timeline.grid(*span_us) if timeline.has_rows(*span_us) else None
-                for span_us in _onset_weeks_us(chart, time_us)
+                for span_us in _onset_weeks_us(episode_spans)
             ],
         )
 
@@ -62,35 +67,36 @@ class WeekBuilder:
         return daily, moments
 
 
-def epoch_spans_needed_us(
-    patient_id: str, records: Iterable[Known[Record]], times_us: Sequence[int]
-) -> list[tuple[int, int]]:
-    """Which epochs the weeks at these rising times read, as spans in order that do not overlap."""
-    chart = Chart(
-        patient_id, (known for known in records if isinstance(known.event, Episode | Profile | ZoneChange))
-    )
-    earliest, wanted_us = date.max, set()
+class NeededInputs(NamedTuple):
+    epoch_spans_us: list[tuple[int, int]]  # in order, and without overlaps
+    reports_from_us: int
+
+
+def needed_inputs(patient_id: str, records: Iterable[Known[Record]], times_us: Sequence[int]) -> NeededInputs:
+    """What the weeks at these rising times read. The days between a baseline and its week are left out."""
+    kinds = ZoneChange | Profile | Episode | Assessment
+    chart = Chart(patient_id, (known for known in records if isinstance(known.event, kinds)))
+    days: set[date] = set()
+    wanted_us: set[tuple[int, int]] = set()
     for time_us in times_us:
         chart.advance(time_us)
-        # A long episode pushes the baseline back.
-        earliest = min(earliest, chart.baseline_days(time_us)[-1])
-        wanted_us.update(_onset_weeks_us(chart, time_us))
-    # Which zone holds on that day may depend on the time, but zones differ by less than this slack.
-    wanted_us.add((day_span_us(earliest, chart.profile.zone)[0] - WEEK_US, times_us[-1]))
+        days.update(chart.week_days(time_us), chart.baseline_days(time_us))
+        wanted_us.update([_week_before_us(time_us), *_onset_weeks_us(chart.episode_spans(time_us))])
+    midnights_us = [local_time_us(day, ZoneInfo("UTC")) for day in days]
+    wanted_us.update((time_us - _DAY_REACH_US, time_us + _DAY_REACH_US) for time_us in midnights_us)
     spans_us: list[tuple[int, int]] = []
     for start_us, end_us in sorted(wanted_us):
         start_us, end_us = start_us - REACH_US, min(end_us + REACH_US, times_us[-1])
         if spans_us and start_us <= spans_us[-1][1]:
             start_us, end_us = spans_us[-1][0], max(spans_us.pop()[1], end_us)
         spans_us.append((start_us, end_us))
-    return spans_us
+    return NeededInputs(spans_us, min(midnights_us) - _DAY_REACH_US)
 
 
-def _episodes(chart: Chart) -> list[Episode]:
-    return sorted(chart.all_of(Episode), key=lambda episode: (episode.start, episode.episode_id))
+def _onset_weeks_us(spans: EpisodeSpans) -> list[tuple[int, int]]:
+    return [_week_before_us(onset_us) for onset_us in spans.start_us[::-1][:ONSET_WEEKS].tolist()]
 
 
-def _onset_weeks_us(chart: Chart, time_us: int) -> list[tuple[int, int]]:
-    onsets_us = [to_us(episode.start) for episode in reversed(_episodes(chart))]
-    ends_us = [floor_to(onset_us, EPOCH_US) for onset_us in onsets_us if onset_us <= time_us]
-    return [(end_us - WEEK_US, end_us) for end_us in ends_us[:ONSET_WEEKS]]
+def _week_before_us(time_us: int) -> tuple[int, int]:
+    end_us = floor_to(time_us, EPOCH_US)
+    return end_us - WEEK_US, end_us

@@ -1,9 +1,11 @@
 """A patient's records as they stood at one moment, which only moves forward."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
-from itertools import groupby
+from itertools import islice
+from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -12,10 +14,12 @@ import numpy as np
 from moodwatch.arrays import Float64s
 from moodwatch.events import (
     SELF_REPORT_ITEMS,
+    Assessment,
     DailySummary,
     Enrollment,
     Episode,
     Known,
+    MoodState,
     Note,
     Profile,
     Record,
@@ -23,51 +27,89 @@ from moodwatch.events import (
     ZoneChange,
 )
 from moodwatch.features.baseline import BASELINE_DAYS
+from moodwatch.features.episodes import EpisodeLog, EpisodeSpans
 from moodwatch.features.measures import SELF_REPORT_MEASURES, SUMMARY_MEASURES
-from moodwatch.times import MAX_TIME_US, local_date, local_time_us, to_us, zone_with_offset
+from moodwatch.features.zones import ZoneLog
+from moodwatch.times import DAY_US, MAX_TIME_US, local_date, to_us
 
 WEEK_DAYS = 7
 PRODROME_DAYS = 7  # the run-up to an episode is no more usual than the episode
 
 RecordT = TypeVar("RecordT", bound=Record)
+DatedT = TypeVar("DatedT", Note, Assessment)
+_DAY = timedelta(days=1)
 _NOTHING = np.full(len(SUMMARY_MEASURES + SELF_REPORT_MEASURES), np.nan)
+_KEY = attrgetter("key")
 
 
 def usable_from_us(known: Known[Record]) -> int:
     """A record dated after its arrival, by a fast clock, waits for its own time."""
-    if isinstance(known.event, SelfReport | Note | Enrollment | ZoneChange):
+    if isinstance(known.event, ZoneChange | SelfReport | Note | Assessment | Enrollment):
         return max(known.known_at_us, to_us(known.event.time))
     return known.known_at_us
 
 
+def without_ties(records: Iterable[Known[Record]]) -> list[Known[Record]]:
+    """Of the versions of a record that became known at the same moment, the last one given stands."""
+    standing = {}
+    for known in records:
+        record = known.event
+        # Enrollments share one key, and yet each holds from its own time.
+        key = record.time if record.type == "enrollment" else record.key
+        standing[record.type, key, known.known_at_us] = known
+    return list(standing.values())
+
+
 class Chart:
+    """Entering a record never goes over the earlier ones, so a long history costs in proportion."""
+
     def __init__(self, patient_id: str, records: Iterable[Known[Record]]) -> None:
-        self.profile = Profile(patient_id=patient_id)
-        self._waiting = _in_order(records)[::-1]
+        timed = ((usable_from_us(known), known.known_at_us, known.event) for known in without_ties(records))
+        self._waiting = sorted(timed, key=itemgetter(0, 1))[::-1]
         self._latest: defaultdict[type, dict[object, Any]] = defaultdict(dict)
-        self._homes: list[tuple[int, ZoneInfo]] = []  # from profiles
-        self._zones: list[tuple[int, ZoneInfo]] = []
-        self._reports_by_day: defaultdict[date, dict[object, SelfReport]] = defaultdict(dict)
+        self._dated: defaultdict[type, list[Any]] = defaultdict(list)
+        self._episodes = EpisodeLog()
+        self._zones = ZoneLog()
+        self._home_profile = Profile(patient_id=patient_id)
+        self._profile: Profile | None = None
+        # By UTC date, because a zone change that comes late can move a report to another local day.
+        self._reports: defaultdict[date, dict[object, SelfReport]] = defaultdict(dict)
         self._rows: dict[date, Float64s] = {}
 
     def advance(self, time_us: int) -> None:
         while self._waiting and self._waiting[-1][0] <= time_us:
-            self._enter(*self._waiting.pop())
+            usable_us, _, record = self._waiting.pop()
+            self._enter(usable_us, record)
 
     def all_of(self, kind: type[RecordT]) -> list[RecordT]:
         """The latest version of each record of one kind."""
         return list(self._latest[kind].values())
 
+    def oldest_first(self, kind: type[DatedT]) -> list[DatedT]:
+        """`all_of` the notes or the assessments, in order of their own time."""
+        return self._dated[kind].copy()
+
+    def episode_spans(self, time_us: int) -> EpisodeSpans:
+        """How long each episode that had begun by `time_us` lasts."""
+        return self._episodes.spans(time_us)
+
+    @property
+    def profile(self) -> Profile:
+        """In the zone where the patient is now. `all_of(Profile)` has their home zone."""
+        self._profile = self._profile or self._zones.localized(self._home_profile)
+        return self._profile
+
     @property
     def status(self) -> str:
         return next((enrollment.status for enrollment in self.all_of(Enrollment)), "active")
 
+    @property
+    def rated_state(self) -> MoodState | None:
+        return self._episodes.rated_state
+
     def zone_on(self, day: date) -> ZoneInfo:
         """The zone in which the patient spent `day`, so that a move does not shift their past."""
-        for since_us, zone in reversed(self._zones[1:]):
-            if since_us < local_time_us(day + timedelta(days=1), zone):
-                return zone
-        return self._zones[0][1] if self._zones else self.profile.zone
+        return self._zones.zone_on(day)
 
     def week_days(self, time_us: int) -> list[date]:
         today = local_date(time_us, self.profile.zone)
@@ -75,74 +117,71 @@ class Chart:
 
     def baseline_days(self, time_us: int) -> list[date]:
         """The latest days before the week that lie outside known episodes, newest first."""
-        zone = self.profile.zone
-        unwell = [
-            (
-                local_date(to_us(episode.start), zone) - timedelta(days=PRODROME_DAYS),
-                local_date(to_us(episode.end), zone) if episode.end else date.max,
-            )
-            for episode in self.all_of(Episode)
-        ]
-        days: list[date] = []
-        day = self.week_days(time_us)[0]
-        while len(days) < BASELINE_DAYS:
-            day -= timedelta(days=1)
-            if covering := [first for first, last in unwell if first <= day <= last]:
-                day = min(covering)
-            else:
-                days.append(day)
-        return days
+        return list(islice(self._well_days(time_us), BASELINE_DAYS))
 
     def measures_on(self, day: date) -> Float64s:
         """The day's summary, then the mean of each self-report item."""
-        summary, reports = self._latest[DailySummary].get(day), self._reports_by_day.get(day, {})
-        if summary is None and not reports:
-            return _NOTHING
         if day not in self._rows:
-            row = [summary.sleep_hours, summary.steps, summary.resting_hr] if summary else [None] * 3
-            for item in SELF_REPORT_ITEMS:
-                ratings = sorted(r for report in reports.values() if (r := getattr(report, item)) is not None)
-                row.append(sum(ratings) / len(ratings) if ratings else None)
-            self._rows[day] = np.array(row, dtype=np.float64)
+            self._rows[day] = _measures(self._latest[DailySummary].get(day), self._reports_on(day))
         return self._rows[day]
 
+    def _well_days(self, time_us: int) -> Iterator[date]:
+        zone, day = self.profile.zone, self.week_days(time_us)[0] - _DAY
+        for start_us, end_us in self.episode_spans(time_us).stretches_us(PRODROME_DAYS * DAY_US)[::-1]:
+            last_unwell = local_date(end_us, zone)
+            while day > last_unwell:
+                yield day
+                day -= _DAY
+            day = min(day, local_date(start_us, zone) - (PRODROME_DAYS + 1) * _DAY)
+        while True:
+            yield day
+            day -= _DAY
+
+    def _reports_on(self, day: date) -> list[SelfReport]:
+        return [
+            report
+            for utc_day in _around(day)
+            for report in self._reports.get(utc_day, {}).values()
+            if report.time.astimezone(self.zone_on(utc_day)).date() == day
+        ]
+
     def _enter(self, time_us: int, record: Record) -> None:
-        if isinstance(record, Enrollment) and any(own.time > record.time for own in self.all_of(Enrollment)):
+        latest = self._latest[type(record)]
+        earlier = latest.get(record.key)
+        if record.type == "enrollment" and earlier and earlier.time > record.time:
             return  # a status that comes late, or again, does not undo a later one
-        self._latest[type(record)][record.key] = record
-        if isinstance(record, Episode) and record.withdrawn:
-            del self._latest[Episode][record.key]
-        elif isinstance(record, SelfReport):
-            self._file_report(record)
-        elif isinstance(record, DailySummary):
-            self._rows.pop(record.date, None)
-        elif isinstance(record, Profile | ZoneChange):
+        latest[record.key] = record
+        if record.type == "zone_change" or record.type == "profile":
             self._place(time_us, record)
+        elif record.type == "self_report":
+            self._reports[record.time.date()][record.key] = record
+            for day in _around(record.time.date()):
+                self._rows.pop(day, None)
+        elif record.type == "daily_summary":
+            self._rows.pop(record.date, None)
+        elif record.type == "episode" or record.type == "assessment":
+            self._revise_episodes(earlier, record)
+        if record.type == "note" or record.type == "assessment":
+            dated = self._dated[type(record)]
+            index = bisect_left(dated, _KEY(record), key=_KEY)
+            dated[index : index + bool(earlier)] = [record]
 
     def _place(self, time_us: int, record: Profile | ZoneChange) -> None:
-        if isinstance(record, Profile) and (not self._homes or self._homes[-1][1] != record.zone):
-            self._homes.append((time_us, record.zone))
-        homes = self._homes or [(0, ZoneInfo("UTC"))]
-        zones = [(0, homes[0][1]), *homes[1:]]
-        for change in self.all_of(ZoneChange):
-            since_us = to_us(change.time)
-            home = next((zone for moved_us, zone in reversed(homes) if moved_us <= since_us), homes[0][1])
-            zones.append((since_us, zone_with_offset(change.utc_offset_s, change.time, home)))
-        zones.sort(key=lambda pair: pair[0])
-        zones = [next(same) for _, same in groupby(zones, key=lambda pair: pair[1])]
-        profile = record if isinstance(record, Profile) else self.profile
-        self.profile = profile.model_copy(update={"timezone": zones[-1][1].key})
-        if zones != self._zones:
-            self._zones = zones
-            self._reports_by_day.clear()
-            self._rows.clear()
-            for report in self.all_of(SelfReport):
-                self._file_report(report)
+        if record.type == "profile":
+            self._home_profile = record
+            self._zones.enter_home(time_us, record.zone)
+        else:
+            self._zones.enter_offset(record)
+        self._profile = None
+        self._rows.clear()
 
-    def _file_report(self, report: SelfReport) -> None:
-        day = report.time.astimezone(self.zone_on(report.time.date())).date()
-        self._reports_by_day[day][report.key] = report
-        self._rows.pop(day, None)
+    def _revise_episodes(self, earlier: Episode | Assessment | None, record: Episode | Assessment) -> None:
+        if earlier:
+            self._episodes.remove(earlier)
+        if record.type == "episode" and record.withdrawn:
+            del self._latest[Episode][record.key]
+        else:
+            self._episodes.add(record)
 
 
 def latest_episodes(patient_id: str, records: Iterable[Known[Record]]) -> list[Episode]:
@@ -152,18 +191,18 @@ def latest_episodes(patient_id: str, records: Iterable[Known[Record]]) -> list[E
     return chart.all_of(Episode)
 
 
-def _in_order(records: Iterable[Known[Record]]) -> list[tuple[int, Record]]:
-    timed = sorted(((usable_from_us(known), known.event) for known in records), key=lambda pair: pair[0])
-    ordered = []
-    for _, group in groupby(timed, key=lambda pair: pair[0]):
-        tied = list(group)
-        if len(tied) > 1:
-            tied.sort(key=lambda pair: fullness(pair[1]))
-        ordered += tied
-    return ordered
+def _around(day: date) -> tuple[date, date, date]:
+    """A local date and the UTC date differ by a day at most."""
+    return day - _DAY, day, day + _DAY
 
 
-def fullness(record: Record) -> tuple[int, str]:
-    """Of two versions known at once the fuller wins, whichever arrived first."""
-    content = record.model_dump_json(exclude_none=True)
-    return len(content), content
+def _measures(summary: DailySummary | None, reports: list[SelfReport]) -> Float64s:
+    if summary is None and not reports:
+        return _NOTHING
+    row: list[float | None] = (
+        [summary.sleep_hours, summary.steps, summary.resting_hr] if summary else [None] * 3
+    )
+    for item in SELF_REPORT_ITEMS:
+        ratings = sorted(rating for report in reports if (rating := getattr(report, item)) is not None)
+        row.append(sum(ratings) / len(ratings) if ratings else None)
+    return np.array(row, dtype=np.float64)

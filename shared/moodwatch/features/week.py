@@ -1,6 +1,5 @@
 """The trailing seven days at one scoring time. It holds nothing that was not known by then."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -12,16 +11,15 @@ from moodwatch.epochs import Epochs
 from moodwatch.events import Assessment, Episode, Note, Profile
 from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline
 from moodwatch.features.days import measure_rhythm
+from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.imputation import Imputed, impute
 from moodwatch.features.measures import MEASURE_COLUMN, SUFFICIENT_MEASURES, signal_matrix
-from moodwatch.times import DAY_US, EPOCH_US, to_us
+from moodwatch.times import DAY_US, EPOCH_US
 
 WEEK_US = 7 * DAY_US
 WEEK_EPOCHS = WEEK_US // EPOCH_US
 MIN_MEASURED_DAYS = 3
 RECENT_DAYS = 3
-# Clinics forget to close episodes, and one that stayed open would hold back onset alerts for good.
-OPEN_EPISODE_US = 180 * DAY_US
 ONSET_WEEKS = 2  # each costs a model as much as the current week
 
 _SUFFICIENT_COLUMNS = [MEASURE_COLUMN[name] for name in SUFFICIENT_MEASURES]
@@ -38,7 +36,7 @@ class Week:
     epochs: Epochs  # WEEK_EPOCHS rows, as measured
     baseline: Baseline
     notes: list[Note]  # all so far, oldest first
-    episodes: list[Episode]  # all so far, oldest first; one that has not ended has no outcome yet
+    episode_spans: EpisodeSpans
     assessments: list[Assessment]  # all so far, oldest first
     # The week before each of the latest ONSET_WEEKS onsets, newest first, or None where nothing was recorded.
     onset_epochs: list[Epochs | None]
@@ -59,15 +57,17 @@ class Week:
         return measure_rhythm(self.epochs, self.profile.zone)
 
     @property
+    def episodes(self) -> list[Episode]:
+        """All that have begun, oldest first. One that has not ended has no outcome yet."""
+        return self.episode_spans.episodes
+
+    @property
     def current_episode(self) -> Episode | None:
         """The latest episode that touches the week. An onset needs a well week before it."""
-        for episode in reversed(self.episodes):
-            if to_us(episode.start) <= self.time_us and self.end_us(episode) > self.time_us - WEEK_US:
-                return episode
-        return None
+        return self.episode_spans.latest_touching(self.time_us - WEEK_US, self.time_us)
 
     def end_us(self, episode: Episode) -> int:
-        return episode_end_us(episode, self.assessments)
+        return self.episode_spans.end_us_of(episode)
 
     @property
     def is_silent(self) -> bool:
@@ -83,14 +83,6 @@ class Week:
         if self.is_silent:
             return f"no usable sleep, activity, heart rate or self-report in the last {RECENT_DAYS} days"
         return f"fewer than {MIN_MEASURED_DAYS} of the last 7 days have usable data"
-
-
-def episode_end_us(episode: Episode, assessments: Iterable[Assessment]) -> int:
-    """Without an end on record, it lasts until a rating finds the patient well, or OPEN_EPISODE_US."""
-    if episode.end:
-        return to_us(episode.end)
-    well_us = (to_us(a.time) for a in assessments if a.state == "euthymic" and a.time > episode.start)
-    return min([to_us(episode.start) + OPEN_EPISODE_US, *well_us])
 
 
 def _covers_week(measured: Bools) -> bool:

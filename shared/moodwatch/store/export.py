@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -17,7 +16,7 @@ from moodwatch.errors import InputError
 from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, result_row
 from moodwatch.events import Admission, Chunk, Known, Profile, Record
 from moodwatch.events.wire import encode
-from moodwatch.features.chart import fullness
+from moodwatch.features.chart import without_ties
 from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS, diagnosis_rows
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
 from moodwatch.readers.study_tables import AS_RECEIVED, LAYOUTS, PATIENTS_FILE, table_columns
@@ -96,7 +95,7 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
             profile = read_chart(db, patient_id, ["profile"]).profile
             table(PATIENTS_FILE, *table_columns(Profile))([vars(profile)])
             stays = []
-            for known in _without_ties(records):
+            for known in without_ties(records):  # a study would refuse two versions known at once
                 kind, row = type(known.event), {**vars(known.event), "known_at": from_us(known.known_at_us)}
                 if isinstance(known.event, Admission):
                     stay = _with_id_of_its_own(known.event, admission_owners)
@@ -114,16 +113,6 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
             for own in copied:
                 query = select(own).filter_by(patient_id=patient_id).order_by(*own.primary_key)
                 table(f"store/{own.name}.csv", *own.columns.keys())(map(dict, db.execute(query).mappings()))
-
-
-def _without_ties(records: Iterable[Known[Record]]) -> Iterator[Known[Record]]:
-    """Of versions that came at the same moment, the one that scoring used. A study would refuse the pair."""
-    versions = defaultdict(list)
-    for known in records:
-        record = known.event
-        versions[record.type, record.key, getattr(record, "time", None), known.known_at_us].append(known)
-    for tied in versions.values():
-        yield max(tied, key=lambda known: fullness(known.event)) if len(tied) > 1 else tied[0]
 
 
 def _with_id_of_its_own(stay: Admission, owners: dict[str, str]) -> Admission:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import cached_property
+from operator import attrgetter
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from moodwatch.arrays import Int64s
 from moodwatch.events import Chunk, DailySummary, EpochBlock, Input, Known, Record, SelfReport
 from moodwatch.features.chart import WEEK_DAYS
 from moodwatch.features.history import History
@@ -35,26 +38,45 @@ def recheck_times_us(known: Known[Input]) -> set[int]:
     return {ceil_to(arrival_us + _SETTLE_US, _RECHECK_STEP_US) for arrival_us in arrivals_us}
 
 
-def week_has_changed(history: History, scored_us: int, now_us: int, zone: ZoneInfo) -> bool:
-    """Whether the score at `scored_us` lacked much that belongs to the current week and is known now."""
+class Arrivals:
+    """A history in order of arrival, so that each recheck looks only at what came since the last score."""
 
-    def was_missed(time_us: int) -> bool:
-        return now_us - WEEK_DAYS * DAY_US < time_us <= scored_us
+    def __init__(self, history: History) -> None:
+        self._history = history
 
-    known_at_us, start_us = history.epochs_known_at_us, history.epochs.start_us
-    arrived_us = np.unique(start_us[(scored_us < known_at_us) & (known_at_us <= now_us)])
-    if sum(map(was_missed, (arrived_us + EPOCH_US).tolist())) >= _MATERIAL_EPOCHS:
-        return True
+    def week_has_changed(self, scored_us: int, now_us: int, zone: ZoneInfo) -> bool:
+        """Whether the score at `scored_us` lacked much that belongs to the current week and is known now."""
 
-    late: set[Record] = set()
-    for known in history.records:
-        if scored_us < known.known_at_us <= now_us:
-            record = known.event
-            if (isinstance(record, SelfReport) and was_missed(to_us(record.time))) or (
-                isinstance(record, DailySummary)
-                and was_missed(local_time_us(record.date + timedelta(1), zone))
-            ):
-                late.add(record)
-    if late:  # a record sent twice is no news
-        late -= {known.event for known in history.records if known.known_at_us <= scored_us}
-    return len(late) >= _MATERIAL_SELF_REPORTS or any(isinstance(record, DailySummary) for record in late)
+        def was_missed(time_us: int) -> bool:
+            return now_us - WEEK_DAYS * DAY_US < time_us <= scored_us
+
+        def since_score(known_at_us: Int64s) -> slice:
+            return slice(*np.searchsorted(known_at_us, [scored_us, now_us], "right"))
+
+        known_at_us, start_us = self._epochs
+        arrived_us = np.unique(start_us[since_score(known_at_us)])
+        if sum(map(was_missed, (arrived_us + EPOCH_US).tolist())) >= _MATERIAL_EPOCHS:
+            return True
+
+        known_at_us, records = self._records
+        arrived = records[since_score(known_at_us)]
+        reports_us = (to_us(record.time) for record in arrived if isinstance(record, SelfReport))
+        days = (record.date for record in arrived if isinstance(record, DailySummary))
+        return sum(map(was_missed, reports_us)) >= _MATERIAL_SELF_REPORTS or any(
+            was_missed(local_time_us(day + timedelta(1), zone)) for day in days
+        )
+
+    @cached_property
+    def _epochs(self) -> tuple[Int64s, Int64s]:
+        """When each version became known, and its start."""
+        order = np.argsort(self._history.epochs_known_at_us)
+        return self._history.epochs_known_at_us[order], self._history.epochs.start_us[order]
+
+    @cached_property
+    def _records(self) -> tuple[Int64s, list[Record]]:
+        """Each from when it was first known, since a record sent twice is no news."""
+        first_us: dict[Record, int] = {}
+        for known in sorted(self._history.records, key=attrgetter("known_at_us")):
+            if isinstance(known.event, SelfReport | DailySummary):
+                first_us.setdefault(known.event, known.known_at_us)
+        return np.array(list(first_us.values()), np.int64), list(first_us)

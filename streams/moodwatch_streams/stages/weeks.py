@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Enrollment, Known, Profile, Record, SelfReport, ZoneChange
-from moodwatch.features.builder import WeekBuilder, epoch_spans_needed_us
+from moodwatch.features.builder import WeekBuilder, needed_inputs
 from moodwatch.features.chart import Chart
 from moodwatch.features.history import History
 from moodwatch.features.week import Week
@@ -19,7 +19,7 @@ from moodwatch.store.agenda import Wakeup
 from moodwatch.store.epochs import read_epochs
 from moodwatch.store.records import read_records
 from moodwatch_streams.rules import Rules, Schedule
-from moodwatch_streams.stages.lateness import week_has_changed
+from moodwatch_streams.stages.lateness import Arrivals
 
 _LASTING_TYPES = [kind.model_fields["type"].default for kind in get_args(Record) if kind is not SelfReport]
 
@@ -67,11 +67,11 @@ def due_weeks(
         return
 
     history = _history(db, patient_id, records, list(statuses))
-    builder = WeekBuilder(history)
+    builder, arrivals = WeekBuilder(history), Arrivals(history)
     # After an outage every missed score is made up, but only those since the latest scheduled one page.
     is_current = rules.mode == "live" and state.next_scheduled_us > now_us
     for time_us, (status, zone) in statuses.items():
-        if time_us in scheduled_us or week_has_changed(history, state.last_score_us, time_us, zone):
+        if time_us in scheduled_us or arrivals.week_has_changed(state.last_score_us, time_us, zone):
             state.last_score_us = time_us
             yield DueWeek(
                 builder.week_at(time_us), is_current and time_us >= live_from_us, status == "paused"
@@ -82,10 +82,10 @@ def _history(
     db: Connection, patient_id: str, records: Sequence[Known[Record]], times_us: Sequence[int]
 ) -> History:
     """Only what the weeks at these times read, so that a score costs no more as the years go by."""
-    spans_us = epoch_spans_needed_us(patient_id, records, times_us)
+    spans_us, reports_from_us = needed_inputs(patient_id, records, times_us)
     epochs, known_at_us = zip(*(read_epochs(db, patient_id, *span_us) for span_us in spans_us), strict=True)
-    # The last span starts days before the baseline, and no self-report is known long before its own time.
-    reports = read_records(db, patient_id, times_us[-1], ["self_report"], known_from_us=spans_us[-1][0])
+    # No self-report is known long before its own time.
+    reports = read_records(db, patient_id, times_us[-1], ["self_report"], known_from_us=reports_from_us)
     return History(patient_id, [*records, *reports], Epochs.joined(epochs), np.concatenate(known_at_us))
 
 

@@ -9,7 +9,7 @@ from moodwatch.events import Assessment, Episode, Known, Medication, MoodState, 
 from moodwatch.features.chart import Chart
 from moodwatch.models.bdbert.provenance import Task
 from moodwatch.models.severity import severity_of
-from moodwatch.times import MAX_TIME_US
+from moodwatch.times import MAX_TIME_US, to_us
 
 _SAME_VISIT = timedelta(days=3)
 _NEXT_EPISODE_WITHIN = timedelta(days=365)
@@ -27,17 +27,17 @@ def label_notes(patient_id: str, records: Sequence[Known[Record]], has_episodes:
         patient_id, (k for k in records if isinstance(k.event, Assessment | Episode | Medication | Note))
     )
     chart.advance(MAX_TIME_US)
-    episodes = sorted(chart.all_of(Episode), key=lambda episode: episode.start)
+    spans = chart.episode_spans(MAX_TIME_US)
     assessments = [assessment for assessment in chart.all_of(Assessment) if assessment.state]
     medications = sorted(chart.all_of(Medication), key=lambda medication: medication.time)
     notes = []
     for note in chart.all_of(Note):
         state = _assessed_state(note.time, assessments) or (
-            _episode_state(note.time, episodes) if has_episodes else None
+            spans.state_at(to_us(note.time)) if has_episodes else None
         )
         labels: dict[Task, float | None] = {
             "mood_state": STATES.index(state) if state else None,
-            "next_severity": _next_severity(note.time, episodes),
+            "next_severity": _next_severity(note.time, spans.episodes),
             "adherence": _adherence(note.time, medications),
         }
         known = {task: float(label) for task, label in labels.items() if label is not None}
@@ -48,11 +48,6 @@ def label_notes(patient_id: str, records: Sequence[Known[Record]], has_episodes:
 def _assessed_state(time: datetime, assessments: Sequence[Assessment]) -> MoodState | None:
     nearest = min(assessments, key=lambda assessment: abs(assessment.time - time), default=None)
     return nearest.state if nearest and abs(nearest.time - time) <= _SAME_VISIT else None
-
-
-def _episode_state(time: datetime, episodes: Sequence[Episode]) -> MoodState:
-    latest = next((episode for episode in reversed(episodes) if episode.start <= time), None)
-    return latest.polarity if latest and (latest.end is None or time < latest.end) else "euthymic"
 
 
 def _next_severity(time: datetime, episodes: Sequence[Episode]) -> float | None:

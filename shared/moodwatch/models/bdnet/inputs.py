@@ -1,7 +1,9 @@
 """Turns a week into a window: one fixed-size record of numbers, the same in training and in scoring."""
 
+from collections import Counter
 from collections.abc import Collection
 from math import log1p, nan, tau
+from operator import attrgetter
 from statistics import median
 
 import numpy as np
@@ -126,7 +128,7 @@ def encode_week(week: Week, architecture: Architecture) -> Windows:
     window["week_means"] = week_mean_row(week)
     for slot, note in enumerate(recent_notes(week, architecture)):
         window["note_age_days"][slot] = (week.time_us - to_us(note.time)) / DAY_US
-    begun = [episode for episode in week.episodes if to_us(episode.start) <= week.time_us]
+    begun = week.episodes
     for slot, episode in enumerate(begun[::-1][: architecture.max_episodes]):
         window["episodes"][slot] = _episode_features(week, episode, len(begun) - slot)
         window["episode_age_days"][slot] = (week.time_us - to_us(episode.start)) / DAY_US
@@ -183,7 +185,7 @@ def _rating_features(week: Week, scale: str) -> list[float]:
     rated = [
         ((week.time_us - to_us(assessment.time)) / DAY_US, points / RATING_UNIT_POINTS)
         for assessment in reversed(week.assessments[-_RATINGS_FOR_USUAL:])
-        if (points := getattr(assessment, scale)) is not None and to_us(assessment.time) <= week.time_us
+        if (points := getattr(assessment, scale)) is not None
     ]
     if not rated or rated[0][0] > _RATING_FRESH_DAYS:
         return [nan] * 4
@@ -194,7 +196,8 @@ def _rating_features(week: Week, scale: str) -> list[float]:
 
 def _history_features(week: Week, begun: list[Episode]) -> list[float]:
     """A mean over the episodes' graph cannot count them, and their number is the best sign of another."""
-    elevated = sum(POLE_OF[episode.polarity] for episode in begun)
+    polarities = Counter(map(attrgetter("polarity"), begun))
+    elevated = sum(POLE_OF[polarity] * count for polarity, count in polarities.items())
     since_days = (week.time_us - week.end_us(begun[-1])) / DAY_US if begun else _LONG_AGO_DAYS
     return [
         log1p(len(begun)),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError
-from moodwatch.evaluation.ratings import state_from_ratings
+from moodwatch.evaluation.ratings import state_from_ratings, state_of
 from moodwatch.events import Admission, Assessment, Episode, MoodState
 from moodwatch.features.chart import Chart
 from moodwatch.horizon import HORIZON_US
@@ -83,16 +83,15 @@ def _states(cohort: Cohort) -> list[str | None]:
 
 
 def _onset_after(discharged_us: int, chart: Chart, records_episodes: bool) -> str | None:
-    ill_us: list[int] = []
-    well_us: list[int] = []
-    for episode in chart.all_of(Episode):
-        if to_us(episode.start) <= discharged_us and (not episode.end or discharged_us < to_us(episode.end)):
-            return None
-        ill_us.append(to_us(episode.start))
+    spans = chart.episode_spans(MAX_TIME_US)
+    if spans.latest_touching(discharged_us, discharged_us):
+        return None
+    onsets_us: list[int] = spans.start_us.tolist()
+    ill_us, well_us = onsets_us.copy(), list[int]()
     rated: list[Assessment | Admission] = [*chart.all_of(Assessment), *chart.all_of(Admission)]
     for rating in rated:
         time = rating.time if isinstance(rating, Assessment) else rating.consulted or rating.admitted
-        if time and (state := rating.state or state_from_ratings(rating.ymrs, rating.hamd)):
+        if time and (state := state_of(rating)):
             (well_us if state == "euthymic" else ill_us).append(to_us(time))
     if any(0 < time_us - discharged_us <= HORIZON_US for time_us in ill_us):
         return "true"
@@ -102,4 +101,4 @@ def _onset_after(discharged_us: int, chart: Chart, records_episodes: bool) -> st
     if first_us - discharged_us > _FOLLOW_UP_US:
         return "false" if records_episodes else None
     # Whoever is ill at the first look after the week may have fallen ill within it. A dated onset tells.
-    return "false" if first_us in (*well_us, *(to_us(e.start) for e in chart.all_of(Episode))) else None
+    return "false" if first_us in (*well_us, *onsets_us) else None

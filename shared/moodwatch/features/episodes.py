@@ -1,0 +1,129 @@
+"""How long an episode lasts.
+
+It lasts until its recorded end. Without one it lasts until the first of: a later euthymic rating, the start
+of a later episode, and 180 days. Such an end is assumed. It says when the episode stops counting, and not
+when the patient recovered, so it is never written into the record.
+"""
+
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from moodwatch.arrays import Int64s
+from moodwatch.evaluation.ratings import state_of
+from moodwatch.events import Assessment, Episode, MoodState
+from moodwatch.times import DAY_US, MAX_TIME_US, from_us, to_us
+
+# Clinics forget to close episodes, and one that stayed open would hold back scores and alerts for good.
+OPEN_EPISODE_US = 180 * DAY_US
+_NEVER_US = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class EpisodeSpans:
+    """The episodes that had begun by some time, oldest first. One that is under way ends after that time."""
+
+    episodes: list[Episode]
+    start_us: Int64s
+    end_us: Int64s
+    # After the end only where an open episode ran out of days: until then, nobody said how the patient was.
+    unknown_until_us: Int64s
+
+    def end_us_of(self, episode: Episode) -> int:
+        return int(self.end_us[bisect_left(self.episodes, _order(episode), key=_order)])
+
+    def assumed_ends(self, time_us: int) -> dict[str, datetime]:
+        """By id, of the episodes that have no recorded end and yet are over at `time_us`."""
+        ends = zip(self.episodes, self.end_us.tolist(), strict=True)
+        return {one.episode_id: from_us(end_us) for one, end_us in ends if not one.end and end_us <= time_us}
+
+    def latest_touching(self, first_us: int, last_us: int) -> Episode | None:
+        touching = np.flatnonzero((self.start_us <= last_us) & (self.end_us > first_us))
+        return self.episodes[touching[-1]] if len(touching) else None
+
+    def state_at(self, time_us: int) -> MoodState | None:
+        """Outside episodes the patient is euthymic. None is unknown."""
+        if episode := self.latest_touching(time_us, time_us):
+            return episode.polarity
+        return None if ((self.end_us <= time_us) & (time_us < self.unknown_until_us)).any() else "euthymic"
+
+    def stretches_us(self, run_up_us: int) -> Int64s:
+        """Rows of a start and an end, in order. Episodes that begin in another's wake make one stretch.
+
+        An episode is in the wake of one that ends within the `run_up_us` before it.
+        """
+        reach_us = np.maximum.accumulate(self.end_us)
+        opens = np.ones(len(reach_us), bool)
+        opens[1:] = self.start_us[1:] - run_up_us > reach_us[:-1]
+        return np.column_stack([self.start_us[opens], reach_us[np.roll(opens, -1)]])
+
+
+class EpisodeLog:
+    """A patient's episodes and rated states, kept in order of time as they are entered and corrected."""
+
+    def __init__(self) -> None:
+        self._episodes: list[Episode] = []
+        self._start_us: list[int] = []
+        self._recorded_end_us: list[int] = []
+        self._well_us: list[int] = []
+        self._rated: list[tuple[int, MoodState]] = []
+
+    @property
+    def rated_state(self) -> MoodState | None:
+        """That of the latest rating which gives one."""
+        return self._rated[-1][1] if self._rated else None
+
+    def add(self, record: Episode | Assessment) -> None:
+        if isinstance(record, Episode):
+            index = bisect_left(self._episodes, _order(record), key=_order)
+            self._episodes.insert(index, record)
+            self._start_us.insert(index, to_us(record.start))
+            self._recorded_end_us.insert(index, to_us(record.end) if record.end else _NEVER_US)
+        elif state := state_of(record):
+            insort(self._rated, (to_us(record.time), state))
+            if state == "euthymic":
+                insort(self._well_us, to_us(record.time))
+
+    def remove(self, record: Episode | Assessment) -> None:
+        """Takes back one that was added."""
+        if isinstance(record, Episode):
+            index = bisect_left(self._episodes, _order(record), key=_order)
+            del self._episodes[index], self._start_us[index], self._recorded_end_us[index]
+        elif state := state_of(record):
+            del self._rated[bisect_left(self._rated, (to_us(record.time), state))]
+            if state == "euthymic":
+                del self._well_us[bisect_left(self._well_us, to_us(record.time))]
+
+    def spans(self, time_us: int) -> EpisodeSpans:
+        """As they stand at `time_us`. An episode or a rating that is dated later has not happened yet."""
+        begun = bisect_right(self._start_us, time_us)
+        start_us = np.array(self._start_us[:begun], np.int64)
+        end_us = np.array(self._recorded_end_us[:begun], np.int64)
+        unknown_until_us = end_us.copy()
+        if (is_open := end_us == _NEVER_US).any():
+            well_us = np.array(self._well_us[: bisect_right(self._well_us, time_us)], np.int64)
+            news_us = np.minimum(_next_after_us(well_us, start_us), _next_after_us(start_us, start_us))
+            end_us[is_open] = np.minimum(news_us, start_us + OPEN_EPISODE_US)[is_open]
+            unknown_until_us[is_open] = news_us[is_open]
+        return EpisodeSpans(self._episodes[:begun], start_us, end_us, unknown_until_us)
+
+
+def episode_spans(episodes: Iterable[Episode], ratings: Iterable[Assessment]) -> EpisodeSpans:
+    """With hindsight, from the latest version of each record."""
+    log = EpisodeLog()
+    for episode in episodes:
+        log.add(episode)
+    for rating in ratings:
+        log.add(rating)
+    return log.spans(MAX_TIME_US)
+
+
+def _order(episode: Episode) -> tuple[datetime, str]:
+    return episode.start, episode.episode_id
+
+
+def _next_after_us(rising_us: Int64s, times_us: Int64s) -> Int64s:
+    return np.append(rising_us, _NEVER_US)[np.searchsorted(rising_us, times_us, "right")]

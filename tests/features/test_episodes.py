@@ -1,0 +1,149 @@
+"""One rule says how long an episode lasts, and everything that reads episodes follows it."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from moodwatch.evaluation.course import STATES, UNKNOWN, course_of_episodes
+from moodwatch.events import Assessment, Episode, Known, Note
+from moodwatch.features.builder import WeekBuilder
+from moodwatch.features.chart import Chart
+from moodwatch.models.bdbert.labels import label_notes
+from moodwatch.models.bdnet.labels import label_days
+from moodwatch.models.comorbidity.targets import onset_target
+from moodwatch.models.detector import Detector
+from moodwatch.times import MAX_TIME_US
+from moodwatch_streams.replay import replay_patient
+from moodwatch_streams.rules import Rules
+from tests.timelines import RISING, at, at_us, history, reports
+
+
+def ill(start, end=None, known=0, polarity="depressive", name=None, **fields):
+    fields |= {"start": at(start), "end": end if end is None else at(end), "polarity": polarity}
+    return Known(Episode(patient_id="p1", episode_id=name or f"from {start}", **fields), at_us(known))
+
+
+def rated(day, known=0, **fields):
+    return Known(Assessment(patient_id="p1", time=at(day), **fields or {"state": "euthymic"}), at_us(known))
+
+
+def week_of(records, day):
+    return WeekBuilder(history(records)).week_at(at_us(day, 12))
+
+
+def replay(records, days):
+    return replay_patient(history(records), at_us(days), Detector(), Rules("replay"))
+
+
+@pytest.mark.parametrize(
+    ("records", "end_day"),
+    [
+        ([ill(10)], 190),
+        ([ill(10), rated(40), rated(60)], 40),
+        ([ill(10), rated(40, ymrs=2, hamd=3)], 40),
+        ([ill(10), rated(40, ymrs=2, hamd=3, state="depressive"), rated(50, hamd=3)], 190),
+        ([ill(10), rated(5), rated(10), rated(200)], 190),
+        ([ill(10), rated(40), rated(40, known=50, state="depressive")], 190),
+        ([ill(10), ill(30, 35), rated(40)], 30),
+        ([ill(10), ill(30), ill(30, known=50, withdrawn=True)], 190),
+        ([ill(10), ill(30), ill(70, known=50, name="from 30")], 70),
+        ([ill(10, 250), rated(40), ill(30, 35)], 250),
+    ],
+)
+def test_an_episode_lasts_to_its_end_or_else_to_a_well_rating_the_next_episode_or_180_days(records, end_day):
+    week = week_of(records, 300)
+    assert week.end_us(week.episodes[0]) == at_us(end_day)
+
+
+@pytest.mark.parametrize("older", [[ill(-2200)], [ill(-60), rated(-30)], [ill(-60), ill(-40, -30)]])
+def test_an_old_episode_that_nobody_closed_changes_no_score_and_no_alert(older):
+    scores, alerts = replay([*older, *RISING], 26)
+    assert (scores[-26:], [alert for alert in alerts if alert.kind == "onset"]) == (
+        (plain := replay([*older[1:], *RISING], 26))[0][-26:],
+        [alert for alert in plain[1] if alert.kind == "onset"],
+    )
+    assert scores[-1].onset_risk > scores[-1].alert_threshold
+
+
+@pytest.mark.parametrize("ahead", [rated(40), ill(40, 45), ill(31)])
+def test_what_is_dated_ahead_changes_nothing_until_it_happens(ahead):
+    records = [*reports(range(-30, 31)), ill(20, known=20)]
+    plain, week = week_of(records, 30), week_of([*records, ahead], 30)
+
+    assert (week.episodes, week.assessments) == (plain.episodes, [])
+    assert week.end_us(week.current_episode) == at_us(200)
+    later = week_of([*records, ahead], 41)
+    assert later.end_us(later.episodes[0]) < at_us(41)
+
+
+def test_a_patient_enrolled_in_an_episode_is_scored_once_they_have_well_days():
+    scores, alerts = replay([ill(-10), *reports(range(45)), rated(30, known=30)], 45)
+
+    assert [score.time for score in scores if score.status == "scored"] == [at(d, 12) for d in range(41, 45)]
+    assert "well days" in scores[29].reasons[0]
+    assert ("thin_data",) in [alert.causes for alert in alerts]
+
+
+def note_states(records, *days):
+    notes = [Known(Note(patient_id="p1", time=at(day), text="seen"), at_us(day)) for day in days]
+    return [note.labels.get("mood_state", UNKNOWN) for note in label_notes("p1", records + notes, True)]
+
+
+@pytest.mark.parametrize(
+    ("records", "states"),
+    [
+        ([ill(0)], {100: "depressive", 200: None}),
+        ([ill(0), rated(50)], {40: "depressive", 100: "euthymic"}),
+        ([ill(0), rated(300)], {200: None, 310: "euthymic"}),
+        ([ill(0), ill(20, 30, polarity="manic")], {10: "depressive", 25: "manic", 40: "euthymic"}),
+        ([ill(0, 60), ill(20, 30, polarity="manic")], {25: "manic", 40: "depressive", 70: "euthymic"}),
+    ],
+)
+def test_the_evaluation_and_the_labels_of_notes_agree(records, states):
+    episodes, ratings = (
+        [k.event for k in records if isinstance(k.event, own)] for own in (Episode, Assessment)
+    )
+    course = course_of_episodes(episodes, ratings, MAX_TIME_US - 1)
+    expected = [STATES.index(state) if state else UNKNOWN for state in states.values()]
+
+    assert course.state_at(np.array([at_us(day) for day in states])).tolist() == expected
+    assert note_states(records, *states) == expected
+
+
+def test_days_after_a_well_rating_teach_bdnet_whatever_was_left_open_years_ago():
+    labels = label_days(history([ill(-2200), rated(-20), *reports(range(30))]))
+    assert labels["at_risk"].sum() > 20
+
+
+def test_an_onset_after_discharge_counts_whatever_was_left_open_years_ago():
+    class Discharges(SimpleNamespace):
+        def __len__(self):
+            return 1
+
+    row = {"patient_id": "p1", "state": "euthymic", "ymrs": 0, "hamd": 0}
+    cohort = Discharges(table=pd.DataFrame([row | {"discharged": at(0).replace(tzinfo=None)}]))
+    target = onset_target(cohort, SimpleNamespace(records=lambda _: [ill(-2200), ill(3, 20)]))
+    assert (target.classes, target.labels.tolist()) == (["true"], [0])
+
+
+@settings(max_examples=60)
+@given(
+    st.dictionaries(st.integers(-500, 20), st.none() | st.integers(0, 90), max_size=6),
+    st.sets(st.integers(-500, 20), max_size=3),
+)
+def test_the_baseline_is_the_latest_days_outside_episodes_and_their_run_up(lengths, well_days):
+    episodes = [ill(start, None if days is None else start + days) for start, days in lengths.items()]
+    chart = Chart("p1", episodes + [rated(day) for day in well_days])
+    chart.advance(at_us(0, 12))
+
+    unwell = set()
+    for start, days in lengths.items():
+        news = [day for day in (*lengths, *well_days) if start < day <= 0]
+        end = min([start + 180, *news]) if days is None else start + days
+        unwell.update(range(start - 7, end + 1) if start <= 0 else ())
+    expected = [at(day).date() for day in range(-7, -1000, -1) if day not in unwell]
+    assert chart.baseline_days(at_us(0, 12)) == expected[:56]
