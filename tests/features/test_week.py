@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from moodwatch.epochs import Epochs
-from moodwatch.events import DailySummary, Known
+from moodwatch.events import DailySummary, Known, ZoneChange
 from moodwatch.features.builder import WeekBuilder
 from moodwatch.features.measures import MEASURE_COLUMN, SIGNALS
 from moodwatch.models.detector import Detector
@@ -119,3 +119,19 @@ def test_a_report_dated_in_the_future_waits_for_its_time():
         ]
     )
     assert np.isnan(week_of(patient, 15).daily[-1, MOOD])
+
+
+def test_epochs_that_are_not_known_yet_do_not_show_that_a_week_before_an_onset_was_recorded():
+    epochs = heart_rates(7)
+    patient = history([episode(7, known_day=8)], epochs, np.full(len(epochs), at_us(10)))
+
+    assert week_of(patient, 9).onset_epochs == [None]
+    assert np.isfinite(week_of(patient, 10).onset_epochs[0]["heart_rate_bpm"]).all()
+
+
+def test_a_wristband_is_measured_under_an_offset_that_no_country_has():
+    change = Known(ZoneChange(patient_id="p1", time=at(0), utc_offset_s=19_817), at_us(0))
+    week = week_of(history([change], heart_rates(20)), 19)
+
+    assert at(19).astimezone(week.profile.zone).utcoffset() == timedelta(seconds=19_817)
+    assert (week.shortfall, len(week.rhythm) > 0) == (None, True)

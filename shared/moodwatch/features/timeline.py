@@ -23,6 +23,7 @@ class WristbandDay:
     signal_moments: Float64s
 
 
+_MeasuredDays = dict[tuple[date, ZoneInfo], tuple[int, int, WristbandDay]]  # each with its span
 UNWORN_DAY = WristbandDay(np.full(len(WRISTBAND_MEASURES), np.nan), np.zeros((3, len(SIGNALS))))
 
 
@@ -37,10 +38,14 @@ class Timeline:
         self._entered = 0
         self._now_us = 0
         self._current = Epochs.masked(np.unique(versions.start_us))
-        self._days: dict[tuple[date, ZoneInfo], tuple[int, int, WristbandDay]] = {}
+        self._is_known = np.zeros(len(self._current), bool)
+        # Only the days asked for at one moment are kept for the next, so that the years do not pile up.
+        self._days: _MeasuredDays = {}
+        self._earlier_days: _MeasuredDays = {}
 
     def advance(self, time_us: int) -> None:
         self._now_us = time_us
+        self._days, self._earlier_days = {}, self._days
         arrived = slice(self._entered, int(np.searchsorted(self._usable_from_us, time_us, "right")))
         self._entered = arrived.stop
         if arrived.start == arrived.stop:
@@ -48,9 +53,10 @@ class Timeline:
         start_us, newest = np.unique(self._versions.start_us[arrived][::-1], return_index=True)
         rows = np.searchsorted(self._current.start_us, start_us)
         self._current.values[rows] = self._versions.values[arrived][::-1][newest]
+        self._is_known[rows] = True
         first_us, last_us = int(start_us[0]) - REACH_US, int(start_us[-1]) + REACH_US
-        self._days = {
-            key: cached for key, cached in self._days.items() if cached[1] <= first_us or last_us < cached[0]
+        self._earlier_days = {
+            key: kept for key, kept in self._earlier_days.items() if kept[1] <= first_us or last_us < kept[0]
         }
 
     def grid(self, start_us: int, end_us: int) -> Epochs:
@@ -59,10 +65,11 @@ class Timeline:
 
     def has_rows(self, start_us: int, end_us: int) -> bool:
         first, last = np.searchsorted(self._current.start_us, [start_us, end_us])
-        return bool(first < last)
+        return bool(self._is_known[first:last].any())
 
     def day(self, day: date, zone: ZoneInfo) -> WristbandDay:
-        if cached := self._days.get((day, zone)):
+        if cached := self._days.get((day, zone)) or self._earlier_days.get((day, zone)):
+            self._days[day, zone] = cached
             return cached[2]
         start_us, end_us = day_span_us(day, zone)
         if not self.has_rows(start_us, end_us):
