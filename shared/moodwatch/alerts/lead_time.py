@@ -1,6 +1,7 @@
 """Gives an alert its lead time once the onset that it warned of is confirmed."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 
 from moodwatch.events import Alert, OnsetConfirmed
 from moodwatch.horizon import HORIZON_DAYS
@@ -19,12 +20,21 @@ def credit_onset(alerts: Iterable[Alert], *onsets: OnsetConfirmed) -> list[Alert
     for alert in alerts:
         if alert.kind != "onset" or alert.raised_by or alert.episode_id not in episode_ids:
             continue
-        credit: dict[str, object] = dict.fromkeys(("episode_id", "onset", "lead_time_days"))
-        for confirmed in in_order:
-            leads_days = ((to_us(confirmed.onset) - to_us(time)) / DAY_US for time in alert.openings)
-            if lead_days := next((days for days in leads_days if 0 < days <= MAX_LEAD_DAYS), None):
-                credit = dict(zip(credit, (confirmed.episode_id, confirmed.onset, lead_days), strict=True))
-                break
-        if (revised := alert.model_copy(update=credit)) != alert:
+        if (revised := alert.model_copy(update=_credit(alert, in_order))) != alert:
             changed.append(revised)
     return changed
+
+
+def _credit(alert: Alert, in_order: Sequence[OnsetConfirmed]) -> dict[str, object]:
+    """The first opening that an onset follows in time gives the earliest such onset, and its longest lead."""
+    for opened in alert.openings:
+        following = bisect_right(in_order, opened, key=lambda confirmed: confirmed.onset)
+        if following < len(in_order):
+            confirmed = in_order[following]
+            if (lead_days := (to_us(confirmed.onset) - to_us(opened)) / DAY_US) <= MAX_LEAD_DAYS:
+                return {
+                    "episode_id": confirmed.episode_id,
+                    "onset": confirmed.onset,
+                    "lead_time_days": lead_days,
+                }
+    return {"episode_id": None, "onset": None, "lead_time_days": None}

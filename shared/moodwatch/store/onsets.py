@@ -1,9 +1,10 @@
 """Every confirmed onset, with the first alert that warned of it or else as a miss."""
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
 from moodwatch.events import Alert, OnsetConfirmed, Polarity
@@ -37,27 +38,33 @@ def read_onsets(db: Connection, patient_id: str) -> list[Match]:
     return [Match(*row) for row in db.execute(query)]
 
 
-def write_onsets(db: Connection, confirmations: Iterable[OnsetConfirmed], alerts: Sequence[Alert]) -> None:
-    """`alerts` are all of the patient's, credited already."""
+def write_onsets(db: Connection, confirmations: Collection[OnsetConfirmed], alerts: Sequence[Alert]) -> None:
+    """All are one patient's. `alerts` are all that the patient has, credited already."""
+    if not confirmations:
+        return
+    [patient_id] = {confirmed.patient_id for confirmed in confirmations}
+    if withdrawn := [
+        {"withdrawn": confirmed.episode_id} for confirmed in confirmations if confirmed.withdrawn
+    ]:
+        db.execute(
+            delete(onsets).filter_by(patient_id=patient_id, episode_id=bindparam("withdrawn")), withdrawn
+        )
+    scored = select(scores.c.time_us).filter_by(patient_id=patient_id).order_by(scores.c.time_us)
+    scored_us: Sequence[int] = db.scalars(scored).all()
+    first_warnings: dict[str | None, Alert] = {}
+    for alert in sorted(alerts, key=lambda alert: -(alert.lead_time_days or 0)):
+        first_warnings.setdefault(alert.episode_id, alert)
     rows = []
-    for confirmed in confirmations:
-        if confirmed.withdrawn:
-            db.execute(
-                delete(onsets).filter_by(patient_id=confirmed.patient_id, episode_id=confirmed.episode_id)
-            )
-            continue
-        onset_us = to_us(confirmed.onset)
-        before = scores.c.time_us.between(onset_us - MAX_LEAD_DAYS * DAY_US, onset_us - 1)
-        scored = select(scores.c.time_us).filter_by(patient_id=confirmed.patient_id).where(before).limit(1)
-        warnings = (alert for alert in alerts if alert.episode_id == confirmed.episode_id)
-        first = max(warnings, key=lambda alert: alert.lead_time_days or 0, default=None)
+    for confirmed in (confirmed for confirmed in confirmations if not confirmed.withdrawn):
+        onset_us, first = to_us(confirmed.onset), first_warnings.get(confirmed.episode_id)
+        earliest_us = onset_us - MAX_LEAD_DAYS * DAY_US
         rows.append(
             Match(
-                confirmed.patient_id,
+                patient_id,
                 confirmed.episode_id,
                 onset_us,
                 confirmed.polarity,
-                monitored=db.scalar(scored) is not None,
+                monitored=bisect_left(scored_us, earliest_us) < bisect_left(scored_us, onset_us),
                 alert_id=first.alert_id if first else None,
                 lead_time_days=first.lead_time_days if first else None,
             )
