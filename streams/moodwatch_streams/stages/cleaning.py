@@ -1,10 +1,11 @@
 """Closes epochs. A version known at time t is the cleaner's result for the samples known by t."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, groupby
+from itertools import groupby
 
 import numpy as np
 from sqlalchemy import Connection
@@ -117,9 +118,10 @@ def _close_stretch(db: Connection, dues: Sequence[DueEpoch]) -> EpochBlock | Non
 
     fresh = []
     for due, values in sorted(_clean(read_chunks(db, patient_id, *reach), dues), key=lambda pair: pair[0]):
-        earlier = [version for version in versions[due.start_us] if version[0] <= due.due_us]
-        if not earlier or not np.array_equal(earlier[-1][1], values, equal_nan=True):
-            versions[due.start_us].append((due.due_us, values))
+        own = versions[due.start_us]
+        earlier = bisect_right(own, due.due_us, key=lambda version: version[0])
+        if not earlier or not np.array_equal(own[earlier - 1][1], values, equal_nan=True):
+            own.insert(earlier, (due.due_us, values))
             fresh.append((due.start_us, due.due_us, values))
     if not fresh:
         return None
@@ -128,21 +130,26 @@ def _close_stretch(db: Connection, dues: Sequence[DueEpoch]) -> EpochBlock | Non
 
 
 def _clean(chunks: Sequence[StoredChunk], dues: Sequence[DueEpoch]) -> Iterator[tuple[DueEpoch, Float32s]]:
-    """The features for each due epoch that has samples."""
+    """The features for each due epoch that has samples. `dues` are in order."""
     spans = [(chunk.start_us, chunk.end_us, margin_us(chunk.signals), chunk.known_at_us) for chunk in chunks]
     start_us, end_us, margin, known_at_us = np.array(spans, np.int64).reshape(-1, 4).T
+
+    def signals_of(rows: Iterable[int]) -> list[Signal]:
+        return [signal for row in rows for signal in chunks[row].signals]
+
     complete: dict[int, DueEpoch] = {}
-    for due in dues:
-        is_known = known_at_us <= due.due_us
-        if not (is_known & (start_us < due.start_us + EPOCH_US) & (end_us > due.start_us)).any():
-            continue
-        bears = (start_us - margin < due.start_us + EPOCH_US) & (end_us + margin > due.start_us)
-        if is_known[bears].all():
-            complete.setdefault(due.start_us, due)
-        else:
-            signals = [signal for chunk in compress(chunks, bears & is_known) for signal in chunk.signals]
-            yield due, clean_epochs(signals, np.array([due.start_us])).values[0]
+    for epoch_us, own_dues in groupby(dues, key=lambda due: due.start_us):
+        bearing = np.flatnonzero((start_us - margin < epoch_us + EPOCH_US) & (end_us + margin > epoch_us))
+        has_samples = (start_us < epoch_us + EPOCH_US) & (end_us > epoch_us)
+        for due in own_dues:
+            known = bearing[known_at_us[bearing] <= due.due_us]
+            if not has_samples[known].any():
+                continue
+            if len(known) == len(bearing):
+                complete[epoch_us] = due
+                break
+            yield due, clean_epochs(signals_of(known), np.array([epoch_us])).values[0]
     # Epochs with nothing left to hide from them are cleaned together.
     if complete:
-        signals = [signal for chunk in chunks for signal in chunk.signals]
-        yield from zip(complete.values(), clean_epochs(signals, np.array(list(complete))).values, strict=True)
+        cleaned = clean_epochs(signals_of(range(len(chunks))), np.array(list(complete)))
+        yield from zip(complete.values(), cleaned.values, strict=True)
