@@ -49,9 +49,18 @@ def next_due_estimate(db: Connection, kind: Kind, through_us: int) -> DueEstimat
     return DueEstimate(*row) if row else None
 
 
+def skip_to_recent(db: Connection, due: DueEstimate, through_us: int, count: int) -> DueEstimate:
+    """The oldest of the patient's `count` latest due estimates of this kind, or `due` if there are fewer."""
+    query = select(due_estimates).filter_by(kind=due.kind, patient_id=due.patient_id)
+    query = query.where(due_estimates.c.due_us <= through_us).order_by(due_estimates.c.due_us.desc())
+    row = db.execute(query.offset(count - 1).limit(1)).first()
+    return DueEstimate(*row) if row else due
+
+
 def take_due_estimate(db: Connection, due: DueEstimate) -> bool:
-    """False if another worker has made it meanwhile, or the patient has been erased."""
-    return bool(db.execute(delete(due_estimates).filter_by(**due._asdict())).rowcount)
+    """With the patient's earlier ones. False if another worker has made it, or the patient is erased."""
+    own = delete(due_estimates).filter_by(kind=due.kind, patient_id=due.patient_id)
+    return bool(db.execute(own.where(due_estimates.c.due_us <= due.due_us)).rowcount)
 
 
 def patients_to_estimate_anew(db: Connection, kind: Kind, model: str, types: Collection[str]) -> list[str]:

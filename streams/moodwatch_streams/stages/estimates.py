@@ -14,7 +14,6 @@ from sqlalchemy import Connection, Engine
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Episode, Input, Known
-from moodwatch.features.chart import Chart
 from moodwatch.models.estimator import Estimator, Past, epochs_known_by
 from moodwatch.store import estimates
 from moodwatch.store.database import reading
@@ -33,6 +32,8 @@ INPUT_TYPES: dict[Kind, tuple[str, ...]] = {
     "recurrence": ("episode", "medication"),
     "comorbidity": ("admission",),
 }
+# Each estimate reads the whole history, and only the latest is shown. An import must not bring thousands.
+_BACKLOG = 16
 
 
 def schedule_estimates(db: Connection, batch: Iterable[Known[Input]]) -> None:
@@ -60,10 +61,14 @@ def schedule_renewals(store: Engine, kind: Kind, model: Estimator, time_us: int)
 
 
 def make_next_estimate(store: Engine, kind: Kind, model: Estimator, through_us: int, rules: Rules) -> bool:
-    """Returns whether one was due. Everything known by `through_us` must be in the store."""
+    """Returns whether one was due. Everything known by `through_us` must be in the store.
+
+    Of a patient's backlog, only the latest `_BACKLOG` estimates are made.
+    """
     with reading(store) as db:
         if (due := estimates.next_due_estimate(db, kind, through_us)) is None:
             return False
+        due = estimates.skip_to_recent(db, due, through_us, _BACKLOG)
         records = read_records(db, due.patient_id, due.due_us, (*INPUT_TYPES[kind], "profile", "zone_change"))
     past = Past(due.patient_id, due.due_us, records, partial(_epochs_known, store, due))
     estimate = None if _is_barred(model, past, rules) else _estimate(kind, model, past)
@@ -83,9 +88,7 @@ def _due_times_us(known: Known[Input]) -> set[int]:
 
 
 def _is_barred(model: Estimator, past: Past, rules: Rules) -> bool:
-    chart = Chart(past.patient_id, past.records)
-    chart.advance(past.time_us)
-    return model.trained_on_simulated and rules.mode != "replay" and not chart.profile.simulated
+    return model.trained_on_simulated and rules.mode != "replay" and not past.chart().profile.simulated
 
 
 def _estimate(kind: Kind, model: Estimator, past: Past) -> Estimate | None:
