@@ -11,7 +11,7 @@ from moodwatch.events import Action, Direction, Episode, Outcome, Polarity
 from moodwatch.events.actions import LONGEST_SNOOZE
 from moodwatch.events.base import Model, Name, Time
 from moodwatch.features.chart import Chart
-from moodwatch.times import EARLIEST_YEAR
+from moodwatch.times import EARLIEST_YEAR, to_us
 from moodwatch_services.console.wording import day
 
 Act = Literal["acknowledge", "snooze", "resolve", "override", "episode"]
@@ -72,9 +72,11 @@ def episode_from(fields: Mapping[str, Any], chart: Chart, now: datetime) -> Epis
     )
     next_starts = (other.start for other in others.values() if other.start > start)
     end = form.end and moment(form.end, time(23, 59), earlier.end if earlier else None, *next_starts)
+    assumed_ends = chart.episode_spans(to_us(now)).assumed_ends(to_us(now))
     for other in () if earlier else others.values():
+        other_end = other.end or assumed_ends.get(other.episode_id, now)
         is_same_day = other.start.astimezone(zone).date() == form.start
-        if is_same_day or (start < (other.end or now) and other.start < (end or now)):
+        if is_same_day or (start < other_end and other.start < (end or now)):
             cause = f"this overlaps the {other.polarity} episode from {day(other.start, zone)}"
             raise MoodwatchError(f"{cause}; end or correct that one first")
     kept = earlier.model_dump() if earlier else {"episode_id": _new_id(start, others)}

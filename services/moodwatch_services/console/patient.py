@@ -56,6 +56,7 @@ class Patient:
     deliveries: list[Delivery]
     suppressions: list[Suppression]
     episodes: list[Episode]
+    assumed_ends: dict[str, datetime]  # of the episodes that have no recorded end, but no longer count
     onsets: dict[str, Match]  # by episode
     wristband: Wristband | None
     daily: dict[str, Series]
@@ -95,6 +96,7 @@ def _read_patient(
             deliveries=read_deliveries(db, patient_id),
             suppressions=read_suppressions(db, patient_id),
             episodes=sorted(chart.all_of(Episode), key=lambda episode: episode.start),
+            assumed_ends=chart.episode_spans(now_us).assumed_ends(now_us),
             onsets={match.episode_id: match for match in read_onsets(db, patient_id)},
             wristband=read_wristband(db, chart, snapshot, now_us) if is_whole else None,
             daily=daily_series(chart, snapshot, now_us),

@@ -1,7 +1,7 @@
 """Risk over time, with its uncertainty, and with alerts and episodes marked."""
 
-from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -19,6 +19,7 @@ def risk_plots(
     scores: Sequence[Score],
     alerts: Sequence[Alert],
     episodes: Sequence[Episode],
+    assumed_ends: Mapping[str, datetime],
     span_us: tuple[int, int],
     zone: ZoneInfo,
 ) -> dict[str, Canvas]:
@@ -28,7 +29,8 @@ def risk_plots(
         canvas = plots[scale] = _scores_plot([s for s in scores if s.risk_scale == scale], span_us, zone)
         top = canvas.y_range[1]
         for episode in episodes:
-            start_us, end_us = to_us(episode.start), to_us(episode.end) if episode.end else span_us[1]
+            end = episode.end or assumed_ends.get(episode.episode_id)
+            start_us, end_us = to_us(episode.start), to_us(end) if end else span_us[1]
             title = f"{episode.polarity.capitalize()} episode from {day(episode.start, zone)}"
             canvas.box("episode", (start_us, end_us), title=title)
             canvas.mark("began", start_us, top, title)
