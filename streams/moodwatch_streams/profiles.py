@@ -15,7 +15,6 @@ from sqlalchemy import Connection, Engine, select
 from moodwatch.errors import require_extra
 from moodwatch.events import Enrollment, Known, Profile, Record
 from moodwatch.events.wire import UnreadableMessageError, decode
-from moodwatch.features.chart import Chart
 from moodwatch.store.database import reading
 from moodwatch.store.records import read_records
 from moodwatch.store.schema.pipeline import progress
@@ -34,11 +33,7 @@ class HeldProfiles:
     def versions(self, db: Connection, patient_id: str) -> list[Known[Profile]]:
         """Oldest first, so that the last is the one that stands."""
         records = self._records(db, patient_id)
-        versions = [Known(k.event, k.known_at_us) for k in records if isinstance(k.event, Profile)]
-        # The chart settles which stands of two that were known at once.
-        chart = Chart(patient_id, versions)
-        chart.advance(MAX_TIME_US)
-        return sorted(versions, key=lambda known: (known.known_at_us, known.event in chart.all_of(Profile)))
+        return [Known(k.event, k.known_at_us) for k in records if isinstance(k.event, Profile)]
 
     def current(self, db: Connection, patient_id: str) -> Profile | None:
         return versions[-1].event if (versions := self.versions(db, patient_id)) else None

@@ -107,11 +107,10 @@ def test_replaying_an_export_gives_the_live_scores_and_alerts(system, tmp_path):
 
 
 @pytest.mark.parametrize("patient_id", [ODD, REAL])
-def test_an_export_reads_back_as_every_version_that_scoring_used(system, patient_id):
+def test_an_export_reads_back_as_every_version(system, patient_id):
     bench, folder = system
     study = read_study(folder)
-    superseded = Known(Assessment(patient_id=patient_id, time=at(7), ymrs=3), at_us(7))
-    assert {*study.records(patient_id)} == {*bench.read(read_records, patient_id, MAX_TIME_US)} - {superseded}
+    assert {*study.records(patient_id)} == {*bench.read(read_records, patient_id, MAX_TIME_US)}
     versions, known_at_us = study.epochs(patient_id)
     found = zip(versions.start_us.tolist(), known_at_us.tolist(), map(bytes, versions.values), strict=True)
     assert list(found) == bench.outcome(patient_id)["epochs"] != []
@@ -130,7 +129,10 @@ def test_an_episode_that_was_withdrawn_as_it_came_is_exported_as_withdrawn(tmp_p
     bench, entered = Bench(tmp_path), episode(0, 0).event
     bench.submit([entered, withdrawn := entered.model_copy(update={"withdrawn": True})], at_us(1))
     bench.read(export_system, ["p1"], tmp_path / "export")
-    assert read_study(tmp_path / "export").records("p1")[1:] == [Known(withdrawn, at_us(1))]
+    assert read_study(tmp_path / "export").records("p1")[1:] == [
+        Known(entered, at_us(1)),
+        Known(withdrawn, at_us(1) + 1),
+    ]
 
 
 def test_a_patients_export_names_nobody_else(system, tmp_path):

@@ -49,22 +49,12 @@ def usable_from_us(known: Known[Record]) -> int:
     return known.known_at_us
 
 
-def without_ties(records: Iterable[Known[Record]]) -> list[Known[Record]]:
-    """Of the versions of a record that became known at the same moment, the last one given stands."""
-    standing = {}
-    for known in records:
-        record = known.event
-        # Enrollments share one key, and yet each holds from its own time.
-        key = record.time if record.type == "enrollment" else record.key
-        standing[record.type, key, known.known_at_us] = known
-    return list(standing.values())
-
-
 class Chart:
     """Entering a record never goes over the earlier ones, so a long history costs in proportion."""
 
     def __init__(self, patient_id: str, records: Iterable[Known[Record]]) -> None:
-        timed = ((usable_from_us(known), known.known_at_us, known.event) for known in without_ties(records))
+        timed = ((usable_from_us(known), known.known_at_us, known.event) for known in records)
+        # The sort is stable, so of versions that were known at once the last given stands.
         self._waiting = sorted(timed, key=itemgetter(0, 1))[::-1]
         self._latest: defaultdict[type, dict[object, Any]] = defaultdict(dict)
         self._dated: defaultdict[type, list[Any]] = defaultdict(list)

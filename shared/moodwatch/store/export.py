@@ -16,7 +16,6 @@ from moodwatch.errors import InputError
 from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, result_row
 from moodwatch.events import Admission, Chunk, Known, Profile, Record
 from moodwatch.events.wire import encode
-from moodwatch.features.chart import without_ties
 from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS, diagnosis_rows
 from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
 from moodwatch.readers.study_tables import AS_RECEIVED, LAYOUTS, PATIENTS_FILE, table_columns
@@ -95,7 +94,7 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
             profile = read_chart(db, patient_id, ["profile"]).profile
             table(PATIENTS_FILE, *table_columns(Profile))([vars(profile)])
             stays = []
-            for known in without_ties(records):  # a study would refuse two versions known at once
+            for known in records:
                 kind, row = type(known.event), {**vars(known.event), "known_at": from_us(known.known_at_us)}
                 if isinstance(known.event, Admission):
                     stay = _with_id_of_its_own(known.event, admission_owners)
