@@ -52,6 +52,9 @@ def replay(records, days):
         ([ill(10), ill(30), ill(30, known=50, withdrawn=True)], 190),
         ([ill(10), ill(30), ill(70, known=50, name="from 30")], 70),
         ([ill(10, 250), rated(40), ill(30, 35)], 250),
+        ([ill(10, 60_000)], 190),
+        ([ill(10, 60_000), rated(40)], 40),
+        ([ill(290, 310)], 310),
     ],
 )
 def test_an_episode_lasts_to_its_end_or_else_to_a_well_rating_the_next_episode_or_180_days(records, end_day):
@@ -59,7 +62,9 @@ def test_an_episode_lasts_to_its_end_or_else_to_a_well_rating_the_next_episode_o
     assert week.end_us(week.episodes[0]) == at_us(end_day)
 
 
-@pytest.mark.parametrize("older", [[ill(-2200)], [ill(-60), rated(-30)], [ill(-60), ill(-40, -30)]])
+@pytest.mark.parametrize(
+    "older", [[ill(-2200)], [ill(-2200, 60_000)], [ill(-60), rated(-30)], [ill(-60), ill(-40, -30)]]
+)
 def test_an_old_episode_that_nobody_closed_changes_no_score_and_no_alert(older):
     scores, alerts = replay([*older, *RISING], 26)
     assert (scores[-26:], [alert for alert in alerts if alert.kind == "onset"]) == (

@@ -74,7 +74,7 @@ def episode_from(fields: Mapping[str, Any], chart: Chart, now: datetime) -> Epis
     end = form.end and moment(form.end, time(23, 59), earlier.end if earlier else None, *next_starts)
     assumed_ends = chart.episode_spans(to_us(now)).assumed_ends(to_us(now))
     for other in () if earlier else others.values():
-        other_end = other.end or assumed_ends.get(other.episode_id, now)
+        other_end = assumed_ends.get(other.episode_id, other.end or now)
         is_same_day = other.start.astimezone(zone).date() == form.start
         if is_same_day or (start < other_end and other.start < (end or now)):
             cause = f"this overlaps the {other.polarity} episode from {day(other.start, zone)}"

@@ -2,7 +2,8 @@
 
 It lasts until its recorded end. Without one it lasts until the first of: a later euthymic rating, the start
 of a later episode, and 180 days. Such an end is assumed. It says when the episode stops counting, and not
-when the patient recovered, so it is never written into the record.
+when the patient recovered, so it is never written into the record. A recorded end that has not come yet is
+only a plan, or a stand-in such as the year 2199, so the same three cut it short.
 """
 
 from bisect import bisect_left, bisect_right, insort
@@ -36,9 +37,13 @@ class EpisodeSpans:
         return int(self.end_us[bisect_left(self.episodes, _order(episode), key=_order)])
 
     def assumed_ends(self, time_us: int) -> dict[str, datetime]:
-        """By id, of the episodes that have no recorded end and yet are over at `time_us`."""
+        """By id, of the episodes that are over at `time_us`, though no recorded end says so."""
         ends = zip(self.episodes, self.end_us.tolist(), strict=True)
-        return {one.episode_id: from_us(end_us) for one, end_us in ends if not one.end and end_us <= time_us}
+        return {
+            one.episode_id: from_us(end_us)
+            for one, end_us in ends
+            if end_us <= time_us and from_us(end_us) != one.end
+        }
 
     def latest_touching(self, first_us: int, last_us: int) -> Episode | None:
         touching = np.flatnonzero((self.start_us <= last_us) & (self.end_us > first_us))
@@ -103,9 +108,10 @@ class EpisodeLog:
         start_us = np.array(self._start_us[:begun], np.int64)
         end_us = np.array(self._recorded_end_us[:begun], np.int64)
         unknown_until_us = end_us.copy()
-        if (is_open := end_us == _NEVER_US).any():
+        if (is_open := end_us > time_us).any():
             well_us = np.array(self._well_us[: bisect_right(self._well_us, time_us)], np.int64)
             news_us = np.minimum(_next_after_us(well_us, start_us), _next_after_us(start_us, start_us))
+            news_us = np.minimum(news_us, end_us)
             end_us[is_open] = np.minimum(news_us, start_us + OPEN_EPISODE_US)[is_open]
             unknown_until_us[is_open] = news_us[is_open]
         return EpisodeSpans(self._episodes[:begun], start_us, end_us, unknown_until_us)

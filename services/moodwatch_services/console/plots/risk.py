@@ -29,7 +29,7 @@ def risk_plots(
         canvas = plots[scale] = _scores_plot([s for s in scores if s.risk_scale == scale], span_us, zone)
         top = canvas.y_range[1]
         for episode in episodes:
-            end = episode.end or assumed_ends.get(episode.episode_id)
+            end = assumed_ends.get(episode.episode_id, episode.end)
             start_us, end_us = to_us(episode.start), to_us(end) if end else span_us[1]
             title = f"{episode.polarity.capitalize()} episode from {day(episode.start, zone)}"
             canvas.box("episode", (start_us, end_us), title=title)
