@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Episode, Input, Known
@@ -69,9 +70,7 @@ def make_next_estimate(store: Engine, kind: Kind, model: Estimator, through_us: 
         if (due := estimates.next_due_estimate(db, kind, through_us)) is None:
             return False
         due = estimates.skip_to_recent(db, due, through_us, _BACKLOG)
-        records = read_records(db, due.patient_id, due.due_us, (*INPUT_TYPES[kind], "profile", "zone_change"))
-    past = Past(due.patient_id, due.due_us, records, partial(_epochs_known, store, due))
-    estimate = None if _is_barred(model, past, rules) else _estimate(kind, model, past)
+    estimate = _estimate(store, model, due, rules)
     with store.begin() as db:
         _hold_off_erasure(db)
         if estimates.take_due_estimate(db, due) and estimate:
@@ -91,17 +90,23 @@ def _is_barred(model: Estimator, past: Past, rules: Rules) -> bool:
     return model.trained_on_simulated and rules.mode != "replay" and not past.chart().profile.simulated
 
 
-def _estimate(kind: Kind, model: Estimator, past: Past) -> Estimate | None:
+def _estimate(store: Engine, model: Estimator, due: DueEstimate, rules: Rules) -> Estimate | None:
     details: dict[str, Any] | None
     try:
-        if (details := model.estimate(past)) is None:
+        with reading(store) as db:
+            types = *INPUT_TYPES[due.kind], "profile", "zone_change"
+            records = read_records(db, due.patient_id, due.due_us, types)
+        past = Past(due.patient_id, due.due_us, records, partial(_epochs_known, store, due))
+        if _is_barred(model, past, rules) or (details := model.estimate(past)) is None:
             return None
         details = json.loads(json.dumps(details, allow_nan=False))  # as the store would give it back
+    except DBAPIError:
+        raise
     except Exception as error:
         # The message is left out, because it may quote a record.
-        log.error("the %s model failed on one patient: %s", kind, type(error).__name__)
+        log.error("the %s model failed on one patient: %s", due.kind, type(error).__name__)
         details = None
-    return Estimate(past.patient_id, kind, past.time_us, model.name, model.trained_on_simulated, details)
+    return Estimate(due.patient_id, due.kind, due.due_us, model.name, model.trained_on_simulated, details)
 
 
 def _epochs_known(store: Engine, due: DueEstimate, start_us: int, end_us: int) -> Epochs:

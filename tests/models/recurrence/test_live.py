@@ -110,6 +110,14 @@ def test_scores_go_on_while_a_model_runs_and_fails(bench, caplog):
     assert "Secret" not in caplog.text
 
 
+def test_a_patient_whose_records_cannot_be_read_holds_up_no_other(bench, estimator):
+    bench.submit([Profile(patient_id="a")], 1)
+    bench.read(lambda db: db.exec_driver_sql("UPDATE records SET body = '{}' WHERE patient_id = 'a'"))
+
+    assert work_off(bench, estimator).details is not None
+    assert bench.read(latest_estimate, "a", "recurrence").details is None
+
+
 def test_a_patient_erased_while_the_model_runs_stays_erased(bench):
     work_off(bench, stand_in(lambda past: {"rows": erase_and_scrub(bench.store, "p1", past.time_us)}))
     assert not bench.read(holds_patient, "p1")
