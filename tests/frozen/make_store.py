@@ -62,6 +62,8 @@ def live_through(bench):
             [alert] = [alert for alert in bench.read(read_alerts, PATIENT) if alert.kind == "onset"]
             answer = {"time": at(20, 13), "act": "acknowledge", "by": "ana", "alert_id": alert.alert_id}
             bench.read(act, e.Action(patient_id=PATIENT, **answer))
+    bench.advance(at_us(27, 12))  # on a clock that is two days ahead, and is then put right
+    bench.advance(at_us(25, 12.25))
     # Its epochs are still to be closed.
     bench.submit([e.Chunk.pack("sim-2", signals(at_us(25, 12.5) - 60_000_000, 420))], NOW_US)
 

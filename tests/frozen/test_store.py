@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import MetaData, NullPool, create_engine, select
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import Action, Admission, Episode, Note
+from moodwatch.events import SYSTEM, Action, Admission, Episode, Note
 from moodwatch.events.wire import decode
 from moodwatch.models.detector import Detector
 from moodwatch.readers.study import read_study
@@ -21,6 +21,7 @@ from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres, 
 from moodwatch.store.deliveries import due_deliveries, read_deliveries
 from moodwatch.store.epochs import read_epochs
 from moodwatch.store.erasure import erased_among
+from moodwatch.store.jumps import read_jumps
 from moodwatch.store.migrations import upgrade
 from moodwatch.store.onsets import read_onsets
 from moodwatch.store.outbox import read_unsent
@@ -29,6 +30,7 @@ from moodwatch.store.rejected import list_rejections, read_payload
 from moodwatch.store.results import read_alerts, read_scores, read_suppressions
 from moodwatch.store.routes import require_route
 from moodwatch.store.schema import metadata
+from moodwatch.store.schema.pipeline import withdrawn_scores
 from moodwatch.store.snapshots import read_snapshots
 from moodwatch.store.worklist import open_alerts, standings
 from moodwatch.times import MAX_TIME_US, wall_clock_us
@@ -250,3 +252,13 @@ def test_so_is_a_newer_or_foreign_database(timescale, revision, words):
     (found := MetaData()).reflect(store)
     assert list(found.tables) == ["alembic_version"]
     store.dispose()
+
+
+def test_what_revision_7_added_is_whole(tmp_path):
+    thaw(FROZEN / "revision7", tmp_path)
+    with open_embedded(tmp_path).begin() as db:
+        withdrawn = db.execute(select(withdrawn_scores.c.patient_id, withdrawn_scores.c.time_us)).all()
+        noons = [("sim-1", 26, 11), ("sim-1", 27, 10), ("sim-2", 26, 12), ("sim-2", 27, 12)]
+        assert sorted(withdrawn) == [(one, at_us(day, hour)) for one, day, hour in noons]
+        assert read_jumps(db)[0] == (at_us(25, 12), at_us(25, 12.25))
+        assert [alert.causes for alert in read_alerts(db, SYSTEM)] == [("clock_step",)]
