@@ -148,7 +148,8 @@ def test_the_baseline_is_the_latest_days_outside_episodes_and_their_run_up(lengt
     unwell = set()
     for start, days in lengths.items():
         news = [day for day in (*lengths, *well_days) if start < day <= 0]
-        end = min([start + 180, *news]) if days is None else start + days
+        recorded = 10**6 if days is None else start + days
+        end = recorded if recorded <= 0 else min([recorded, start + 180, *news])
         unwell.update(range(start - 7, end + 1) if start <= 0 else ())
     expected = [at(day).date() for day in range(-7, -1000, -1) if day not in unwell]
     assert chart.baseline_days(at_us(0, 12)) == expected[:56]

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from moodwatch.events import Profile, ZoneChange
-from moodwatch.times import HOUR_US, fixed_zone, from_us, local_time_us, to_us, zone_with_offset
+from moodwatch.times import HOUR_US, SECOND_US, fixed_zone, from_us, local_time_us, to_us, zone_with_offset
 
 _UTC = ZoneInfo("UTC")
 _FURTHEST_BEHIND_UTC_US = 13 * HOUR_US
@@ -38,7 +38,9 @@ class ZoneLog:
         self._days: dict[date, ZoneInfo] = {}
 
     def enter_home(self, time_us: int, home: ZoneInfo) -> None:
-        """Homes come in order of time. The first one also holds for the past."""
+        """Homes come in order. The first also holds for the past, unless it is corrected as it comes."""
+        if len(self._homes) == 1 and time_us - self._homes[0][0] < SECOND_US:
+            self._homes.clear()
         if self._homes and self._homes[-1][1] == home:
             return
         if self._homes:

@@ -172,6 +172,7 @@ def test_a_missing_bundle_stops_neither_the_server_nor_the_other_model(
         with suppress(asyncio.CancelledError):
             await running
 
+    bench.advance(bench.now_us)  # estimates wait for the scorer's mark
     asyncio.run(serve())
 
 
