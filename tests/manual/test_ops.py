@@ -57,6 +57,7 @@ def test_routes_and_accounts_are_set_up_and_survive_in_a_backup(tmp_path):
     secrets = {"MAIL_URL": "mailtos://ana:pw@example.org", "ROUTING_KEY": "R" * 32}
     run_page("docs/reference/paging.md", tmp_path, env=secrets)
     run_page("docs/reference/console.md", tmp_path)
+    run_page("docs/reference/failures.md", tmp_path)
     run_page("docs/reference/operations.md", tmp_path, section="The embedded store")
 
     with reading(open_embedded(tmp_path / "backup")) as db:
