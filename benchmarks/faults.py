@@ -212,7 +212,10 @@ def compare(
         ((event.patient_id, event.start_us) if isinstance(event, Chunk) else event) not in stored
         for event in sent
     )
-    counts["duplicate_alerts"] = len({a.alert_id for a in announced if isinstance(a, Alert)} - expected_ids)
+    unexpected = {a.alert_id: a for a in announced if isinstance(a, Alert) and a.alert_id not in expected_ids}
+    for alert in unexpected.values():
+        print(f"unexpected alert for {alert.patient_id}: {alert.reasons}", file=sys.stderr)
+    counts["duplicate_alerts"] = len(unexpected)
     # The topic is at-least-once: these repeat a message under its own id.
     counts["alert_redeliveries"] = len(announced) - len(set(announced))
     return counts

@@ -89,9 +89,7 @@ class StoreCollector(Collector):
         by_route: dict[tuple[str, str], Callable[[ChannelHealth], float]] = {
             ("route_down", "Whether a route keeps failing."): lambda c: c.is_down,
             ("route_refused", "Messages that a route has refused."): lambda c: c.refused,
-            ("route_answers_lost", "Whether PagerDuty's answers are unusable."): lambda c: bool(
-                c.answer_error
-            ),
+            ("route_answers_lost", "Whether PagerDuty's answers are lost."): lambda c: bool(c.answer_error),
             ("route_wait_seconds", "How long a route's oldest page has waited."): lambda c: age_s(
                 c.oldest_waiting_us
             ),

@@ -53,16 +53,21 @@ def import_history(store: Engine, history: History, until_us: int, model: Scorer
     short, that scorer makes up the rest.
     """
     patient_ids = [history.patient_id]
+
+    def hold(db: Connection) -> None:
+        hold_wakeups(db, patient_ids, until_us, wall_clock_us() + _IMPORT_HOLD_US)
+
     with store.begin() as db:
         refuse_erased(db, patient_ids)
         times_us = _take_in_history(db, history, until_us, rules)
-        hold_wakeups(db, patient_ids, until_us, wall_clock_us() + _IMPORT_HOLD_US)
+        hold(db)
     for time_us in times_us:
         with reading(store) as db:
             drafts = draft_scores(db, patient_ids, time_us, model, rules, time_us)
         with store.begin() as db:
             lock_progress(db, "actions", 0)  # an erasure waits for it
             raise_alerts(db, issue_scores(db, drafts, time_us, rules))
+            hold(db)
 
 
 def study_end_us(study: Study, last_data_us: int, schedule: Schedule) -> int:

@@ -33,7 +33,7 @@ class Watchdog:
 
     def __init__(self, store: Engine, probes: Sequence[Probe] = ()) -> None:
         self._store, self._probes = store, probes
-        self._started_us = uptime_us()
+        self._started_us = self._on_time_us = uptime_us()
         self._unreported: dict[Fault, None] = {}  # in order, and kept while the store is down
         self._logged: set[Fault] = set()
         self._last_reports: dict[FaultCause, tuple[int, int]] = {}  # its time, and the uptime when first seen
@@ -41,9 +41,8 @@ class Watchdog:
     async def run(self) -> None:
         """Runs until cancelled."""
         while True:
-            with suppress(
-                DBAPIError
-            ):  # the other roles log an outage, and the console and the doctor show it
+            # The other roles log an outage, and the console and the doctor show it.
+            with suppress(DBAPIError):
                 await asyncio.to_thread(self.look)
             await asyncio.sleep(TICK_S)
 
@@ -54,7 +53,7 @@ class Watchdog:
         passed: set[FaultCause] = set()
         if uptime_us() >= self._started_us + _START_UP_US:
             with reading(self._store) as db:
-                faults |= dict.fromkeys(_late_scores(db, wall_clock_us()))
+                faults |= dict.fromkeys(self._late_scores(db, wall_clock_us()))
                 passed = self._not_renewed(db) - {fault.cause for fault in faults}
         for fault in faults:
             if fault not in self._logged:
@@ -68,6 +67,17 @@ class Watchdog:
                     clear_faults(db, [SYSTEM], cause, now_us)
         faults.clear()
 
+    def _late_scores(self, db: Connection, now_us: int) -> Iterator[Fault]:
+        due_us = oldest_due_score_us(db)  # None if nobody is being monitored
+        if due_us is None or due_us > now_us - LONG_WAIT_US:
+            self._on_time_us = uptime_us()
+        if due_us is not None and (role := stalled_worker(db, now_us, _PAGE_AFTER_US)):
+            reason = f"no alert can be raised: the {role} has stopped or is far behind"
+            yield Fault(SYSTEM, "late_scores", reason)
+        # An import leaves old scores due, which the scorer soon makes up.
+        elif uptime_us() >= self._on_time_us + _PAGE_AFTER_US:
+            yield Fault(SYSTEM, "late_scores", "scores are over an hour late")
+
     def _not_renewed(self, db: Connection) -> set[FaultCause]:
         """Judged by whether a report changes, not by its time, since the processes' clocks may differ."""
         now_us, reports = uptime_us(), {}
@@ -79,12 +89,3 @@ class Watchdog:
                 )
         self._last_reports = reports
         return {cause for cause, (_, seen_us) in reports.items() if now_us >= seen_us + _PASSED_AFTER_US}
-
-
-def _late_scores(db: Connection, now_us: int) -> Iterator[Fault]:
-    if (due_us := oldest_due_score_us(db)) is None:
-        return  # nobody is being monitored
-    if role := stalled_worker(db, now_us, _PAGE_AFTER_US):
-        yield Fault(SYSTEM, "late_scores", f"no alert can be raised: the {role} has stopped or is far behind")
-    elif due_us <= now_us - LONG_WAIT_US:
-        yield Fault(SYSTEM, "late_scores", "scores are over an hour late")

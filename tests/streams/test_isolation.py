@@ -14,7 +14,7 @@ from moodwatch.models.scorer import Prediction, ScorerInfo
 from moodwatch.store.erasure import erase_patient, holds_patient
 from moodwatch.store.health import count_open_failures, oldest_due_score_us
 from moodwatch.store.records import write_records
-from moodwatch.times import MINUTE_US
+from moodwatch.times import DAY_US, MINUTE_US
 from moodwatch_streams.replay import import_history, replay_patient
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages import alerting, intake, scoring
@@ -201,7 +201,9 @@ def test_the_model_runs_without_the_write_lock(bench, is_import):
     assert (bench.model.runs, len(bench.outcome()["scores"])) == (1, 26)
 
 
-def test_the_live_scorer_leaves_a_patient_alone_while_they_are_imported(bench):
+@pytest.mark.parametrize("stride_days", [400, 5])
+def test_the_live_scorer_leaves_a_patient_alone_while_they_are_imported(bench, monkeypatch, stride_days):
+    monkeypatch.setattr("moodwatch_streams.replay._STRIDE_US", stride_days * DAY_US)
     issued = []
     model = Meddler(lambda: issued.extend(bench.advance(at_us(25, 13))))
     import_history(bench.store, history(RISING), at_us(25, 12), model, Rules("import"))

@@ -9,7 +9,9 @@ from moodwatch.store import bundles
 from moodwatch.store.progress import Progress, write_progress
 from moodwatch.times import SECOND_US, from_us
 from moodwatch_streams import switching, watchdog
+from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.alerting import act
+from moodwatch_streams.stages.intake import take_in
 from moodwatch_streams.stoppages import system_faults
 from moodwatch_streams.switching import ModelWatch
 from moodwatch_streams.topics import TOPICS
@@ -81,6 +83,15 @@ def test_a_score_that_waits_an_hour_while_every_role_is_at_work_is_late_too(benc
     assert watch(bench, dogs, 6) == ["open"]
     bench.advance(bench.now_us)
     assert watch(bench, dogs, 0) == ["resolved"]
+
+
+def test_an_old_backlog_that_is_soon_worked_off_pages_nobody(bench):
+    dogs = [Watchdog(bench.store)]
+    watch(bench, dogs, 1)
+    bench.read(take_in, reports([-30], patient_id="imported"), Rules("import"))
+    assert watch(bench, dogs, 2) == []
+    bench.advance(bench.now_us)
+    assert watch(bench, dogs, 10) == []
 
 
 def test_what_one_process_alone_can_see_is_not_ended_by_the_others(bench):
