@@ -5,8 +5,6 @@ import threading
 from contextlib import contextmanager
 from datetime import timedelta
 
-import httpx
-
 from moodwatch.alerts.teams import Team
 from moodwatch.events import Enrollment, Profile, Score
 from moodwatch.store.accounts import Account, add_account
@@ -24,6 +22,7 @@ from moodwatch_services.settings import HttpSettings
 from moodwatch_streams.embedded import EmbeddedRunner
 from moodwatch_streams.rules import Rules
 from moodwatch_streams.stages.alerting import raise_alerts
+from tests.servers.processes import http_client
 
 MARKUP = '<img src=x onerror=alert(1)> "O\'Neil" &amp; ../?#'
 
@@ -83,7 +82,7 @@ class Clinic:
             return start_session(db, name, started_us or wall_clock_us())
 
     def client(self, name=None, token=None):
-        client = httpx.Client(base_url=self.url, timeout=30, verify=False)  # loading certificates is slow
+        client = http_client(base_url=self.url, timeout=30, verify=False)  # loading certificates is slow
         if token := token or (name and self.session(name)):
             client.cookies.set(self.site.cookie_name, token)
             client.headers["X-CSRF-Token"] = csrf_token_of(token)

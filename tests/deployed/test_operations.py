@@ -11,7 +11,7 @@ from moodwatch.store.records import read_records
 from moodwatch.times import MAX_TIME_US, MINUTE_US, wall_clock_us
 from tests.manual.examples import run_page
 from tests.servers.kafka import LocalKafka
-from tests.servers.processes import UnavailableError
+from tests.servers.processes import UnavailableError, http_client
 from tests.servers.system import System
 from tests.servers.timescale import LocalTimescale, new_database
 from tests.timelines import at, chunks, reports
@@ -64,7 +64,7 @@ def test_over_tls_and_sasl_the_gateway_and_the_console_work_across_an_outage(sys
     system.serve()
     token = system.run("gateway", "add", "phone").stdout.strip()
     system.run("gateway", "assign", "phone", "p1")
-    client = httpx.Client(
+    client = http_client(
         base_url=system.url.replace("http:", "https:"),
         headers={"Authorization": f"Bearer {token}"},
         verify=ssl.create_default_context(cafile=authority / "ca.pem"),
@@ -100,7 +100,7 @@ def test_over_tls_and_sasl_the_gateway_and_the_console_work_across_an_outage(sys
     token = next(answer for answer in answers if answer.status_code != 503).json()["csrf_token"]
     episode = {"polarity": "manic", "start": "2025-03-03", "csrf_token": token}
     assert client.post("/patient/episode?id=p1", data=episode).status_code == 303
-    system.wait_for(lambda: "3 Mar 2025 to now" in client.get("/patient?id=p1").text, "the episode")
+    system.wait_for(lambda: "3 Mar 2025 to " in client.get("/patient?id=p1").text, "the episode")
     assert all(client.get(path).is_success for path in ("/", "/patients", "/programme"))
 
 

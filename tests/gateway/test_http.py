@@ -19,6 +19,7 @@ from moodwatch.store.gateways import Gateway, assign_patients, issue_token
 from moodwatch.store.records import read_chart, read_records
 from moodwatch.store.rejected import list_rejections
 from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, SECOND_US, floor_to, wall_clock_us
+from tests.servers.processes import http_client
 from tests.servers.system import System
 from tests.timelines import chunks, wristband
 
@@ -28,7 +29,7 @@ REPORT = {"patient_id": "p1", "time": "2025-03-03T09:00:00+01:00", "mood": 40}
 def client_of(system, name, *patients, clinical=False):
     token = system.read(issue_token, Gateway(name, clinical))
     system.read(assign_patients, name, patients)
-    return httpx.Client(base_url=f"{system.url}/v1", headers={"Authorization": f"Bearer {token}"}, timeout=60)
+    return http_client(base_url=f"{system.url}/v1", headers={"Authorization": f"Bearer {token}"}, timeout=60)
 
 
 @pytest.fixture(scope="module")

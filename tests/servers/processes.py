@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import httpx
+
 
 class UnavailableError(Exception):
     """This machine cannot run the server."""
@@ -54,3 +56,8 @@ def installed(name, install_command):
             raise UnavailableError(f"cannot fetch {name}: {(error.stdout + error.stderr)[-500:]}") from None
         (folder / ".complete").touch()
     return folder
+
+
+def http_client(**options):
+    """It keeps no connection open, so nothing has to close it."""
+    return httpx.Client(limits=httpx.Limits(max_keepalive_connections=0), **options)
