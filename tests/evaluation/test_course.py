@@ -8,8 +8,8 @@ from moodwatch.evaluation.course import (
     course_of_episodes,
     course_of_ratings,
 )
-from moodwatch.evaluation.ratings import state_from_ratings
 from moodwatch.events import Assessment
+from moodwatch.features.ratings import state_from_ratings
 from tests.timelines import at, at_us, episode
 
 

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from moodwatch.arrays import Bools, Int64s
-from moodwatch.evaluation.ratings import state_of
 from moodwatch.events import Assessment, Episode, MoodState
 from moodwatch.features.episodes import episode_spans
+from moodwatch.features.ratings import state_of
 from moodwatch.features.week import WEEK_US
 from moodwatch.times import DAY_US, to_us
 

@@ -14,8 +14,8 @@ from datetime import datetime
 import numpy as np
 
 from moodwatch.arrays import Int64s
-from moodwatch.evaluation.ratings import state_of
 from moodwatch.events import Assessment, Episode, MoodState
+from moodwatch.features.ratings import state_of
 from moodwatch.times import DAY_US, MAX_TIME_US, from_us, to_us
 
 # Clinics forget to close episodes, and one that stayed open would hold back scores and alerts for good.

@@ -12,12 +12,12 @@ from moodwatch.arrays import Float64s
 from moodwatch.errors import InputError
 from moodwatch.evaluation import metrics
 from moodwatch.evaluation.bootstrap import Bootstrap, Metric
-from moodwatch.evaluation.ratings import RAISED
 from moodwatch.events import Assessment
 from moodwatch.features.builder import WeekBuilder
 from moodwatch.features.chart import Chart
 from moodwatch.features.history import History
 from moodwatch.features.measures import MEASURES, SUMMARY_MEASURES
+from moodwatch.features.ratings import RAISED
 from moodwatch.features.week import Week
 from moodwatch.models.detector import Detector
 from moodwatch.readers.study import Study

@@ -9,9 +9,9 @@ import pandas as pd
 
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError
-from moodwatch.evaluation.ratings import state_from_ratings, state_of
 from moodwatch.events import Admission, Assessment, Episode, MoodState
 from moodwatch.features.chart import Chart
+from moodwatch.features.ratings import state_from_ratings, state_of
 from moodwatch.horizon import HORIZON_US
 from moodwatch.models.comorbidity.cohort import Cohort
 from moodwatch.models.comorbidity.settings import Kind
