@@ -7,11 +7,12 @@ import numpy as np
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Episode, Known, Profile, Score, SelfReport
+from moodwatch.features.chart import Chart
 from moodwatch.features.history import History
 from moodwatch.recording import Signal
 from moodwatch.store.epochs import read_epochs
 from moodwatch.store.results import read_alerts, read_scores
-from moodwatch.times import SECOND_US, to_us
+from moodwatch.times import MAX_TIME_US, SECOND_US, to_us
 from moodwatch_streams.chunking import cut_chunks
 
 DAY_ZERO = datetime(2025, 3, 3, tzinfo=UTC)
@@ -50,6 +51,12 @@ def episode(start_day, known_day, end_day=None, polarity="manic", patient_id="p1
     end = None if end_day is None else at(end_day)
     event = Episode(patient_id=patient_id, episode_id="e1", start=at(start_day), end=end, polarity=polarity)
     return Known(event, at_us(known_day))
+
+
+def spans_in_hindsight(records):
+    chart = Chart("p1", records)
+    chart.advance(MAX_TIME_US)
+    return chart.episode_spans_in_hindsight()
 
 
 def history(records, epochs=None, known_at_us=None, **profile):

@@ -8,9 +8,9 @@ from moodwatch.evaluation.course import (
     course_of_episodes,
     course_of_ratings,
 )
-from moodwatch.events import Assessment
+from moodwatch.events import Assessment, Known
 from moodwatch.features.ratings import state_from_ratings
-from tests.timelines import at, at_us, episode
+from tests.timelines import at, at_us, episode, spans_in_hindsight
 
 
 @pytest.mark.parametrize(
@@ -54,11 +54,12 @@ def test_an_onset_from_ratings_is_an_interval_and_needs_a_well_week_before_it():
 
 
 def test_an_episode_that_nobody_closed_ends_at_a_well_rating_or_else_in_doubt():
-    unclosed = [episode(10, 10).event]
-    well = Assessment(patient_id="p1", time=at(50), state="euthymic")
-    assert states_on(course_of_episodes(unclosed, [], at_us(400)), 9, 60, 300) == [
+    unclosed = episode(10, 10)
+    well = Known(Assessment(patient_id="p1", time=at(50), state="euthymic"), at_us(50))
+    assert states_on(course_of_episodes(spans_in_hindsight([unclosed]), at_us(400)), 9, 60, 300) == [
         "euthymic",
         "manic",
         "unknown",
     ]
-    assert states_on(course_of_episodes(unclosed, [well], at_us(400)), 60, 401) == ["euthymic", "unknown"]
+    course = course_of_episodes(spans_in_hindsight([unclosed, well]), at_us(400))
+    assert states_on(course, 60, 401) == ["euthymic", "unknown"]

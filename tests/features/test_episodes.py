@@ -19,7 +19,7 @@ from moodwatch.models.detector import Detector
 from moodwatch.times import MAX_TIME_US
 from moodwatch_streams.replay import replay_patient
 from moodwatch_streams.rules import Rules
-from tests.timelines import RISING, at, at_us, history, reports
+from tests.timelines import RISING, at, at_us, history, reports, spans_in_hindsight
 
 
 def ill(start, end=None, known=0, polarity="depressive", name=None, **fields):
@@ -51,7 +51,11 @@ def replay(records, days):
         ([ill(10), ill(30, 35), rated(40)], 30),
         ([ill(10), ill(30), ill(30, known=50, withdrawn=True)], 190),
         ([ill(10), ill(30), ill(70, known=50, name="from 30")], 70),
-        ([ill(10, 250), rated(40), ill(30, 35)], 250),
+        ([ill(10, 250, known=250), rated(40), ill(30, 35)], 250),
+        ([ill(10, 250, known=249.5), rated(40)], 250),
+        ([ill(10, 100, known=10)], 100),
+        ([ill(10, 100, known=10), rated(40)], 40),
+        ([ill(10, 100, known=10), rated(40), ill(10, 100, known=120)], 100),
         ([ill(10, 60_000)], 190),
         ([ill(10, 60_000), rated(40)], 40),
         ([ill(290, 310)], 310),
@@ -72,6 +76,14 @@ def test_an_old_episode_that_nobody_closed_changes_no_score_and_no_alert(older):
         [alert for alert in plain[1] if alert.kind == "onset"],
     )
     assert scores[-1].onset_risk > scores[-1].alert_threshold
+
+
+def test_a_planned_end_that_passes_does_not_bring_back_an_episode_that_was_over():
+    records = [ill(-40, 19, known=-40, polarity="manic"), rated(-20), *RISING]
+    scores, alerts = replay(records, 26)
+
+    assert {score.episode_polarity for score in scores} == {None}
+    assert [alert.polarity for alert in alerts if alert.kind == "onset"] == ["manic"]
 
 
 @pytest.mark.parametrize("ahead", [rated(40), ill(40, 45), ill(31)])
@@ -105,33 +117,43 @@ def note_states(records, *days):
         ([ill(0), rated(50)], {40: "depressive", 100: "euthymic"}),
         ([ill(0), rated(300)], {200: None, 310: "euthymic"}),
         ([ill(0), ill(20, 30, polarity="manic")], {10: "depressive", 25: "manic", 40: "euthymic"}),
-        ([ill(0, 60), ill(20, 30, polarity="manic")], {25: "manic", 40: "depressive", 70: "euthymic"}),
+        ([ill(0, 60_000, known=60_000)], {100: "depressive", 200: None}),
+        ([ill(0, 60_000, known=60_000), rated(50)], {40: "depressive", 100: "euthymic"}),
+        ([ill(0, 120), rated(50)], {40: "depressive", 100: "euthymic"}),
+        # Some data sets hide their dates by moving them a century ahead.
+        ([ill(40_000, 40_200, known=40_200), rated(40_300)], {40_190: "depressive", 40_210: "euthymic"}),
+        (
+            [ill(0, 60, known=60), ill(20, 30, polarity="manic")],
+            {25: "manic", 40: "depressive", 70: "euthymic"},
+        ),
     ],
 )
 def test_the_evaluation_and_the_labels_of_notes_agree(records, states):
-    episodes, ratings = (
-        [k.event for k in records if isinstance(k.event, own)] for own in (Episode, Assessment)
-    )
-    course = course_of_episodes(episodes, ratings, MAX_TIME_US - 1)
+    course = course_of_episodes(spans_in_hindsight(records), MAX_TIME_US - 1)
     expected = [STATES.index(state) if state else UNKNOWN for state in states.values()]
 
     assert course.state_at(np.array([at_us(day) for day in states])).tolist() == expected
     assert note_states(records, *states) == expected
 
 
-def test_days_after_a_well_rating_teach_bdnet_whatever_was_left_open_years_ago():
-    labels = label_days(history([ill(-2200), rated(-20), *reports(range(30))]))
+LEFT_OPEN = [ill(-2200), ill(-2200, 60_000), ill(-2200, 60_000, known=60_000)]
+
+
+@pytest.mark.parametrize("older", LEFT_OPEN)
+def test_days_after_a_well_rating_teach_bdnet_whatever_was_left_open_years_ago(older):
+    labels = label_days(history([older, rated(-20), *reports(range(30))]))
     assert labels["at_risk"].sum() > 20
 
 
-def test_an_onset_after_discharge_counts_whatever_was_left_open_years_ago():
+@pytest.mark.parametrize("older", LEFT_OPEN)
+def test_an_onset_after_discharge_counts_whatever_was_left_open_years_ago(older):
     class Discharges(SimpleNamespace):
         def __len__(self):
             return 1
 
     row = {"patient_id": "p1", "state": "euthymic", "ymrs": 0, "hamd": 0}
     cohort = Discharges(table=pd.DataFrame([row | {"discharged": at(0).replace(tzinfo=None)}]))
-    target = onset_target(cohort, SimpleNamespace(records=lambda _: [ill(-2200), ill(3, 20)]))
+    target = onset_target(cohort, SimpleNamespace(records=lambda _: [older, ill(3, 20)]))
     assert (target.classes, target.labels.tolist()) == (["true"], [0])
 
 

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from moodwatch.arrays import Bools, Int64s
-from moodwatch.events import Assessment, Episode, MoodState
-from moodwatch.features.episodes import episode_spans
+from moodwatch.events import Assessment, MoodState
+from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.ratings import state_of
 from moodwatch.features.week import WEEK_US
 from moodwatch.times import DAY_US, to_us
@@ -63,9 +63,8 @@ class Course:
         return np.asarray(before[self._stretch(end_us) + 1] > before[self._stretch(start_us)])
 
 
-def course_of_episodes(episodes: Iterable[Episode], ratings: Sequence[Assessment], until_us: int) -> Course:
+def course_of_episodes(spans: EpisodeSpans, until_us: int) -> Course:
     """Outside episodes the patient is euthymic. Where two overlap, the later one gives the state."""
-    spans = episode_spans(episodes, ratings)
     turns_us = np.unique([spans.start_us, spans.end_us, spans.unknown_until_us])
     changes = [(_ALWAYS_US, EUTHYMIC)]
     for time_us in turns_us[turns_us <= until_us].tolist():

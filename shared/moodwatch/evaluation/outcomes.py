@@ -96,7 +96,7 @@ def outcome_of(
         ratings=Counter(map(rated_state, ratings)),
         groups=_groups(chart, monitored[0], monitored[-1]),
         courses={
-            "episodes": course_of_episodes(chart.all_of(Episode), ratings, until_us),
+            "episodes": course_of_episodes(chart.episode_spans_in_hindsight(), until_us),
             "ratings": course_of_ratings(ratings, until_us),
         },
         states_on_record=states_on_record,

@@ -83,6 +83,10 @@ class Chart:
         """How long each episode that had begun by `time_us` lasts."""
         return self._episodes.spans(time_us)
 
+    def episode_spans_in_hindsight(self) -> EpisodeSpans:
+        """For labels, once every record is entered. An end in the far future is still only a stand-in."""
+        return self._episodes.spans_in_hindsight()
+
     @property
     def profile(self) -> Profile:
         """In the zone where the patient is now. `all_of(Profile)` has their home zone."""
@@ -150,7 +154,7 @@ class Chart:
         elif record.type == "daily_summary":
             self._rows.pop(record.date, None)
         elif record.type == "episode" or record.type == "assessment":
-            self._revise_episodes(earlier, record)
+            self._revise_episodes(time_us, earlier, record)
         if record.type == "note" or record.type == "assessment":
             dated = self._dated[type(record)]
             index = bisect_left(dated, _KEY(record), key=_KEY)
@@ -165,13 +169,15 @@ class Chart:
         self._profile = None
         self._rows.clear()
 
-    def _revise_episodes(self, earlier: Episode | Assessment | None, record: Episode | Assessment) -> None:
+    def _revise_episodes(
+        self, time_us: int, earlier: Episode | Assessment | None, record: Episode | Assessment
+    ) -> None:
         if earlier:
             self._episodes.remove(earlier)
         if record.type == "episode" and record.withdrawn:
             del self._latest[Episode][record.key]
         else:
-            self._episodes.add(record)
+            self._episodes.add(record, time_us)
 
 
 def latest_episodes(patient_id: str, records: Iterable[Known[Record]]) -> list[Episode]:

@@ -2,12 +2,11 @@
 
 It lasts until its recorded end. Without one it lasts until the first of: a later euthymic rating, the start
 of a later episode, and 180 days. Such an end is assumed. It says when the episode stops counting, and not
-when the patient recovered, so it is never written into the record. A recorded end that has not come yet is
+when the patient recovered, so it is never written into the record. An end that was recorded before it came is
 only a plan, or a stand-in such as the year 2199, so the same three cut it short.
 """
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,10 +15,11 @@ import numpy as np
 from moodwatch.arrays import Int64s
 from moodwatch.events import Assessment, Episode, MoodState
 from moodwatch.features.ratings import state_of
-from moodwatch.times import DAY_US, MAX_TIME_US, from_us, to_us
+from moodwatch.times import DAY_US, from_us, to_us, wall_clock_us
 
 # Clinics forget to close episodes, and one that stayed open would hold back scores and alerts for good.
 OPEN_EPISODE_US = 180 * DAY_US
+_END_AHEAD_US = DAY_US  # an end of "today" may be sent as 23:59, and is no plan
 _NEVER_US = np.iinfo(np.int64).max
 
 
@@ -73,6 +73,7 @@ class EpisodeLog:
         self._episodes: list[Episode] = []
         self._start_us: list[int] = []
         self._recorded_end_us: list[int] = []
+        self._is_planned: list[bool] = []
         self._well_us: list[int] = []
         self._rated: list[tuple[int, MoodState]] = []
 
@@ -81,12 +82,14 @@ class EpisodeLog:
         """That of the latest rating which gives one."""
         return self._rated[-1][1] if self._rated else None
 
-    def add(self, record: Episode | Assessment) -> None:
+    def add(self, record: Episode | Assessment, known_at_us: int) -> None:
         if isinstance(record, Episode):
+            end_us = to_us(record.end) if record.end else _NEVER_US
             index = bisect_left(self._episodes, _order(record), key=_order)
             self._episodes.insert(index, record)
             self._start_us.insert(index, to_us(record.start))
-            self._recorded_end_us.insert(index, to_us(record.end) if record.end else _NEVER_US)
+            self._recorded_end_us.insert(index, end_us)
+            self._is_planned.insert(index, end_us > known_at_us + _END_AHEAD_US)
         elif state := state_of(record):
             insort(self._rated, (to_us(record.time), state))
             if state == "euthymic":
@@ -96,7 +99,8 @@ class EpisodeLog:
         """Takes back one that was added."""
         if isinstance(record, Episode):
             index = bisect_left(self._episodes, _order(record), key=_order)
-            del self._episodes[index], self._start_us[index], self._recorded_end_us[index]
+            del self._episodes[index], self._start_us[index]
+            del self._recorded_end_us[index], self._is_planned[index]
         elif state := state_of(record):
             del self._rated[bisect_left(self._rated, (to_us(record.time), state))]
             if state == "euthymic":
@@ -108,7 +112,7 @@ class EpisodeLog:
         start_us = np.array(self._start_us[:begun], np.int64)
         end_us = np.array(self._recorded_end_us[:begun], np.int64)
         unknown_until_us = end_us.copy()
-        if (is_open := end_us > time_us).any():
+        if (is_open := (end_us > time_us) | np.array(self._is_planned[:begun], bool)).any():
             well_us = np.array(self._well_us[: bisect_right(self._well_us, time_us)], np.int64)
             news_us = np.minimum(_next_after_us(well_us, start_us), _next_after_us(start_us, start_us))
             news_us = np.minimum(news_us, end_us)
@@ -116,15 +120,10 @@ class EpisodeLog:
             unknown_until_us[is_open] = news_us[is_open]
         return EpisodeSpans(self._episodes[:begun], start_us, end_us, unknown_until_us)
 
-
-def episode_spans(episodes: Iterable[Episode], ratings: Iterable[Assessment]) -> EpisodeSpans:
-    """With hindsight, from the latest version of each record."""
-    log = EpisodeLog()
-    for episode in episodes:
-        log.add(episode)
-    for rating in ratings:
-        log.add(rating)
-    return log.spans(MAX_TIME_US)
+    def spans_in_hindsight(self) -> EpisodeSpans:
+        """As they stand today, or at the latest onset or rating where a study has moved its dates ahead."""
+        latest_us = [*self._start_us[-1:], *(time_us for time_us, _ in self._rated[-1:])]
+        return self.spans(max([wall_clock_us(), *latest_us]))
 
 
 def _order(episode: Episode) -> tuple[datetime, str]:

@@ -27,7 +27,7 @@ def label_notes(patient_id: str, records: Sequence[Known[Record]], has_episodes:
         patient_id, (k for k in records if isinstance(k.event, Assessment | Episode | Medication | Note))
     )
     chart.advance(MAX_TIME_US)
-    spans = chart.episode_spans(MAX_TIME_US)
+    spans = chart.episode_spans_in_hindsight()
     assessments = [assessment for assessment in chart.all_of(Assessment) if assessment.state]
     medications = sorted(chart.all_of(Medication), key=lambda medication: medication.time)
     notes = []

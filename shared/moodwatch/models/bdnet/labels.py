@@ -43,7 +43,7 @@ def label_days(history: History) -> Labels:
         history.patient_id, (k for k in history.records if isinstance(k.event, Episode | Assessment))
     )
     chart.advance(MAX_TIME_US)
-    course = course_of_episodes(chart.all_of(Episode), chart.all_of(Assessment), followed_until_us)
+    course = course_of_episodes(chart.episode_spans_in_hindsight(), followed_until_us)
     noons_us = noons_us[course.is_followed(noons_us, noons_us + HORIZON_US)]
 
     labels = np.zeros(len(noons_us), LABEL_FIELDS)

@@ -83,7 +83,7 @@ def _states(cohort: Cohort) -> list[str | None]:
 
 
 def _onset_after(discharged_us: int, chart: Chart, records_episodes: bool) -> str | None:
-    spans = chart.episode_spans(MAX_TIME_US)
+    spans = chart.episode_spans_in_hindsight()
     if spans.latest_touching(discharged_us, discharged_us):
         return None
     onsets_us: list[int] = spans.start_us.tolist()
