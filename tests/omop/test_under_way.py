@@ -1,9 +1,13 @@
 """Ends that the CDM only makes up, and conditions that the patient does not have."""
 
+import shutil
+
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from moodwatch.omop.importing import import_omop, open_source
+from moodwatch_services.cli.main import app
 from tests.omop.site import load_cdm
 from tests.servers.timescale import new_database
 
@@ -49,6 +53,26 @@ CASES = {
     ),
     "one date long ago": (None, ["2020-02-02,2020-02-02,,"], [("2020-02-02", "2020-02-02")]),
     "ends with the extraction": (None, [f"2024-02-01,{EXTRACTED},,"], [("2024-02-01", OPEN)]),
+    "left on the problem list years ago": (
+        None,
+        [f"2015-02-01,{EXTRACTED},,", "2024-06-13,,,"],
+        [("2015-02-01", "2015-02-01"), ("2024-06-13", OPEN)],
+    ),
+    "coded again months into a stay with no end": (
+        "9201,2024-01-05,,32220,",
+        ["2024-01-05,,,", "2024-04-20,,,"],
+        [("2024-01-05", OPEN)],
+    ),
+    "resolved months after a placeholder": (
+        None,
+        ["2024-01-05,2099-12-31,,", "2024-04-20,,32906,"],
+        [("2024-01-05", "2024-04-20")],
+    ),
+    "ends with the stays that are marked": (
+        None,
+        ["2024-05-01,2024-06-29,,"],
+        [("2024-05-01", "2024-06-29")],
+    ),
     "placeholder without a stay": (None, ["2024-02-01,2099-12-31,,"], [("2024-02-01", OPEN)]),
     "excluded by its concept's name": ("9201,2024-06-01,2024-06-05,32817,", ["2024-06-01,,2000000001,"], []),
     "ruled out by its text": (None, ["2024-06-01,,32902,Ruled Out"], []),
@@ -118,6 +142,17 @@ def test_an_excluded_code_is_no_diagnosis_and_every_such_decision_is_reported(st
     remarks = study["unmapped"]
     assert remarks[remarks["reason"].str.contains("excluded")]["rows"].tolist() == ["5"]
     assert remarks[remarks["reason"].str.contains("status is not in")]["value"].tolist() == ["2000000002"]
+
+
+def test_without_cdm_source_marked_stays_tell_and_the_command_says_what_it_cannot_know(cdm, tmp_path):
+    source = shutil.copytree(cdm, tmp_path / "cdm", ignore=shutil.ignore_patterns("cdm_source.csv"))
+    said = CliRunner().invoke(app, ["import", "omop", str(source), "--out", str(tmp_path / "study")]).output
+
+    episodes = pd.read_csv(tmp_path / "study/episodes.csv", dtype=str).set_index("patient_id")
+    still_ill = [person for case, person in PERSON.items() if "still" in case or "are marked" in case]
+    assert episodes.loc[still_ill, "end"].isna().all()
+    assert episodes.loc[PERSON["unmarked"], "end"].startswith(EXTRACTED)
+    assert "may pass for a discharge" in " ".join(said.split())
 
 
 def test_postgresql_gives_the_same(cdm, study, timescale, tmp_path):

@@ -60,6 +60,11 @@ def omop(
         "Not read": ledger.unread_tables,
     }.items():
         lines += [f"{label}: {', '.join(tables)}."] * bool(tables)
+    if not ledger.has_extraction_day:
+        lines.append(
+            "No cdm_source table gives a source_release_date, so the end of an ongoing stay"
+            " may pass for a discharge unless its visit type is 32220."
+        )
     if zone is None:
         lines.append("No --timezone was given, so the study has clock times without a zone.")
     if ledger.written["notes.csv"]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from moodwatch.arrays import Int64s
 from moodwatch.events.admissions import MAX_DIAGNOSES
+from moodwatch.features.episodes import OPEN_EPISODE_US
 from moodwatch.icd import SYSTEM_NAMES, System, category_of, dotted, icd10_title
 from moodwatch.omop.cdm import NO_DATE, NO_END_DAY_US, Block, Cdm
 from moodwatch.omop.episodes import (
@@ -24,7 +25,7 @@ from moodwatch.omop.episodes import (
 )
 from moodwatch.omop.ledger import Remark
 from moodwatch.omop.statuses import STATUS_COLUMNS, Status, read_statuses
-from moodwatch.omop.visits import Stay
+from moodwatch.omop.visits import Stay, last_ongoing_day_us
 from moodwatch.omop.vocabulary import Concept, Vocabulary, concept_columns
 from moodwatch.readers.wall_clock import NO_TIME_US
 from moodwatch.times import DAY_US
@@ -62,6 +63,7 @@ class Conditions:
         self._mentions: defaultdict[str, list[Span]] = defaultdict(list)
         self._systems: set[System] = set()
         self._last_us = NO_TIME_US
+        self._extraction_days_us = cdm.extraction_days_us or last_ongoing_day_us(stays, cdm.zone)
         scratch.execute("CREATE TABLE codes (visit, icd10, icd9, origin)")
 
     def read(self) -> None:
@@ -173,7 +175,7 @@ class Conditions:
         block.remark(is_telling & is_past, "its status is history, so it makes no episode", values)
         is_used = is_telling & ~is_past & (starts_us != NO_TIME_US)
         people = block["person_id"].tolist()
-        ends = _read_ends(block.where(is_used), starts_us[is_used])
+        ends = _read_ends(block.where(is_used), starts_us[is_used], self._extraction_days_us)
         for row, (end_us, goes_on) in zip(np.flatnonzero(is_used).tolist(), ends, strict=True):
             meaning = meanings[row]
             assert meaning
@@ -188,12 +190,12 @@ class Conditions:
         self._cdm.ledger.note(Remark(table, "left out", reason), {code: rows})
 
 
-def _read_ends(block: Block, starts_us: Int64s) -> list[tuple[int, bool]]:
+def _read_ends(block: Block, starts_us: Int64s, extraction_days_us: list[int]) -> list[tuple[int, bool]]:
     """Each condition's end, and whether that only says that the condition was still going on."""
     end_days_us = block.days_us("condition_end")
     # The CDM lets a condition's one known date stand for its end too.
     is_repeat = end_days_us == block.days_us("condition_start")
-    is_extraction = np.isin(end_days_us, block.cdm.extraction_days_us) & ~is_repeat
+    is_extraction = np.isin(end_days_us, extraction_days_us) & ~is_repeat
     block.remark(is_repeat, "its end only repeats its date, so it counts as having none")
     block.remark(is_extraction, "its end is the day of the extraction, so it counts as having none")
     ends_us = np.where(is_repeat, NO_TIME_US, block.ends_us("condition_end", starts_us))
@@ -210,6 +212,8 @@ def _span(
     known_at_us = max(day_end_us, discharged_us)
     if stay and stay.is_ongoing and (end_us == NO_TIME_US or _is_at_extraction(end_us, stay)):
         end_us, goes_on = stay.last_seen_us, True
+    elif goes_on and end_us > start_us + OPEN_EPISODE_US:
+        end_us = NO_TIME_US  # problem lists keep a code for years, and it must not swallow later episodes
     if goes_on and not was_discharged:
         last_us = max(known_at_us, end_us)
         return Span(start_us, last_us, known_at_us, meaning, hospitalized, has_end=False, is_ongoing=True)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from moodwatch.events import Polarity
+from moodwatch.features.episodes import OPEN_EPISODE_US
 from moodwatch.icd import System
 from moodwatch.times import DAY_US
 
@@ -56,6 +57,10 @@ class Span:
     is_ongoing: bool = False  # the source says that it, or its stay, was still going on
     only_ends: bool = False  # it was coded as resolved, so it can end an episode but not begin one
 
+    def reaches(self, later: "Span") -> bool:
+        """Whether `later` comes too soon to be a new episode."""
+        return later.start_us <= self.end_us + (OPEN_EPISODE_US if self.is_ongoing else RECOVERY_US)
+
 
 @lru_cache(maxsize=100_000)
 def meaning_of_code(system: System, code: str) -> Meaning | None:
@@ -78,8 +83,8 @@ def join_episodes(mentions: Iterable[Span]) -> Iterator[Span]:
         mentions, key=lambda own: (own.start_us, own.meaning == "remission", own.only_ends, own)
     ):
         if span.only_ends:
-            if current and not current.has_end and _resolves(span, current):
-                current = replace(current, end_us=span.end_us, has_end=True)
+            if current and not current.has_end and span.meaning == current.meaning and current.reaches(span):
+                current = replace(current, end_us=span.end_us, has_end=True, is_ongoing=False)
             continue
         if current and span.meaning == "remission" and span.start_us == current.start_us:
             continue  # coded for the same visit, it tells of the outcome
@@ -96,19 +101,17 @@ def join_episodes(mentions: Iterable[Span]) -> Iterator[Span]:
             )
             continue
         if current:
-            yield replace(current, end_us=min(current.end_us, span.start_us), has_end=True)
+            went_on = current.is_ongoing and current.reaches(span)
+            end_us = span.start_us if went_on else min(current.end_us, span.start_us)
+            yield replace(current, end_us=end_us, has_end=True)
         current = None if span.meaning == "remission" else span
     if current:
         yield current
 
 
-def _resolves(span: Span, episode: Span) -> bool:
-    return span.meaning == episode.meaning and span.start_us <= episode.end_us + RECOVERY_US
-
-
 def _joint_polarity(episode: Span, span: Span) -> Meaning | None:
     meanings = {episode.meaning, span.meaning}
-    if span.start_us > episode.end_us + RECOVERY_US:
+    if not episode.reaches(span):
         return None
     if len(meanings) == 1:
         return span.meaning

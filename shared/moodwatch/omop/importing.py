@@ -61,6 +61,7 @@ def import_omop(
     cdm = Cdm(source, zone or ZoneInfo("UTC"), on_rows)
     cdm.ledger.unread_tables = sorted({*source.tables} - {*_TABLES, "cdm_source"})
     cdm.ledger.absent_tables = [table for table in _TABLES if table not in source.tables]
+    cdm.ledger.has_extraction_day = bool(cdm.extraction_days_us)
     # As it grows, SQLite spills the scratch tables to a private file that nothing outlives.
     with TemporaryDirectory(prefix=".", dir=out) as folder, closing(sqlite3.connect("")) as scratch:
         _write_study(cdm, StudyWriter(Path(folder), cdm.ledger, zone is not None), scratch, all_visits)

@@ -22,6 +22,7 @@ class Ledger:
     remarks: defaultdict[Remark, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     unread_tables: list[str] = field(default_factory=list)
     absent_tables: list[str] = field(default_factory=list)
+    has_extraction_day: bool = False  # in cdm_source
 
     def note(self, remark: Remark, rows_by_value: Mapping[str, int]) -> None:
         for value, rows in rows_by_value.items():

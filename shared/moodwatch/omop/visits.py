@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from moodwatch.arrays import Bools, Int64s
 from moodwatch.omop.cdm import NO_DATE, Block, Cdm
 from moodwatch.omop.vocabulary import Vocabulary
 from moodwatch.readers.wall_clock import NO_TIME_US
-from moodwatch.times import DAY_US, EARLIEST_YEAR, HOUR_US, LATEST_YEAR
+from moodwatch.times import DAY_US, EARLIEST_YEAR, HOUR_US, LATEST_YEAR, local_date, local_time_us
 
 _SEXES = {"8507": "male", "8532": "female"}
 # Inpatient, emergency and inpatient, inpatient hospital, intensive care; emergency (two), observation room.
@@ -92,6 +93,12 @@ def read_stays(cdm: Cdm, vocabulary: Vocabulary, all_visits: bool) -> dict[str, 
         rows = zip(*(column.tolist() for column in columns), strict=True)
         stays.update(zip(block["visit_occurrence_id"], (Stay(*row) for row in rows), strict=True))
     return stays
+
+
+def last_ongoing_day_us(stays: dict[str, Stay], zone: ZoneInfo) -> list[int]:
+    """The day of the extraction, as `Block.days_us` gives days, if the end of an ongoing stay shows it."""
+    last_us = max((stay.last_seen_us for stay in stays.values() if stay.is_ongoing), default=NO_TIME_US)
+    return [] if last_us == NO_TIME_US else [local_time_us(local_date(last_us, zone), ZoneInfo("UTC"))]
 
 
 def _is_ongoing(block: Block, ends_us: Int64s, is_inpatient: Bools) -> Bools:
