@@ -18,7 +18,7 @@ from moodwatch.events.wire import UnreadableMessageError, decode
 from moodwatch.store.database import reading
 from moodwatch.store.records import read_records
 from moodwatch.store.schema.pipeline import progress
-from moodwatch.times import MAX_TIME_US
+from moodwatch.times import MAX_TIME_US, SECOND_US
 from moodwatch_streams.settings import Settings
 
 Fields = Mapping[str, object]
@@ -60,16 +60,19 @@ def held_profiles(settings: Settings, store: Engine) -> HeldProfiles:
     return HeldProfiles(asyncio.run(_read_unrecorded(settings, next_offsets)))
 
 
-def updated_profile(held: Known[Profile], stated: Fields, stated_at_us: int) -> Profile | None:
+def updated_profile(
+    held: Known[Profile], stated: Fields, stated_at_us: int, has_zone: bool
+) -> Profile | None:
     """None if nothing changes. What was stated before `held` was known only fills its gaps."""
-    if stated_at_us < held.known_at_us:
-        stated = {name: value for name, value in stated.items() if getattr(held.event, name) is None}
+    if stated_at_us < held.known_at_us and not _is_undated(held):
+        own = vars(held.event) | ({} if has_zone else {"timezone": None})
+        stated = {name: value for name, value in stated.items() if own[name] is None}
     profile = held.event.model_copy(update=stated)
     return None if profile == held.event else profile
 
 
 def imported_profiles(
-    held: Sequence[Known[Profile]], stated: Sequence[tuple[int, Fields]], now_us: int
+    held: Sequence[Known[Profile]], stated: Sequence[tuple[int, Fields]], has_zone: bool, now_us: int
 ) -> Iterator[Known[Profile]]:
     """A study's versions count at their own times, but only before and after those that the system holds."""
     first, last = held[0], held[-1]
@@ -79,8 +82,13 @@ def imported_profiles(
         elif known_at_us > last.known_at_us:
             yield Known(last.event.model_copy(update=fields), known_at_us)
     known_at_us, fields = stated[-1]
-    if known_at_us <= last.known_at_us and (profile := updated_profile(last, fields, known_at_us)):
-        yield Known(profile, max(now_us, last.known_at_us + 1))
+    if known_at_us <= last.known_at_us and (profile := updated_profile(last, fields, known_at_us, has_zone)):
+        yield Known(profile, max(0 if _is_undated(last) else now_us, last.known_at_us + 1))
+
+
+def _is_undated(held: Known[Profile]) -> bool:
+    """An imported patients.csv is known from time zero, and each correction of it a microsecond later."""
+    return held.known_at_us < SECOND_US
 
 
 async def _read_unrecorded(

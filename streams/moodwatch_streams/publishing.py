@@ -37,8 +37,11 @@ def profile_changes(store: Engine, study: Study, held: HeldProfiles) -> dict[str
         for patient_id in study.patient_ids:
             if versions := held.versions(db, patient_id):
                 known_at_us, fields = study.stated_profiles(patient_id)[-1]
+                has_zone = held.zone(db, patient_id) is not None
                 # patients.csv has no dates, so it speaks of the present.
-                changes[patient_id] = updated_profile(versions[-1], fields, known_at_us or MAX_TIME_US)
+                changes[patient_id] = updated_profile(
+                    versions[-1], fields, known_at_us or MAX_TIME_US, has_zone
+                )
     return changes
 
 
@@ -114,9 +117,9 @@ def import_patient(
     history = study_history(study, patient_id)
     until_us = min(last_monitored_us(history) or 0, wall_clock_us())
     with reading(store) as db:
-        versions = held.versions(db, patient_id)
+        versions, has_zone = held.versions(db, patient_id), held.zone(db, patient_id) is not None
     if versions:
-        profiles = imported_profiles(versions, study.stated_profiles(patient_id), wall_clock_us())
+        profiles = imported_profiles(versions, study.stated_profiles(patient_id), has_zone, wall_clock_us())
         others = (known for known in history.records if not isinstance(known.event, Profile))
         history = replace(history, records=sorted([*profiles, *others], key=attrgetter("known_at_us")))
     import_history(store, history, until_us, model, replace(rules, mode="import"))

@@ -125,6 +125,21 @@ def test_a_second_import_keeps_what_only_the_first_knew(clinic):
     assert clinic.chart().profile == ENROLLED.model_copy(update={"site": site})
 
 
+def test_every_import_may_correct_a_profile_that_was_only_imported(clinic):
+    for site in ("north", "south", "east"):
+        clinic.publish(DAILY | {"patients.csv": f"patient_id,site\n1,{site}\n"}, "--import")
+        assert clinic.chart().profile.site == site
+
+
+@pytest.mark.parametrize("first", ["", "--import"])
+def test_an_import_gives_its_zone_to_a_patient_who_has_none(clinic, first):
+    clinic.publish(DAILY, *first.split())
+    clinic.publish(EMA, "--import", "--timezone", "Asia/Tokyo")
+
+    chart = clinic.chart()
+    assert (chart.profile.timezone, chart.zone_on(NINE_IN_TOKYO.date()).key) == ("Asia/Tokyo", "Asia/Tokyo")
+
+
 @pytest.mark.parametrize("options", ["", "--import"])
 def test_the_old_versions_in_an_export_do_not_come_back(clinic, options):
     clinic.enroll()
