@@ -53,6 +53,7 @@ def utc(text):
         "~~~\nrow_id;value\n007;1,5\n~~~\n\n```` csv\nrow_id;value\nb;\n````",
         "| row_id | value |\n|:-------|--:|\n| 007 | 1.5 |\n| b | |\n",
         " row_id | value\n--------+------\n 007 | 1.5\n b |\n",
+        " row_id | value\n--------+------\n 007 | 1.5\n b |\n(2 rows)\n",
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(table, content):

@@ -31,9 +31,10 @@ _FIRST_US, _END_US = EARLIEST_US + DAY_US, LATEST_US - 2 * DAY_US
 _ISO_TIME = r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?)?"
 _SPARE_COLUMNS = 2  # rows may end in separators that the header lacks
 _SHOWN_CHARACTERS = 40
-# A table that was copied from Markdown has fences around it, or a rule under its header.
+# A table that was copied from Markdown has fences around it, or a rule under its header. One that was
+# copied from psql has such a rule too, and ends in a count of its rows.
 _FENCE = r"(?:`{3,}|~{3,}) ?\w*"
-_RULE = r"[-=+:]{3,}|--|:-|-:"
+_RULE = r"[-=+:]{3,}|--|:-|-:|\(\d+ rows?\)"
 
 Cells: TypeAlias = "pd.Series[str]"
 
