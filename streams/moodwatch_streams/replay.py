@@ -1,6 +1,8 @@
 """The stages on a virtual clock, for replaying a study or importing it into a live store."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 from sqlalchemy import Connection, Engine
@@ -89,8 +91,13 @@ def replay_patient(
 def _take_in_history(db: Connection, history: History, until_us: int, rules: Rules) -> list[int]:
     """Returns the times through which to score it, one after another."""
     events = history_events(history)
-    for first in range(0, len(events), _EVENTS_PER_BATCH):
-        take_in(db, events[first : first + _EVENTS_PER_BATCH], rules)
+    first = 0
+    while first < len(events):
+        # What was known at one moment stays in one batch, since each batch reads that moment's records back.
+        last_us = events[min(first + _EVENTS_PER_BATCH, len(events)) - 1].known_at_us
+        end = bisect_right(events, last_us, key=attrgetter("known_at_us"))
+        take_in(db, events[first:end], rules)
+        first = end
     first_us = next((known.known_at_us for known in events if isinstance(known.event, Monitoring)), until_us)
     return sorted(range(until_us, first_us, -_STRIDE_US) or [until_us])
 

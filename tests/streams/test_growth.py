@@ -84,6 +84,14 @@ def test_rechecks_for_late_data_cost_in_proportion_to_their_number():
     assert growth(prepare, 15) < LINEAR
 
 
+def test_records_that_were_known_at_one_moment_cost_in_proportion_to_their_number():
+    def prepare(size):
+        patient = history([Known(known.event, at_us(0)) for known in reports(range(-size, 0))])
+        return lambda: replay_patient(patient, at_us(0), Detector(), Rules("replay"))
+
+    assert growth(prepare, 1500) < LINEAR
+
+
 def test_a_patients_outcome_costs_in_proportion_to_their_ratings_and_episodes():
     def prepare(days):
         patient = history([BUSY[kind](day) for day in range(days) for kind in ("ratings", "open episodes")])
