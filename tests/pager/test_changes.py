@@ -184,3 +184,30 @@ def test_a_snooze_ends_when_its_owner_can_no_longer_follow_it_up(ward, owner, ch
     assert ward.paged(0) == paged
     assert ward.site.alert.status == ("delivered" if paged else "snoozed")
     assert any("ended early" in (step.note or "") for step in ward.site.alert.history) == bool(paged)
+
+
+def test_a_route_that_keeps_failing_holds_up_the_next_in_line_for_two_minutes(ward):
+    assert [ward.paged(minute, ana=DEAD) for minute in (0, 1)] == [[], []]
+    assert (ward.paged(3, ana=DEAD), ward.is_warning) == (["ben"], False)
+    assert [ward.paged(minute, ana=DEAD) for minute in (6, 62, 64)] == [[], [], ["on-call"]]
+    assert ward.paged(66) == ["ana"]
+
+
+def test_the_fallback_is_paged_within_minutes_if_every_members_route_is_dead(ward):
+    assert [ward.paged(minute, ana=DEAD, ben=DEAD) for minute in (0, 3, 4, 6)] == [[], [], [], ["on-call"]]
+
+
+def test_a_short_failure_calls_nobody_else(ward):
+    assert ward.paged(0, ana=DEAD) == []
+    assert [ward.paged(minute) for minute in (1, 3, 59)] == [["ana"], [], []]
+
+
+@pytest.mark.parametrize("reply", [Reply("gone", "HTTP 410"), Reply("failed", "HTTP 429", 3600)], ids=str)
+def test_a_page_that_its_resting_route_never_tries_is_warned_of_and_passed_on(ward, reply):
+    ward.paged(0, ana=reply)
+    ward.site.act("acknowledge")
+    ward.site.run(assign_team, "north", ["other"])
+    ward.site.score(0, 0.6, ["other"])
+    assert ward.paged(0) == []
+    [batch] = claim(ward.site.store, PagerSettings(), (), wall_clock_us() + 3 * MINUTE_US)
+    assert (batch.route.name, ward.is_warning) == ("ben", True)

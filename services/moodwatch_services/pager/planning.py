@@ -1,11 +1,11 @@
 """Turns the alerts on the pager's agenda into deliveries, and ends snoozes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection
 
-from moodwatch.alerts.routing import Page, Route, plan_pages
+from moodwatch.alerts.routing import Page, Plan, Route, plan_pages
 from moodwatch.alerts.teams import Team
 from moodwatch.events import SYSTEM, Action, Alert
 from moodwatch.store.accounts import Account, list_accounts
@@ -16,10 +16,11 @@ from moodwatch.store.pseudonyms import give_pseudonyms
 from moodwatch.store.results import find_alerts
 from moodwatch.store.routes import list_routes
 from moodwatch.store.teams import list_teams, teams_of
-from moodwatch.times import SECOND_US, from_us, to_us
+from moodwatch.times import MINUTE_US, SECOND_US, from_us, to_us
 from moodwatch_streams.stages.alerting import take_actions
 
 _ALERTS_PER_STEP = 512
+_PATIENCE_US = 2 * MINUTE_US  # with a failing route, so that a restart of it calls nobody else
 _WAKE_AGAIN_US = 5 * SECOND_US  # in case this pager dies before it has woken the alert
 _CUT_SHORT = "ended early, because its owner is disabled or no longer in the patient's team"
 
@@ -46,19 +47,25 @@ def plan_deliveries(db: Connection, now_us: int) -> list[Alert]:
     for paging in due:
         alert, earlier = alerts[paging.alert_id], queued[paging.alert_id]
         team = teams.get(team_names.get(alert.patient_id, ""))
+        patience_us = 0 if paging.rerouted else _PATIENCE_US
+        stuck = {
+            one.route
+            for one in _on_their_way(alert, earlier.values())
+            if one.route in failing and one.queued_us + patience_us <= now_us
+        }
         plan = plan_pages(
             alert,
             team,
             list(routes.values()),
             {page: delivery.status for page, delivery in earlier.items()},
             now_us,
-            failing=failing if paging.rerouted else (),
-            was_unreached=paging.unreached,
+            failing=stuck,
+            was_unreached=paging.unreached or bool(stuck),
         )
         changed = {page: earlier[page]._replace(state="withdrawn") for page in plan.withdrawn}
         changed |= {page: _new_delivery(alert, routes[page.route], page, now_us) for page in plan.pages}
         deliveries += changed.values()
-        due_us = plan.look_again_us
+        due_us = _next_look_us(plan, _on_their_way(alert, (earlier | changed).values()), now_us)
         if until := alert.snoozed_until:
             due_us = to_us(until)
             if due_us <= now_us or _has_lost_owner(alert, team, teams, accounts):
@@ -79,6 +86,20 @@ def end_snoozes(db: Connection, snoozed: Sequence[Alert], now_us: int) -> None:
     current = find_alerts(db, [(alert.patient_id, alert.alert_id) for alert in snoozed])
     unchanged = (alert for alert in snoozed if current.get(alert.alert_id) == alert)
     take_actions(db, [action for alert in unchanged for action in _waking(alert, now_us)])
+
+
+def _on_their_way(alert: Alert, deliveries: Iterable[Delivery]) -> list[Delivery]:
+    """The pages that are to call somebody to the alert, and have not arrived."""
+    waiting = (one for one in deliveries if one.state == "pending" and one.audience)
+    return [
+        one for one in waiting if alert.awaits_answer and (one.round, one.event) == (alert.round, "trigger")
+    ]
+
+
+def _next_look_us(plan: Plan, on_their_way: Iterable[Delivery], now_us: int) -> int | None:
+    """A route that rests tries no page, so no failed attempt would bring the alert back."""
+    looks_us = [max(one.queued_us + _PATIENCE_US, now_us + MINUTE_US) for one in on_their_way]
+    return min(filter(None, [plan.look_again_us, *looks_us]), default=None)
 
 
 def _new_delivery(alert: Alert, route: Route, page: Page, now_us: int) -> Delivery:
