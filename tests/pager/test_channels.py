@@ -126,14 +126,29 @@ def test_an_unusable_answer_acknowledges_nothing_and_is_shown(site, secret, faul
     )
 
 
-def test_a_disabled_member_cannot_acknowledge_from_their_phone(site):
-    site.run(save_team, Team(name="north", members=("ben",)))
+@pytest.mark.parametrize(
+    ("audience", "recipient", "change", "status"),
+    [
+        ("member", "ben", (add_account, Account("ben", disabled=True)), "open"),
+        ("member", "ben", (save_team, Team(name="north", members=("ana",))), "open"),
+        ("member", "ben", (assign_team, None, [PATIENT]), "open"),
+        ("team", "north", (assign_team, "south", [PATIENT]), "open"),
+        ("member", "ben", (assign_team, "south", [PATIENT]), "acknowledged"),
+        ("team", "north", (save_team, Team(name="north")), "acknowledged"),
+        ("fallback", None, (assign_team, "south", [PATIENT]), "acknowledged"),
+    ],
+)
+def test_only_somebody_who_is_still_responsible_can_acknowledge_from_their_phone(
+    site, audience, recipient, change, status
+):
+    for name in ("north", "south"):
+        site.run(save_team, Team(name=name, members=("ben",)))
     site.run(assign_team, "north", [PATIENT])
-    site.route("duty", "pagerduty", NOWHERE, answer_secret="shared", audience="member", recipient="ben")
+    site.route("duty", "pagerduty", NOWHERE, answer_secret="shared", audience=audience, recipient=recipient)
     site.score(0, 0.6)
     [batch] = claim(site.store, PagerSettings(), (), wall_clock_us())
-    site.run(add_account, Account("ben", disabled=True))
-    assert (answer(site, batch.messages[0].page_id), site.alert.status) == (204, "open")
+    site.run(*change)
+    assert (answer(site, batch.messages[0].page_id), site.alert.status) == (204, status)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from moodwatch.store.deliveries import Delivery, read_deliveries
 from moodwatch.store.pagings import find_paging
 from moodwatch.store.progress import lock_progress
 from moodwatch.store.routes import list_routes, write_answer_error
+from moodwatch.store.teams import require_team, teams_of
 from moodwatch.times import from_us, wall_clock_us
 from moodwatch_services.gateway.limits import store_is_down, whole_body
 from moodwatch_services.pager.messages import PAGE_ID
@@ -148,11 +149,11 @@ def _triggers(db: Connection, reference: str, paging_round: int) -> list[Deliver
 
 
 def _acknowledge(store: Engine, route_name: str, reference: str, paging_round: int, by: str) -> None:
-    """A route can answer only for what it was paged about, and not for a member who is disabled."""
+    """A route can answer only for what it was paged about."""
     with store.begin() as db:
         lock_progress(db, "actions", 0)
         for trigger in _triggers(db, reference, paging_round):
-            if trigger.route == route_name and trigger.member not in disabled_names(db):
+            if trigger.route == route_name and _is_responsible(db, trigger):
                 answer = Action(
                     patient_id=trigger.patient_id,
                     time=from_us(wall_clock_us()),
@@ -162,3 +163,14 @@ def _acknowledge(store: Engine, route_name: str, reference: str, paging_round: i
                     round=paging_round,
                 )
                 take_actions(db, [answer])
+
+
+def _is_responsible(db: Connection, trigger: Delivery) -> bool:
+    """Somebody who has left closes their incident to silence it, which must not stand the others down."""
+    if trigger.audience in ("all", "fallback"):
+        return True
+    if (name := teams_of(db, [trigger.patient_id]).get(trigger.patient_id)) is None:
+        return False
+    return (
+        trigger.team == name or trigger.member in require_team(db, name).without(disabled_names(db)).members
+    )
