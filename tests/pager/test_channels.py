@@ -180,6 +180,18 @@ def test_an_email_holds_a_pseudonym_and_a_link_on_its_own_line_and_is_retried(si
     assert PATIENT not in mails[1]["subject"] + second
 
 
+def test_the_health_record_hears_nothing_of_a_technical_alert_that_its_routes_name_once_took(site, receiver):
+    record = receiver()
+    site.route("ehr", "webhook", NOWHERE)
+    site.score(0, 0.1, gaps=("not_worn",))
+    assert site.turn(wall_clock_us()) == [("ehr", "trigger")]
+    site.route("ehr", "fhir", record.url, kinds=["onset"], identifier_system="urn:mrn")
+    site.act("resolve", outcome="false_alarm")
+    with site.pager():
+        site.wait_for(lambda: [one.state for one in site.deliveries] == ["sent", "sent"])
+    assert record.received == []
+
+
 def test_chat_follows_no_redirect(site, receiver):
     elsewhere = receiver()
     chat = receiver((307, {"location": elsewhere.url}), usual=200)

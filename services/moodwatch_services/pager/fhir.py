@@ -54,6 +54,8 @@ async def send_to_record(line: Line, route: Route, message: Message) -> Reply:
     if message.alert_id is None:  # a test writes nothing into the record
         return await line.send(capabilities)
     alert = message.alert
+    if alert and alert.kind != "onset":  # a follow-up that was left by an earlier route of this name
+        return Reply("sent")
     bundle = transaction(alert, route.identifier_system or "") if alert else _closing(message.alert_id)
     headers = headers | {"content-type": "application/fhir+json"}
     answer = await line.exchange(Request("POST", headers, json.dumps(bundle).encode()))
