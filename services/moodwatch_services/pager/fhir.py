@@ -10,6 +10,7 @@ from urllib.parse import quote
 from moodwatch.alerts.routing import Route
 from moodwatch.events import Alert
 from moodwatch.horizon import HORIZON_DAYS
+from moodwatch.store.deliveries import DEFERRAL
 from moodwatch_services.pager.http import Answer, Line, Request
 from moodwatch_services.pager.messages import Message, Reply
 
@@ -40,7 +41,7 @@ _ISSUES = {
 }
 # HAPI gives every error the code `processing`, so then the status has to tell.
 _ISSUE_OF_STATUS = {404: "not-found", 409: "conflict", 410: "deleted", 412: "multiple-matches"}
-_ROUTE_STATUSES = (401, 407, 408, 429)
+_ROUTE_STATUSES = (401, 407, 408, 429, 503)
 _ROUTE_ISSUES = {"login", "expired", "unknown", "transient", "throttled", "timeout", "lock-error", "no-store"}
 
 Resource = dict[str, Any]
@@ -65,8 +66,11 @@ async def send_to_record(line: Line, route: Route, message: Message) -> Reply:
     # Not every server can patch, and some say so with a 500. That must not hold up other patients' alerts.
     if alert is None and (status < 500 or status == 501 or (status == 500 and codes)):
         return Reply("refused", f"HTTP {status}: the Flag of an erased patient was not set to inactive")
-    if alert is None or status >= 500 or not codes:
+    if alert is None or not codes:
         return answer.reply
+    if status >= 500:  # never refused, since a server whose database is down may still give its capabilities
+        is_up = not answer.reply.retry_after_s and (await line.send(capabilities)).outcome == "sent"
+        return Reply("deferred", f"HTTP {status}: {DEFERRAL}") if is_up else answer.reply
     if answer.reply.outcome != "refused" and not _is_about_patient(answer, alert.patient_id):
         is_general = status in (403, 405, 406, 415) and not {"business-rule", "suppressed"} & {*codes}
         # A wrong base URL can get the same 404 and OperationOutcome, but then it has no capabilities either.

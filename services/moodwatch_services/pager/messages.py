@@ -26,9 +26,12 @@ class Message(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """`failed` may pass, `refused` is about this message, and `gone` is about the destination."""
+    """`failed` and `gone` are about the destination, and `deferred` and `refused` about this message.
 
-    outcome: Literal["sent", "failed", "refused", "gone"]
+    The first of each pair may pass, and is tried again.
+    """
+
+    outcome: Literal["sent", "failed", "gone", "deferred", "refused"]
     error: str | None = None  # in our own words, since a server's or a library's may quote a secret
     retry_after_s: float = 0
 

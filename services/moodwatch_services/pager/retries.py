@@ -55,7 +55,7 @@ def route_after(condition: Condition, at_claim: Condition, replies: list[Reply],
         return condition  # another pager has learnt that it is gone
     if any(reply.outcome == "sent" for reply in replies):
         condition = condition._replace(last_sent_us=now_us, failures=0, error=None)
-    elif any(reply.outcome == "refused" for reply in replies):  # it is there, and it answers
+    elif any(reply.outcome in ("deferred", "refused") for reply in replies):  # it is there, and it answers
         condition = condition._replace(failures=0, error=None)
     for reply in replies:
         if reply.outcome == "gone":

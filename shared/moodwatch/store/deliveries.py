@@ -6,14 +6,15 @@ from typing import NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Connection, FromClause, case, func, select
 
-from moodwatch.alerts.routing import Audience, Channel, DeliveryState, Page, PageEvent, PageStatus
-from moodwatch.store.routes import list_routes
+from moodwatch.alerts.routing import Audience, Channel, DeliveryState, Page, PageEvent, PageStatus, Route
+from moodwatch.store.routes import Condition, list_routes
 from moodwatch.store.schema.base import unindexed
 from moodwatch.store.schema.care import deliveries, pagings, pseudonyms
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, wall_clock_us
 
 FAILURES_TO_BE_DOWN = 3
+DEFERRAL = "the record fails on this message, which is tried again"  # ends the error of such a delivery
 # No answer to the alert can clear a refused follow-up, so it would else be a warning for ever.
 _FOLLOW_UP_SHOWN_US = 7 * DAY_US
 
@@ -67,12 +68,17 @@ class ChannelHealth:
     last_sent_us: int | None
     refusal: str | None  # the reason for one of those refused
     answer_error: str | None
+    is_down: bool
 
-    @property
-    def is_down(self) -> bool:
-        """Pages to people are all alike, so a route that has refused one and taken none is set up wrongly."""
-        takes_none = self.refused > 0 and self.last_sent_us is None and self.channel != "fhir"
-        return self.failures >= FAILURES_TO_BE_DOWN or takes_none
+
+class _Unsent(NamedTuple):
+    waiting: int = 0
+    oldest_waiting_us: int | None = None
+    refused: int = 0  # with those that keep being deferred
+    refusal: str | None = None
+    refused_pages: int = 0
+    deferred_patients: int = 0
+    last_deferred_us: int | None = None  # when it was queued
 
 
 def write_deliveries(db: Connection, batch: Sequence[Delivery]) -> None:
@@ -114,36 +120,54 @@ def due_deliveries(db: Connection, route: str, now_us: int, limit: int) -> list[
 
 def channel_health(db: Connection) -> list[ChannelHealth]:
     columns = deliveries.c
-    is_recent = columns.due_us > wall_clock_us() - _FOLLOW_UP_SHOWN_US
+    is_pending, is_page = columns.state == "pending", columns.event == "trigger"
+    is_deferred = is_pending & columns.error.endswith(DEFERRAL) & (columns.attempts >= FAILURES_TO_BE_DOWN)
+    is_waiting = is_pending & is_deferred.is_not(True)
+    is_refused = ~is_pending | is_deferred
     query = (
         select(
-            columns.route, columns.state, func.count(), func.min(columns.queued_us), func.min(columns.error)
+            columns.route,
+            func.count().filter(is_waiting),
+            func.min(columns.queued_us).filter(is_waiting),
+            func.count().filter(is_refused),
+            func.min(columns.error).filter(is_refused),
+            func.count().filter(is_refused & is_page),
+            func.count(columns.patient_id.distinct()).filter(is_deferred),
+            func.max(columns.queued_us).filter(is_deferred),
         )
         .where(columns.state.in_(["pending", "refused"]))
-        .where((columns.state == "pending") | (columns.event == "trigger") | is_recent)
-        .group_by(columns.route, columns.state)
+        .where(is_pending | is_page | (columns.due_us > wall_clock_us() - _FOLLOW_UP_SHOWN_US))
+        .group_by(columns.route)
     )
-    unsent = {row[:2]: row[2:] for row in db.execute(query)}
+    by_route = {row.route: _Unsent._make(row[1:]) for row in db.execute(query)}
     health = []
     for route, condition in list_routes(db):
-        waiting, oldest_us, _ = unsent.get((route.name, "pending"), (0, None, None))
-        refused, _, refusal = unsent.get((route.name, "refused"), (0, None, None))
+        unsent = by_route.get(route.name, _Unsent())
         health.append(
             ChannelHealth(
                 route=route.name,
                 channel=route.channel,
                 team=route.recipient if route.audience == "team" else None,
-                waiting=waiting,
-                refused=refused,
-                oldest_waiting_us=oldest_us,
+                waiting=unsent.waiting,
+                refused=unsent.refused,
+                oldest_waiting_us=unsent.oldest_waiting_us,
                 failures=condition.failures,
-                error=condition.error or refusal,
+                error=condition.error or unsent.refusal,
                 last_sent_us=condition.last_sent_us,
-                refusal=refusal,
+                refusal=unsent.refusal,
                 answer_error=condition.answer_error,
+                is_down=_is_down(route, condition, unsent),
             )
         )
     return health
+
+
+def _is_down(route: Route, condition: Condition, unsent: _Unsent) -> bool:
+    if condition.failures >= FAILURES_TO_BE_DOWN:
+        return True
+    if route.reaches_people:  # pages are all alike, so one that takes none is set up wrongly
+        return unsent.refused_pages > 0 and condition.last_sent_us is None
+    return unsent.deferred_patients > 1 and (condition.last_sent_us or 0) < (unsent.last_deferred_us or 0)
 
 
 def _turn(table: FromClause) -> ColumnElement[int]:
