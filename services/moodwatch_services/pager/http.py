@@ -70,9 +70,8 @@ class Line:
                     request.method, url, headers=request.headers, content=request.body
                 )
                 async with exchange as answer:
-                    async for (
-                        piece
-                    ) in answer.aiter_raw():  # read to its end, the connection can be used again
+                    # Once it is read to its end, the connection can be used again.
+                    async for piece in answer.aiter_raw():
                         body += piece
                         if answer.num_bytes_downloaded > _MOST_ANSWER_BYTES:
                             break

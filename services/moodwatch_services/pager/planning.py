@@ -125,11 +125,8 @@ def _has_lost_owner(
 
 def _waking(alert: Alert, now_us: int) -> Iterator[Action]:
     """A snooze that has time left is first shortened, which puts the reason in the alert's history."""
-    about, now, snooze = (
-        {"patient_id": alert.patient_id, "alert_id": alert.alert_id},
-        from_us(now_us),
-        alert.history[-1],
-    )
+    about = {"patient_id": alert.patient_id, "alert_id": alert.alert_id}
+    now, snooze = from_us(now_us), alert.history[-1]
     if snooze.until and snooze.until > now:
         shorter = {"by": SYSTEM, "owner": snooze.owner, "note": _CUT_SHORT, "until": now}
         yield Action.checked({**about, **shorter, "act": "snooze", "time": from_us(now_us - 1)})

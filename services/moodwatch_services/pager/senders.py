@@ -51,6 +51,7 @@ async def send_all(
 ) -> None:
     """Fills `replies` by position. Nothing more is begun after a failure, or after `timeout_s`."""
     last_start_s = time.monotonic() + timeout_s
+    open_sender = ChatSender if route.channel == "apprise" else _HttpSender
 
     async def work_off(waiting: Iterator[tuple[int, Message]]) -> None:
         nonlocal last_start_s
@@ -60,9 +61,7 @@ async def send_all(
                 if time.monotonic() > last_start_s:
                     return
                 try:
-                    sender = sender or (ChatSender if route.channel == "apprise" else _HttpSender)(
-                        route, timeout_s
-                    )
+                    sender = sender or open_sender(route, timeout_s)
                     reply = await sender.send(message)
                 except Exception as error:  # one route's trouble must not stop the others
                     is_ours = isinstance(error, MoodwatchError)
