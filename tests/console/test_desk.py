@@ -18,7 +18,7 @@ from moodwatch.store.accounts import Account, add_account, change_account
 from moodwatch.store.bundles import Switch, write_switch
 from moodwatch.store.pseudonyms import give_pseudonyms, pseudonyms_of
 from moodwatch.store.results import read_alerts
-from moodwatch.store.routes import Condition, save_route, write_condition
+from moodwatch.store.routes import Condition, remove_route, save_route, write_condition
 from moodwatch.store.schema.console import snapshots
 from moodwatch.store.schema.models import bundle_files
 from moodwatch.store.teams import save_team
@@ -27,6 +27,7 @@ from moodwatch.times import wall_clock_us
 from moodwatch_services.console import worklist
 from moodwatch_services.console.panels import recurrence
 from moodwatch_services.pager.messages import Reply
+from moodwatch_services.pager.outbox import sign_on
 from moodwatch_streams.stages.alerting import report_faults
 from tests.servers.site import NOWHERE, Site
 
@@ -197,6 +198,18 @@ def test_a_refusal_and_an_alert_that_has_reached_nobody_show_with_the_reason(cli
     sam = clinic.client("sam")
     assert "have reached nobody who is responsible" in sam.get("/").text
     assert ["HTTP 422" in sam.get(path).text for path in ("/", "/patient?id=refused")] == [True, True]
+
+
+def test_a_record_that_has_only_refused_is_not_called_untried(clinic):
+    site, sam = Site(clinic.store), clinic.client("sam")
+    site.route("record", "fhir", NOWHERE, kinds=["onset"], identifier_system="urn:mrn")
+    for status in (404, 412):
+        clinic.at_risk(f"refused with {status}", team="south")
+        site.turn(wall_clock_us(), Reply("refused", f"HTTP {status}"))
+    sign_on(clinic.store, wall_clock_us())
+    assert "Refusing" in sam.get("/programme").text
+    assert "messages (for example, HTTP 404)" in sam.get("/").text
+    site.run(remove_route, "record")
 
 
 def test_a_disabled_account_is_not_offered_a_snooze_and_cannot_own_one(either_clinic):
