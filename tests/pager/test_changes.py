@@ -211,3 +211,7 @@ def test_a_page_that_its_resting_route_never_tries_is_warned_of_and_passed_on(wa
     assert ward.paged(0) == []
     [batch] = claim(ward.site.store, PagerSettings(), (), wall_clock_us() + 3 * MINUTE_US)
     assert (batch.route.name, ward.is_warning) == ("ben", True)
+
+
+def test_a_later_members_dead_route_is_passed_over_too(ward):
+    assert [ward.paged(minute, ben=DEAD) for minute in (0, 61, 62, 64)] == [["ana"], [], [], ["on-call"]]

@@ -138,7 +138,9 @@ def list_(data: DataFolder = None) -> None:
     rows = []
     for route, _ in routes:
         own, audience = health[route.name], f"{route.audience} {route.recipient or ''}"
-        state = "DOWN" if own.is_down else "up" if own.last_sent_us else "unused"
+        state = (
+            "DOWN" if own.is_down else "up" if own.last_sent_us else "refusing" if own.refused else "unused"
+        )
         rows.append(
             (
                 route.name,
@@ -148,7 +150,7 @@ def list_(data: DataFolder = None) -> None:
                 state,
                 own.waiting,
                 own.refused,
-                own.error or own.answer_error or "",
+                "; ".join(filter(None, (own.error, own.answer_error))),
             )
         )
     terminal.print_table(

@@ -83,8 +83,8 @@ def plan_pages(
     """What must be sent besides `queued`, and what must no longer be.
 
     Whose turn it is follows from the pages so far and from who is responsible now, so it holds through any
-    change of teams or routes. `team` has only the members who may be paged. Until the team has had a page,
-    none that waits on one of the `failing` routes holds up the next in line.
+    change of teams or routes. `team` has only the members who may be paged. No page that waits on one
+    of the `failing` routes holds up the next in line.
     """
     responsible: set[Addressee] = {("all", None), ("fallback", None)}
     if team:
@@ -153,9 +153,7 @@ def _escalate(
 
     own = {name: one for name, one in triggers.items() if one.addressee and one.addressee[1]}
     has_arrived = any(one.state == "sent" for one in own.values())
-    awaited = [
-        one for name, one in own.items() if one.state != "refused" and (has_arrived or name not in failing)
-    ]
+    awaited = [one for name, one in own.items() if one.state != "refused" and name not in failing]
 
     def page(rung: Sequence[Route]) -> None:
         told.extend(rung)
