@@ -5,7 +5,6 @@ from torch.nn import functional as F
 
 from moodwatch.models.bdnet.layers import join_heads, masked_mean, split_heads
 from moodwatch.models.bdnet.network import Logits, encode_weeks
-from moodwatch.models.bdnet.tcan import KERNEL
 from moodwatch.models.training import mixed_precision
 
 
@@ -17,10 +16,12 @@ def plain_tcan(tcan, signals, observed, clock):
     allowed = (present[:, None, None] & square.tril()) | square.tril().triu()
     hidden = tcan.embed(torch.cat([signals.nan_to_num(), observed, clock], -1))
     for level in tcan.levels:
-        padded = F.pad(hidden * present[..., None], (0, 0, (KERNEL - 1) * level.dilation, 0))
-        taps = [padded.narrow(1, tap * level.dilation, steps) for tap in range(KERNEL)]
+        padded = F.pad(hidden * present[..., None], (0, 0, (level.kernel - 1) * level.dilation, 0))
+        taps = [padded.narrow(1, tap * level.dilation, steps) for tap in range(level.kernel)]
         local = F.gelu(level.convolution(torch.cat(taps, -1)))
-        heads = F.scaled_dot_product_attention(*split_heads(level.to_heads(local)), attn_mask=allowed)
+        heads = F.scaled_dot_product_attention(
+            *split_heads(level.to_heads(local), level.heads), attn_mask=allowed
+        )
         gate = level.gate(torch.cat([local, observed], -1)).sigmoid()
         hidden = level.norm(hidden + level.from_heads(join_heads(heads)) * gate)
     return tcan.project(masked_mean(hidden, present))[None]
@@ -35,6 +36,6 @@ def plain_logits(members, batch):
             def encode(*inputs, tcan=member.encoders["signals"]):
                 return plain_tcan(tcan, *inputs)
 
-            weeks = encode_weeks(encode, batch, slice(None), (1, member.signal_width))
+            weeks = encode_weeks(encode, batch, slice(None), (1, member.architecture.signal_width))
             each.append(member.decide(batch, weeks[:, :, 0]))
     return Logits(*(torch.stack(head).float() for head in zip(*each, strict=True)))

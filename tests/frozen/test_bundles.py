@@ -7,8 +7,10 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -18,6 +20,7 @@ from moodwatch.errors import InputError
 from moodwatch.features.builder import WeekBuilder
 from moodwatch.models.bdbert.provenance import recipe_of
 from moodwatch.models.bundles import FORMAT_VERSION
+from moodwatch.models.recurrence.graphs import Encoder
 from moodwatch.times import to_us
 from moodwatch_services.cli.main import app
 from moodwatch_streams.history import study_history
@@ -91,3 +94,16 @@ assert not (loaded := {"torch_geometric", "transformers", "sklearn", "networkx"}
         [sys.executable, "-c", code], cwd=FROZEN, capture_output=True, text=True, check=False
     )
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("name", ["recurrence-logistic", "recurrence-rgcn"])
+def test_a_new_feature_of_episodes_changes_no_stored_models_estimate(name, tmp_path, monkeypatch):
+    encode = Encoder.graphs
+
+    def with_one_more(self, courses):
+        graphs = encode(self, courses)
+        nodes = np.insert(graphs.nodes, 0, 7, axis=-1)
+        return replace(graphs, nodes=nodes, features=("season", *graphs.features))
+
+    monkeypatch.setattr(Encoder, "graphs", with_one_more)
+    assert_as_stored(predictions_of(name, tmp_path / "found.csv"), name)

@@ -3,16 +3,16 @@ import pytest
 from scipy.special import expit
 
 from moodwatch.evaluation.metrics import ece
-from moodwatch.models.calibration import ClassScaling, RiskScaling
+from moodwatch.models.calibration import Scaling
 
 
 def test_the_temperature_undoes_overconfidence():
     rng = np.random.default_rng(0)
     honest = 2 * rng.standard_normal((20_000, 5))
     labels, overconfident = (honest + rng.gumbel(size=honest.shape)).argmax(axis=1), 3 * honest[None]
-    scaling = ClassScaling.fit(overconfident, labels)
+    scaling = Scaling.fit_classes(overconfident, labels)
     assert scaling.temperature == pytest.approx(3, rel=0.03)
-    assert ece(labels, ClassScaling().probabilities(overconfident)).value() > 0.15
+    assert ece(labels, Scaling().probabilities(overconfident)).value() > 0.15
     assert ece(labels, scaling.probabilities(overconfident)).value() < 0.015
 
 
@@ -20,5 +20,5 @@ def test_risk_scaling_recovers_the_slope_and_the_rate_of_a_rare_event():
     rng = np.random.default_rng(0)
     honest = rng.normal(-4, 1.5, 50_000)
     happened = rng.random(len(honest)) < expit(honest)
-    scaling = RiskScaling.fit(2 * (honest[None] + 1), happened)
-    assert (scaling.temperature, scaling.shift) == pytest.approx((2, -1), abs=0.1)
+    scaling = Scaling.fit_odds(2 * (honest[None] + 1), happened)
+    assert (scaling.temperature, *scaling.offsets) == pytest.approx((2, -1), abs=0.1)

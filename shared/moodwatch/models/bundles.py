@@ -1,7 +1,7 @@
 """A trained model on disk: weights as safetensors, a JSON manifest and a model card. Never pickle."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
@@ -24,8 +24,8 @@ from moodwatch.models.bundle_files import (
 from moodwatch.models.splits import SHARES, Split
 from moodwatch.models.workspace import UNFINISHED_FOLDER, finished_entries
 
-# Raise it with any change that an earlier release would misread, and go on reading the earlier versions.
-FORMAT_VERSION = 1
+# Raise it with any change that an earlier release would misread, and convert earlier ones as they are read.
+FORMAT_VERSION = 2
 Weights = dict[str, NDArray[Any]]
 
 
@@ -75,6 +75,10 @@ class Manifest(Part):
     def label(self) -> str:
         return self.kind
 
+    def columns(self, group: str, offered: Sequence[str]) -> list[int]:
+        """Where the inputs that the model reads lie among those on offer."""
+        return [offered.index(name) for name in self.feature_schema[group]]
+
 
 ManifestT = TypeVar("ManifestT", bound=Manifest)
 
@@ -120,7 +124,7 @@ def write_bundle(folder: Path, manifest: Manifest, weights: Weights, card: str) 
 def read_bundle(
     folder: Path, manifest_type: type[ManifestT], feature_schema: Mapping[str, list[str]]
 ) -> Bundle[ManifestT]:
-    """`feature_schema` is what this release would feed the model."""
+    """`feature_schema` names the inputs on offer. The bundle may read any of them, in any order."""
     if not folder.is_dir():
         raise InputError(
             folder, "is a file, not a bundle folder" if folder.exists() else "no such bundle folder"
@@ -145,19 +149,42 @@ def read_bundle(
     if content.get("kind") != (kind := _kind_of(manifest_type)):
         raise InputError(folder, f"holds a {content.get('kind')} model, not a {kind} model")
     try:
-        manifest = manifest_type.model_validate(content)
+        manifest = manifest_type.model_validate(_from_version_1(content) if format_version == 1 else content)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise InputError(
             path, f"its {field} does not fit this release; upgrade moodwatch, or retrain it"
         ) from None
-    if differing := [
-        name for name in feature_schema if manifest.feature_schema.get(name) != feature_schema[name]
-    ]:
-        raise InputError(
-            folder, f"was trained on other {differing[0]} than this release measures; retrain it"
-        )
+    for group, offered in feature_schema.items():
+        if unknown := [name for name in manifest.feature_schema[group] if name not in offered]:
+            raise InputError(
+                folder,
+                f"reads {group} that are not measured here: {', '.join(unknown)}."
+                " Install what measures them, or retrain it",
+            )
     return Bundle(folder, manifest, safetensors.numpy.load(weights), checksum)
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Each kind had a scaling of its own shape, and BD-Net's constants were in the code."""
+    scaling = content["scaling"]
+    if content["kind"] == "recurrence":
+        scaling["offsets"] = [scaling.pop("shift")]
+    elif content["kind"] == "bdnet":
+        content["scaling"] = {
+            "state": {"temperature": scaling["state_temperature"]},
+            "onset": {"temperature": scaling["onset_temperature"], "offsets": [scaling["onset_shift"]]},
+        }
+        content["preset"]["architecture"] |= {
+            "attention_heads": 4,
+            "tcan_kernel": 3,
+            "tcan_dilations": [1, 2, 4, 8, 16, 32],
+            "graph_layers": 3,
+            "note_scale": 0.2,
+            "log_odds_per_symptom": 1.5,
+            "onset_head_share": 0.3,
+        }
+    return content
 
 
 def _kind_of(manifest_type: type[Manifest]) -> str:

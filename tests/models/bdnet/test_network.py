@@ -72,7 +72,7 @@ def test_stacked_members_run_in_bfloat16_as_on_a_gpu():
 
 
 def test_a_step_of_the_tcan_hears_the_whole_past_and_none_of_the_future():
-    tcan, inputs = Tcan(7, 3, 16, 8), [torch.randn(1, 200, size) for size in (7, 7, 3)]
+    tcan, inputs = Tcan(COMPACT, SIZES), [torch.randn(1, 200, size) for size in (7, 7, 3)]
     packing = Packing.of(torch.ones(1, 200, dtype=torch.bool))
     before = tcan.slots(*inputs, packing)
     inputs[0][0, 50] += 3
@@ -82,7 +82,7 @@ def test_a_step_of_the_tcan_hears_the_whole_past_and_none_of_the_future():
 
 
 def test_a_recent_note_outweighs_an_old_one_and_a_later_one_counts_for_nothing():
-    aggregator, notes = NoteAggregator(6, 4), torch.randn(1, 2, 6)
+    aggregator, notes = NoteAggregator(COMPACT, 6), torch.randn(1, 2, 6)
     now, in_between, before_both = aggregator(
         notes, torch.tensor([[1.0, 400]]), torch.tensor([[0, 200.0, 500]])
     )[0]
@@ -96,7 +96,7 @@ def test_a_recent_note_outweighs_an_old_one_and_a_later_one_counts_for_nothing()
 
 
 def test_messages_pass_from_earlier_episodes_to_later_ones_within_a_patient():
-    graph, seen = EpisodeGraph(4, 8), []
+    graph, seen = EpisodeGraph(COMPACT, 4), []
     graph.layers[-1].register_forward_hook(lambda layer, inputs, output: seen.append(output))
     nodes, ages = torch.randn(2, 3, 4), torch.tensor([[10.0, 200, 400], [30, NAN, NAN]])
     graph(nodes, ages, torch.ones(2, 3))
@@ -106,7 +106,7 @@ def test_messages_pass_from_earlier_episodes_to_later_ones_within_a_patient():
 
 
 def test_a_loaded_bundles_episode_graph_answers_as_pytorch_geometrics_does():
-    taught, loaded = EpisodeGraph(4, 8), EpisodeGraph(4, 8, trained=True)
+    taught, loaded = EpisodeGraph(COMPACT, 4), EpisodeGraph(COMPACT, 4, trained=True)
     for weights in taught.parameters():
         weights.data += torch.randn_like(weights)
     loaded.load_state_dict(taught.state_dict())

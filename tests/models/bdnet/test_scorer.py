@@ -162,7 +162,9 @@ def test_a_damaged_bundle_is_refused_with_the_cause(bundle, tmp_path, damage, me
         BdNetScorer(copy)
 
 
-def test_a_bundle_for_other_features_is_refused(bundle, monkeypatch):
+def test_a_bundle_that_reads_what_is_not_measured_is_refused(bundle, monkeypatch):
     monkeypatch.setitem(inputs.FEATURE_SCHEMA, "signals", ["activity", "light"])
-    with pytest.raises(InputError, match="other signals"):
+    with pytest.raises(
+        InputError, match="reads signals that are not measured here: activity_sd, eda_tonic_us"
+    ):
         BdNetScorer(bundle)

@@ -23,6 +23,7 @@ from moodwatch.models.bdnet.presets import PRESETS
 from moodwatch.models.bdnet.scorer import BdNetScorer
 from moodwatch.models.bdnet.train import train
 from moodwatch.models.bundle_files import BUNDLE_FILES, CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.progress import unheard
 from moodwatch.times import DAY_US
 
@@ -75,7 +76,7 @@ def test_a_member_learns_a_planted_sign_and_the_natural_rate_from_sampled_days(p
 
 def test_a_student_follows_its_teacher_even_against_the_labels(planted, learned, tmp_path):
     unscaled, rows = (
-        Calibration(state_temperature=1, onset_temperature=1, onset_shift=0),
+        Calibration(state=Scaling(), onset=Scaling()),
         planted.rows("test"),
     )
     teacher = learned.forecast(unscaled)

@@ -7,7 +7,7 @@ import torch
 
 import moodwatch
 from moodwatch.errors import InputError
-from moodwatch.models.calibration import ClassScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.comorbidity.cohort import read_cohort
 from moodwatch.models.comorbidity.features import GROUP_OF_FEATURE
 from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
@@ -94,7 +94,7 @@ def test_shared_passes_equal_a_plain_loop_over_whole_admissions(problem, changes
 def test_calibration_undoes_class_weights(prior):
     labels = np.repeat(np.arange(len(prior)), np.multiply(prior, 200).astype(int))
     balanced = np.zeros((2, len(labels), len(prior)))
-    probabilities = ClassScaling.fit(balanced, labels, np.array(prior)).probabilities(balanced)
+    probabilities = Scaling.fit_classes(balanced, labels, np.array(prior)).probabilities(balanced)
     assert probabilities[0] == pytest.approx(prior, abs=0.01)
 
 

@@ -91,7 +91,7 @@ def test_recalibration_undoes_class_weights():
     true_logits = rng.normal(-1, 1.5, 5000)
     recurred = rng.logistic(size=5000) < true_logits
     scaling = fit_scaling(true_logits[None] + 0.78, recurred, np.ones(5000))
-    assert (scaling.temperature, scaling.shift) == pytest.approx((1, -0.78), abs=0.1)
+    assert (scaling.temperature, *scaling.offsets) == pytest.approx((1, -0.78), abs=0.1)
 
 
 def test_a_few_patients_who_separate_do_not_make_the_model_certain():

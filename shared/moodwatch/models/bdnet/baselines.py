@@ -15,7 +15,7 @@ from moodwatch.models.bdnet.dataset import Dataset
 from moodwatch.models.bdnet.inputs import MEASURE_NAMES, WINDOWS_AT_ONCE, Windows
 from moodwatch.models.bdnet.labels import NO_ONSET
 from moodwatch.models.bdnet.priors import natural_weights
-from moodwatch.models.calibration import ClassScaling, RiskScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.splits import SHARES, Split
 
 Summary = Callable[[Windows], Float32s]
@@ -92,7 +92,7 @@ class Booster:
         checked = validation["at_risk"] & validation["sampled"]
         log_shares = self._log_shares(happened, training["at_risk"], held_out, checked, 2, None)
         validation_odds, test_odds = (np.diff(shares).T for shares in log_shares)
-        scaling = RiskScaling.fit(validation_odds[:, validation["at_risk"]], held_out[validation["at_risk"]])
+        scaling = Scaling.fit_odds(validation_odds[:, validation["at_risk"]], held_out[validation["at_risk"]])
         return scaling.risk(validation_odds), scaling.risk(test_odds)
 
     def states(self) -> Float64s:
@@ -103,7 +103,7 @@ class Booster:
         held_out, test = self._binned()._log_shares(
             training["state"], everyone, validation["state"], checked, len(STATES), natural
         )
-        return ClassScaling.fit(held_out[None], validation["state"]).probabilities(test[None])
+        return Scaling.fit_classes(held_out[None], validation["state"]).probabilities(test[None])
 
     def _binned(self) -> "Booster":
         """Given weights, scikit-learn takes five times as long to choose its bins as to grow the trees."""

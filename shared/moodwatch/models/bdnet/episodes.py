@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from moodwatch.models.bdnet.layers import masked_mean
+from moodwatch.models.bdnet.presets import Architecture
 
-LAYERS = 3
 _EDGE_FEATURES = 2
 _NEGATIVE_SLOPE = 0.2
 
@@ -48,10 +48,11 @@ class _TrainedGatConv(nn.Module):
 
 
 class EpisodeGraph(nn.Module):
-    def __init__(self, features: int, width: int, trained: bool = False) -> None:
+    def __init__(self, architecture: Architecture, features: int, trained: bool = False) -> None:
         super().__init__()
+        width, depth = architecture.graph_width, architecture.graph_layers
         layer = _TrainedGatConv if trained else _gat_conv
-        self.layers = nn.ModuleList(layer(inputs, width) for inputs in (features, *[width] * (LAYERS - 1)))
+        self.layers = nn.ModuleList(layer(inputs, width) for inputs in (features, *[width] * (depth - 1)))
         self.readout = nn.Linear(2 * width, width)
 
     def forward(self, nodes: Tensor, age_days: Tensor, severity: Tensor) -> Tensor:

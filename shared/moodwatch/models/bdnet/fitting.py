@@ -29,7 +29,7 @@ from moodwatch.models.bdnet.presets import (
     Branch,
     Preset,
 )
-from moodwatch.models.calibration import ClassScaling, RiskScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.progress import StageProgress
 from moodwatch.models.training import best_device, seeded
 
@@ -90,11 +90,9 @@ def fit_members(
 def calibrate(days: Labels, logits: MemberLogits, preset: Preset) -> tuple[Calibration, Thresholds]:
     """From every day of the validation patients."""
     at_risk = days["at_risk"]
-    onset = RiskScaling.fit(logits.any_onset[:, at_risk], days["onset"][at_risk] != NO_ONSET)
     scaling = Calibration(
-        state_temperature=ClassScaling.fit(logits.state, days["state"]).temperature,
-        onset_temperature=onset.temperature,
-        onset_shift=onset.shift,
+        state=Scaling.fit_classes(logits.state, days["state"]),
+        onset=Scaling.fit_odds(logits.any_onset[:, at_risk], days["onset"][at_risk] != NO_ONSET),
     )
     entropy, probability = PAPER_ABSTAIN_ENTROPY_NATS, PAPER_ALERT_PROBABILITY
     if not preset.paper_thresholds:

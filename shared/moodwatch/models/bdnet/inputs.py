@@ -46,6 +46,17 @@ FEATURE_SCHEMA: dict[str, list[str]] = {
     "history features": list(_HISTORY),
     "states": list(STATES),
 }
+# The fields of a window whose last axis has names, by which a bundle picks its columns.
+GROUP_OF_FIELD = {
+    "signals": "signals",
+    "observed": "signals",
+    "clock": "clock features",
+    "daily_z": "daily measures",
+    "rhythm": "rhythm measures",
+    "ratings": "rating features",
+    "episodes": "episode features",
+    "history": "history features",
+}
 # The inputs that can be hidden, by the field that is NaN without them.
 INPUTS_IN: dict[str, tuple[str, ...]] = {
     "signals": SIGNALS,

@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from moodwatch.models.bdnet.presets import ATTENTION_HEADS
-
 
 def two_layers(inputs: int, hidden: int, outputs: int, dropout: float = 0) -> nn.Sequential:
     return nn.Sequential(
@@ -17,9 +15,9 @@ def masked_mean(values: Tensor, present: Tensor) -> Tensor:
     return (values * present[..., None]).sum(-2) / present.sum(-1, keepdim=True).clamp(min=1)
 
 
-def split_heads(projected: Tensor) -> tuple[Tensor, ...]:
+def split_heads(projected: Tensor, heads: int) -> tuple[Tensor, ...]:
     """Queries, keys and values of (batch, heads, items, width / heads), from (batch, items, 3 * width)."""
-    return torch.unflatten(projected, -1, (3, ATTENTION_HEADS, -1)).permute(2, 0, 3, 1, 4).unbind()
+    return torch.unflatten(projected, -1, (3, heads, -1)).permute(2, 0, 3, 1, 4).unbind()
 
 
 def join_heads(attended: Tensor) -> Tensor:

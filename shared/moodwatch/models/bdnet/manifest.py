@@ -7,23 +7,14 @@ from moodwatch.evaluation.bootstrap import Difference, Estimate
 from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA
 from moodwatch.models.bdnet.presets import InputSizes, Preset
 from moodwatch.models.bundles import Bundle, Manifest, Part, read_bundle
-from moodwatch.models.calibration import ClassScaling, RiskScaling
+from moodwatch.models.calibration import Scaling
 
 
 class Calibration(Part):
     """Fitted on validation patients."""
 
-    state_temperature: float
-    onset_temperature: float
-    onset_shift: float
-
-    @property
-    def state(self) -> ClassScaling:
-        return ClassScaling(self.state_temperature)
-
-    @property
-    def onset(self) -> RiskScaling:
-        return RiskScaling(self.onset_temperature, self.onset_shift)
+    state: Scaling
+    onset: Scaling
 
 
 class Thresholds(Part):
@@ -84,5 +75,5 @@ class BdNetManifest(Manifest):
 
 
 def read_bdnet(folder: Path) -> Bundle[BdNetManifest]:
-    """Raises InputError for a bundle that is missing, damaged, or made for other features."""
+    """Raises InputError for a bundle that is missing, damaged, or reads what is not measured."""
     return read_bundle(folder, BdNetManifest, FEATURE_SCHEMA)

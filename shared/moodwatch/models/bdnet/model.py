@@ -1,7 +1,7 @@
 """A trained and calibrated BD-Net, whether it comes from a bundle or has just been fitted."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -11,7 +11,7 @@ from moodwatch.arrays import Float32s, Int64s
 from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.ensemble import Ensemble, Members
 from moodwatch.models.bdnet.forecast import MemberLogits, to_batch
-from moodwatch.models.bdnet.inputs import WINDOWS_AT_ONCE, Windows, hide
+from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, GROUP_OF_FIELD, WINDOWS_AT_ONCE, Windows, hide
 from moodwatch.models.bdnet.manifest import BdNetManifest
 from moodwatch.models.bdnet.network import Batch, Logits
 from moodwatch.models.bdnet.presets import InputSizes, Preset
@@ -30,13 +30,25 @@ class Model:
     preset: Preset
     sizes: InputSizes
     unseen_inputs: list[str]
+    columns: dict[str, list[int]] = field(default_factory=dict)  # that it reads, by field; or else all
 
     @classmethod
     def restore(cls, bundle: Bundle[BdNetManifest]) -> Self:
         manifest = bundle.manifest
         blank = Members(manifest.preset.architecture, manifest.sizes, trained=True)
         members = with_weights(blank, bundle.weights).to(best_device())
-        return cls(members, manifest.preset, manifest.sizes, manifest.unseen_inputs)
+        columns = {
+            name: manifest.columns(group, FEATURE_SCHEMA[group])
+            for name, group in GROUP_OF_FIELD.items()
+            if manifest.feature_schema[group] != FEATURE_SCHEMA[group]
+        }
+        added = [
+            name
+            for group, names in FEATURE_SCHEMA.items()
+            for name in names
+            if name not in manifest.feature_schema[group]
+        ]
+        return cls(members, manifest.preset, manifest.sizes, manifest.unseen_inputs + added, columns)
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -48,7 +60,8 @@ class Model:
         embeddings = np.broadcast_to(
             embeddings[..., : self.sizes.note], (*embeddings.shape[:2], self.sizes.note)
         )
-        return to_batch(windows, embeddings, self.ensemble.device)
+        batch = to_batch(windows, embeddings, self.ensemble.device)
+        return batch._replace(**{name: getattr(batch, name)[..., own] for name, own in self.columns.items()})
 
     def logits(self, data: "Dataset", rows: Int64s, on_progress: StageProgress) -> MemberLogits:
         def each() -> Iterator[Logits]:

@@ -18,9 +18,6 @@ from moodwatch.models.bdnet.tcan import Tcan
 
 STATE_COUNT = 5
 _RULED_OUT = -30.0
-# Onsets are too few to teach a free head. So the odds start from the patient's history, rise with the
-# symptoms that the rating head expects, and take only this share of what the onset head adds.
-_ODDS_PER_SYMPTOM, _ONSET_HEAD_SHARE = 1.5, 0.3
 
 
 class Batch(NamedTuple):
@@ -52,14 +49,15 @@ class Logits(NamedTuple):
 class Fusion(nn.Module):
     """Each modality is a token that attends to those that are present. An absent one comes out as zero."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
+        self.heads = heads
         self.to_heads = nn.Linear(width, 3 * width)
         self.from_heads = nn.Linear(width, width)
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
         itself = torch.eye(present.shape[1], dtype=torch.bool, device=present.device)
-        query, key, value = split_heads(self.to_heads(tokens))
+        query, key, value = split_heads(self.to_heads(tokens), self.heads)
         attended = F.scaled_dot_product_attention(query, key, value, present[:, None, None] | itself)
         fused: Tensor = (tokens + self.from_heads(join_heads(attended))) * present[..., None]
         return fused.flatten(1)
@@ -75,25 +73,17 @@ class BdNet(nn.Module):
 
     def __init__(self, architecture: Architecture, sizes: InputSizes, trained: bool = False) -> None:
         super().__init__()
-        a = architecture
-        self.signal_width = a.signal_width
+        self.architecture = a = architecture
         self.encoders = nn.ModuleDict()
         widths: dict[Branch, int] = {}
         if "signals" in a.branches:
             widths["signals"] = a.signal_width
-            shape = sizes.signals, sizes.clock, a.tcan_width, a.signal_width
-            self.encoders["signals"] = (
-                Tcan(*shape, a.missingness_gate)
-                if a.signal_encoder == "tcan"
-                else SequenceBaseline(a.signal_encoder, *shape)
-            )
+            self.encoders["signals"] = (Tcan if a.signal_encoder == "tcan" else SequenceBaseline)(a, sizes)
         if "notes" in a.branches:
             widths["notes"] = a.text_width
-            self.encoders["notes"] = NoteAggregator(sizes.note, a.text_width, a.note_attention)
+            self.encoders["notes"] = NoteAggregator(a, sizes.note)
         if "episodes" in a.branches:
-            self.encoders["episodes"] = EpisodeGraph(
-                sizes.episode + sum(widths.values()), a.graph_width, trained
-            )
+            self.encoders["episodes"] = EpisodeGraph(a, sizes.episode + sum(widths.values()), trained)
             widths["episodes"] = a.graph_width
         if "diary" in a.branches:
             widths["diary"] = a.diary_width
@@ -103,7 +93,7 @@ class BdNet(nn.Module):
         self.to_token = nn.ModuleDict(
             {name: nn.Linear(width, a.fusion_width) for name, width in widths.items()}
         )
-        self.fusion = Fusion(a.fusion_width)
+        self.fusion = Fusion(a.fusion_width, a.attention_heads)
         fused = len(widths) * a.fusion_width
         self.state_head = two_layers(fused, a.fusion_width, STATE_COUNT, a.dropout)
         self.onset_head = two_layers(fused, a.fusion_width, 2, a.dropout)
@@ -117,7 +107,9 @@ class BdNet(nn.Module):
     def forward(self, batch: Batch) -> Logits:
         if "signals" not in self.encoders:
             return self.decide(batch, None)
-        encode = partial(encode_weeks, self.encoders["signals"], batch, shape=(1, self.signal_width))
+        encode = partial(
+            encode_weeks, self.encoders["signals"], batch, shape=(1, self.architecture.signal_width)
+        )
         this_week = encode(slice(1))
         with torch.no_grad():  # a patient's past weeks never change, and would teach it to know patients
             onset_weeks = encode(slice(1, None))
@@ -129,9 +121,8 @@ class BdNet(nn.Module):
         tokens = torch.stack([self.to_token[name](vectors) for name, (vectors, _) in encoded.items()], 1)
         fused = self.fusion(tokens, torch.stack([present for _, present in encoded.values()], 1))
         rating = self.rating_head(fused)
-        onset = (
-            self.onset_prior + _ODDS_PER_SYMPTOM * rating.asinh() + _ONSET_HEAD_SHARE * self.onset_head(fused)
-        )
+        onset = self.onset_prior + self.architecture.log_odds_per_symptom * rating.asinh()
+        onset = onset + self.architecture.onset_head_share * self.onset_head(fused)
         usual_states = self.state_prior[STATE_COUNT]
         if "episodes" in self.encoders:
             onset = onset + (batch.history - self.history_centre).nan_to_num() @ self.history_weights

@@ -4,17 +4,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from moodwatch.models.bdnet.presets import Architecture
+
 _START_DECAY = -3.0  # its softplus is 0.05 a day: a note's weight halves in two weeks
-# At full size, hundreds of dimensions would let the network know patients by their notes.
-_EMBEDDING_SCALE = 0.2
 _SHUT_OUT = -1e9
 
 
 class NoteAggregator(nn.Module):
-    def __init__(self, embedding: int, width: int, attends: bool = True) -> None:
-        """Without `attends`, all notes weigh the same, as in the paper's ablation."""
+    def __init__(self, architecture: Architecture, embedding: int) -> None:
         super().__init__()
-        self.attends = attends
+        width, self.scale = architecture.text_width, architecture.note_scale
+        self.attends = architecture.note_attention  # or else all notes weigh the same
         self.relevance = nn.Sequential(
             nn.Linear(embedding, width), nn.Tanh(), nn.Linear(width, 1, bias=False)
         )
@@ -28,7 +28,7 @@ class NoteAggregator(nn.Module):
 
         `age_days` is (batch, notes) and `days_ago` is (batch, moments). NaN marks an empty slot in both.
         """
-        embeddings = _EMBEDDING_SCALE * embeddings
+        embeddings = self.scale * embeddings
         age_then = age_days[:, None] - days_ago[..., None]
         written = age_then >= 0
         staleness = F.softplus(self.decay) * torch.where(written, age_then, 0)

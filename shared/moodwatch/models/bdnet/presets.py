@@ -18,6 +18,8 @@ PAPER_ALERT_PROBABILITY = 0.55
 
 @dataclass(frozen=True)
 class Architecture:
+    """All that shapes the network's output, beside its weights. A bundle keeps it in its manifest."""
+
     members: int
     epochs_per_step: int  # five-minute epochs in each step of the signal encoder
     tcan_width: int
@@ -30,6 +32,16 @@ class Architecture:
     max_episodes: int
     onset_weeks: int  # how many of the latest episodes carry the signals of the week before their onset
     dropout: float = 0.3
+    attention_heads: int = ATTENTION_HEADS
+    tcan_kernel: int = 3
+    tcan_dilations: tuple[int, ...] = (1, 2, 4, 8, 16, 32)
+    graph_layers: int = 3
+    # At full size, a note's hundreds of dimensions would let the network know patients by their notes.
+    note_scale: float = 0.2
+    # Onsets are too few to teach a free head. So their log odds start from the patient's history, rise
+    # with the symptoms that the rating head expects, and take only a share of what the onset head adds.
+    log_odds_per_symptom: float = 1.5
+    onset_head_share: float = 0.3
     branches: tuple[Branch, ...] = BRANCHES
     # The rest are changed only for baselines and ablations.
     signal_encoder: SignalEncoder = "tcan"

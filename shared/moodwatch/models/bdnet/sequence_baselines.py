@@ -5,14 +5,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from moodwatch.models.bdnet.layers import masked_mean, two_layers
-from moodwatch.models.bdnet.presets import ATTENTION_HEADS, SignalEncoder
-from moodwatch.models.bdnet.tcan import DILATIONS, KERNEL
+from moodwatch.models.bdnet.presets import Architecture, InputSizes
 
 _LAYERS = 2
 
 
 class _Lstm(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, architecture: Architecture, width: int) -> None:
         super().__init__()
         self.layers = nn.LSTM(width, width, _LAYERS, batch_first=True)
 
@@ -22,22 +21,26 @@ class _Lstm(nn.Module):
 
 
 class _Tcn(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, architecture: Architecture, width: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Conv1d(width, width, KERNEL, dilation=d) for d in DILATIONS)
+        kernel, dilations = architecture.tcan_kernel, architecture.tcan_dilations
+        self.layers = nn.ModuleList(nn.Conv1d(width, width, kernel, dilation=d) for d in dilations)
+        self.reaches = [(kernel - 1) * dilation for dilation in dilations]
 
     def forward(self, hidden: Tensor, present: Tensor) -> Tensor:
         hidden = hidden.mT
-        for layer, dilation in zip(self.layers, DILATIONS, strict=True):
-            hidden = hidden + F.gelu(layer(F.pad(hidden, ((KERNEL - 1) * dilation, 0))))
+        for layer, reach in zip(self.layers, self.reaches, strict=True):
+            hidden = hidden + F.gelu(layer(F.pad(hidden, (reach, 0))))
         return hidden.mT
 
 
 class _Transformer(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, architecture: Architecture, width: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(width, ATTENTION_HEADS, 2 * width, 0, "gelu", batch_first=True)
+            nn.TransformerEncoderLayer(
+                width, architecture.attention_heads, 2 * width, 0, "gelu", batch_first=True
+            )
             for _ in range(_LAYERS)
         )
 
@@ -48,11 +51,12 @@ class _Transformer(nn.Module):
 
 
 class SequenceBaseline(nn.Module):
-    def __init__(self, kind: SignalEncoder, channels: int, clock: int, tcan_width: int, outputs: int) -> None:
+    def __init__(self, architecture: Architecture, sizes: InputSizes) -> None:
         super().__init__()
-        width = 2 * tcan_width
-        self.embed = nn.Linear(2 * channels + clock, width)
-        self.body = {"lstm": _Lstm, "tcn": _Tcn, "transformer": _Transformer}[kind](width)
+        width, outputs = 2 * architecture.tcan_width, architecture.signal_width
+        self.embed = nn.Linear(2 * sizes.signals + sizes.clock, width)
+        body = {"lstm": _Lstm, "tcn": _Tcn, "transformer": _Transformer}[architecture.signal_encoder]
+        self.body = body(architecture, width)
         self.project = two_layers(width, outputs, outputs)
 
     def forward(self, signals: Tensor, observed: Tensor, clock: Tensor) -> Tensor:

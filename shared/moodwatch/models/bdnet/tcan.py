@@ -11,10 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from moodwatch.models.bdnet.layers import join_heads, masked_mean, split_heads
+from moodwatch.models.bdnet.presets import Architecture, InputSizes
 from moodwatch.models.bdnet.stacking import Dense, Norm
-
-DILATIONS = (1, 2, 4, 8, 16, 32)
-KERNEL = 3
 
 
 class Packing(NamedTuple):
@@ -35,23 +33,28 @@ class Packing(NamedTuple):
     def pack(self, values: Tensor) -> Tensor:
         return values.take_along_dim(self.step[..., None], 1).flatten(0, 1)
 
-    def taps(self, dilation: int) -> Tensor:
-        """The KERNEL tokens that the causal convolution reads for each slot, oldest first."""
-        reach = (KERNEL - 1) * dilation
+    def taps(self, kernel: int, dilation: int) -> Tensor:
+        """The tokens that the causal convolution reads for each slot, oldest first."""
+        reach = (kernel - 1) * dilation
         padded = F.pad(self.token, (reach, 0), value=self.step.numel())
         steps = self.step[..., None] + torch.arange(0, reach + 1, dilation, device=padded.device)
         return padded.gather(1, steps.flatten(1)).flatten()
 
 
 class Level(nn.Module):
-    def __init__(self, channels: int, width: int, dilation: int, gated: bool) -> None:
+    def __init__(self, architecture: Architecture, channels: int, dilation: int) -> None:
         super().__init__()
-        self.dilation = dilation
+        self.kernel, self.dilation, self.heads = (
+            architecture.tcan_kernel,
+            dilation,
+            architecture.attention_heads,
+        )
+        width = architecture.tcan_width
         # A linear layer over the gathered taps is the convolution.
-        self.convolution = Dense(KERNEL * width, width)
+        self.convolution = Dense(self.kernel * width, width)
         self.to_heads = Dense(width, 3 * width)
         self.from_heads = Dense(width, width)
-        self.gate = Dense(width + channels, width) if gated else None
+        self.gate = Dense(width + channels, width) if architecture.missingness_gate else None
         self.norm = Norm(width)
 
     def forward(self, hidden: Tensor, observed: Tensor, packing: Packing) -> Tensor:
@@ -59,9 +62,11 @@ class Level(nn.Module):
         members, tokens, width = hidden.shape
         rows = F.pad(hidden, (0, 0, 0, 1)).flatten(0, 1)
         first_row = (tokens + 1) * torch.arange(members, device=hidden.device)[:, None]
-        taps = rows.index_select(0, (first_row + packing.taps(self.dilation)).flatten())
+        taps = rows.index_select(0, (first_row + packing.taps(self.kernel, self.dilation)).flatten())
         local = F.gelu(self.convolution(taps.view(members, tokens, -1)))
-        query, key, value = split_heads(self.to_heads(local).view(-1, packing.step.shape[1], 3 * width))
+        query, key, value = split_heads(
+            self.to_heads(local).view(-1, packing.step.shape[1], 3 * width), self.heads
+        )
         heads = F.scaled_dot_product_attention(query, key, value, is_causal=True)
         attended = self.from_heads(join_heads(heads).reshape(hidden.shape))
         if self.gate:
@@ -76,10 +81,13 @@ class Level(nn.Module):
 class Tcan(nn.Module):
     """Its outputs begin with an axis of members, of which there is one unless it has been stacked."""
 
-    def __init__(self, channels: int, clock: int, width: int, outputs: int, gated: bool = True) -> None:
+    def __init__(self, architecture: Architecture, sizes: InputSizes) -> None:
         super().__init__()
-        self.embed = Dense(2 * channels + clock, width)
-        self.levels = nn.ModuleList(Level(channels, width, dilation, gated) for dilation in DILATIONS)
+        width, outputs = architecture.tcan_width, architecture.signal_width
+        self.embed = Dense(2 * sizes.signals + sizes.clock, width)
+        self.levels = nn.ModuleList(
+            Level(architecture, sizes.signals, dilation) for dilation in architecture.tcan_dilations
+        )
         self.project = nn.Sequential(Dense(width, outputs), nn.GELU(), Dense(outputs, outputs))
 
     def slots(self, signals: Tensor, observed: Tensor, clock: Tensor, packing: Packing) -> Tensor:

@@ -9,7 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.linear_model import LogisticRegression
 
 from moodwatch.arrays import Float64s
-from moodwatch.models.calibration import ClassScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.comorbidity.problem import Problem
 
 LOGISTIC = "Logistic regression"
@@ -62,9 +62,9 @@ def baseline_probabilities(name: str, problem: Problem, holds: sparse.csr_array,
         probabilities[0][:, model.classes_] = model.predict_proba(_dense(sets))
         return np.asarray(np.log(probabilities.clip(_LEAST_PROBABILITY)))
 
-    def calibrated(model: Any) -> tuple[float, Any, ClassScaling]:
+    def calibrated(model: Any) -> tuple[float, Any, Scaling]:
         own = logits(model, validation.holds)
-        scaling = ClassScaling.fit(own, validation.labels)
+        scaling = Scaling.fit_classes(own, validation.labels)
         return scaling.log_loss(own, validation.labels), model, scaling
 
     _, best, scaling = min(

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.errors import InputError
-from moodwatch.models.calibration import ClassScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.comorbidity.baselines import BASELINES, LOGISTIC, baseline_probabilities
 from moodwatch.models.comorbidity.cohort import Cohort
 from moodwatch.models.comorbidity.features import FEATURE_GROUPS, GROUP_OF_FEATURE
@@ -67,7 +67,9 @@ class Experiments:
             pieces = Pieces.of(problem.cases[split].holds, fitted.weights)
             return plain_logits(fitted.model, pieces, fitted.weights)[None]
 
-        scaling = ClassScaling.fit(one_pass("validation"), problem.cases["validation"].labels, problem.prior)
+        scaling = Scaling.fit_classes(
+            one_pass("validation"), problem.cases["validation"].labels, problem.prior
+        )
         outcomes["Without MC dropout"] = scaling.probabilities(one_pass("test"))
         return outcomes
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from moodwatch.arrays import Float64s, Int64s
-from moodwatch.models.calibration import ClassScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
 from moodwatch.models.comorbidity.passes import Fitted, pass_logits, plain_logits
 from moodwatch.models.comorbidity.pieces import Pieces
@@ -45,7 +45,9 @@ def train_network(
     def validation_loss() -> float:
         # After calibration, as it will be used. The weighted loss would turn on a few rare cases.
         logits = plain_logits(model, validation_pieces, weights)[None]
-        return ClassScaling.fit(logits, validation.labels, problem.prior).log_loss(logits, validation.labels)
+        return Scaling.fit_classes(logits, validation.labels, problem.prior).log_loss(
+            logits, validation.labels
+        )
 
     with seeded(seed):
         model = PsychoGraphNet(preset.architecture, features[-1].clone(), len(problem.prior))
@@ -56,6 +58,6 @@ def calibrate(model: PsychoGraphNet, problem: Problem) -> tuple[Fitted, Float64s
     """Also gives the sigma of each validation case."""
     weights, validation = problem.graph.weights, problem.cases["validation"]
     logits = pass_logits(model, Pieces.of(validation.holds, weights), weights)
-    scaling = ClassScaling.fit(logits, validation.labels, problem.prior)
+    scaling = Scaling.fit_classes(logits, validation.labels, problem.prior)
     fitted = Fitted(model, weights, scaling)
     return fitted, fitted.summarize(logits)[1]

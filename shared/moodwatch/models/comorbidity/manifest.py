@@ -6,7 +6,7 @@ from typing import Literal
 from moodwatch.evaluation.bootstrap import Estimate
 from moodwatch.icd import System
 from moodwatch.models.bundles import Manifest, Part
-from moodwatch.models.calibration import ClassScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.comorbidity.presets import Preset
 from moodwatch.models.comorbidity.settings import Kind, Selection, Thresholds
 
@@ -57,7 +57,7 @@ class ComorbidityManifest(Manifest):
     preset: Preset
     nodes: list[Node]
     links: Links
-    scaling: ClassScaling
+    scaling: Scaling
     review_sigma: float
     counts: Counts
     held_out: dict[str, Scores]  # the GAT, and any baselines

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, leaky_relu
 
 from moodwatch.arrays import Float64s
-from moodwatch.models.calibration import ClassScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
 from moodwatch.models.comorbidity.pieces import Pieces
 from moodwatch.models.comorbidity.presets import PASSES
@@ -22,7 +22,7 @@ _NODES_AT_ONCE = 1200  # few enough to stay in the processor's cache
 class Fitted:
     model: PsychoGraphNet
     weights: Float64s  # of the graph's links
-    scaling: ClassScaling
+    scaling: Scaling
 
     def predict(self, holds: sparse.csr_array) -> tuple[Float64s, Float64s]:
         """Probabilities and sigma. Both are NaN for an admission with no known code."""

@@ -1,11 +1,12 @@
 """Fits the models that a bundle can hold, and restores them. Only the networks load torch."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 from moodwatch.arrays import Float64s
 from moodwatch.errors import require_extra
 from moodwatch.models.bundles import Weights
-from moodwatch.models.recurrence.graphs import Cases, Graphs
+from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA, Cases, Graphs
 from moodwatch.models.recurrence.logistic import Logistic
 from moodwatch.models.recurrence.settings import Candidate, Effort
 
@@ -28,10 +29,10 @@ def fit_candidate(name: Candidate, training: Cases, validation: Cases, effort: E
     return fit_ensemble([ARCHITECTURES[name]], training, validation, effort)[0]
 
 
-def restore(name: Candidate, weights: Weights) -> Model:
+def restore(name: Candidate, weights: Weights, schema: Mapping[str, list[str]] = FEATURE_SCHEMA) -> Model:
     if name == "logistic":
         return Logistic(weights)
     require_extra("models")
     from moodwatch.models.recurrence.networks import Ensemble
 
-    return Ensemble.restore(name, weights)
+    return Ensemble.restore(name, weights, schema)

@@ -1,6 +1,6 @@
 """Courses as typed graphs. They are so small that a dense array holds any number of them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
@@ -19,6 +19,7 @@ from moodwatch.models.recurrence.courses import (
 
 RELATIONS = ("temporal", "pharmacological", "rhythm")
 NODE_FEATURES = (*POLARITIES, "severity", "log_duration", "log_interval", "position", "rhythm_instability")
+FEATURE_SCHEMA = {"node features": [*NODE_FEATURES], "relations": [*RELATIONS]}
 
 _UNSTABLE_QUANTILE = 0.6
 _FEWEST_VALUES = 10
@@ -43,12 +44,13 @@ class Graphs:
     nodes: Float32s  # (graphs, episodes, features)
     edges: Bools  # (graphs, relations, from, to)
     present: Bools  # (graphs, episodes)
+    features: Sequence[str] = NODE_FEATURES
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     def __getitem__(self, rows: Int64s | Bools | slice) -> "Graphs":
-        return Graphs(self.nodes[rows], self.edges[rows], self.present[rows])
+        return Graphs(self.nodes[rows], self.edges[rows], self.present[rows], self.features)
 
     @property
     def edge_counts(self) -> Int64s:
@@ -60,6 +62,12 @@ class Graphs:
             (RELATIONS[kind], first, last) for kind, first, last in np.argwhere(self.edges[row]).tolist()
         ]
         return Sketch([POLARITIES[polarity] for polarity in polarities], edges, list(starts))
+
+    def only(self, schema: Mapping[str, list[str]]) -> "Graphs":
+        """As a stored model reads them."""
+        features, relations = schema["node features"], schema["relations"]
+        nodes = self.nodes[..., [self.features.index(name) for name in features]]
+        return Graphs(nodes, self.edges[:, [*map(RELATIONS.index, relations)]], self.present, features)
 
     def without(self, relations: Collection[str]) -> Self:
         kept = np.array([relation not in relations for relation in RELATIONS])

@@ -12,8 +12,9 @@ from moodwatch.models.bundles import Bundle, read_bundle
 from moodwatch.models.estimator import Past
 from moodwatch.models.recurrence.candidates import restore
 from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
+from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA
 from moodwatch.models.recurrence.landmarks import Landmark, first_overlap, in_order, to_courses
-from moodwatch.models.recurrence.manifest import FEATURE_SCHEMA, RecurrenceManifest
+from moodwatch.models.recurrence.manifest import RecurrenceManifest
 from moodwatch.models.recurrence.outlook import Flag, Outlook
 from moodwatch.times import from_us
 
@@ -27,7 +28,7 @@ class _Ready(NamedTuple):
 
 
 def load_estimator(bundle: Path) -> "RecurrenceEstimator":
-    """Raises InputError for a bundle that is missing, damaged, or made for other features."""
+    """Raises InputError for a bundle that is missing, damaged, or reads what is not measured."""
     return RecurrenceEstimator(read_bundle(bundle, RecurrenceManifest, FEATURE_SCHEMA))
 
 
@@ -36,7 +37,7 @@ class RecurrenceEstimator:
         self.manifest = bundle.manifest
         self.name = bundle.name
         self.trained_on_simulated = self.manifest.provenance.simulated
-        self.model = restore(self.manifest.served, bundle.weights)
+        self.model = restore(self.manifest.served, bundle.weights, self.manifest.feature_schema)
 
     def estimate(self, past: Past) -> dict[str, Any] | None:
         [outlook] = self.outlooks([past])
@@ -51,7 +52,8 @@ class RecurrenceEstimator:
     def _estimate(self, patients: Sequence[_Ready]) -> Iterator[Outlook]:
         encoder, courses = self.manifest.encoder, to_courses([own.landmark for own in patients])
         graphs = encoder.graphs(courses)
-        risks = self.manifest.scaling.risk(self.model.logits(graphs)).tolist()
+        logits = self.model.logits(graphs.only(self.manifest.feature_schema))
+        risks = self.manifest.scaling.risk(logits).tolist()
         rhythms_known = np.isfinite(encoder.z_scores(courses)[..., -1]).sum(axis=1)
         uses_drugs, uses_rhythm = (
             name not in encoder.unseen_relations for name in ("pharmacological", "rhythm")

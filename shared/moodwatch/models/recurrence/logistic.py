@@ -9,13 +9,11 @@ import numpy as np
 from moodwatch.arrays import Float64s
 from moodwatch.models.bundles import Weights
 from moodwatch.models.recurrence.courses import MAX_EPISODES, POLARITIES
-from moodwatch.models.recurrence.graphs import NODE_FEATURES, Cases, Graphs
+from moodwatch.models.recurrence.graphs import Cases, Graphs
 
 Summary = Callable[[Graphs], Float64s]
 
 _INVERSE_PENALTIES = (0.03, 0.1, 0.3, 1.0)
-_AVERAGED = [index for index, name in enumerate(NODE_FEATURES) if name != "position"]
-_MEASURED = _AVERAGED[len(POLARITIES) :]
 
 
 def edge_counts(graphs: Graphs) -> Float64s:
@@ -25,12 +23,13 @@ def edge_counts(graphs: Graphs) -> Float64s:
 def counts_and_means(graphs: Graphs) -> Float64s:
     """Adds the nodes' mean, and a mean in which each episode weighs twice as much as the one before."""
 
-    def mean(columns: list[int], growth: float) -> Float64s:
+    def mean(left_out: set[str], growth: float) -> Float64s:
+        columns = [index for index, name in enumerate(graphs.features) if name not in left_out]
         weights = graphs.present * growth ** np.arange(MAX_EPISODES)
         shares = weights / weights.sum(axis=1, keepdims=True)
         return np.asarray(np.einsum("ge,gef->gf", shares, graphs.nodes[..., columns]))
 
-    return np.hstack([edge_counts(graphs), mean(_AVERAGED, 1.0), mean(_MEASURED, 2.0)])
+    return np.hstack([edge_counts(graphs), mean({"position"}, 1.0), mean({"position", *POLARITIES}, 2.0)])
 
 
 @dataclass(frozen=True)

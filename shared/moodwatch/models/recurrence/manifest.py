@@ -4,11 +4,9 @@ from typing import Literal
 
 from moodwatch.evaluation.bootstrap import Estimate
 from moodwatch.models.bundles import Manifest, Part
-from moodwatch.models.calibration import RiskScaling
-from moodwatch.models.recurrence.graphs import NODE_FEATURES, RELATIONS, Encoder
+from moodwatch.models.calibration import Scaling
+from moodwatch.models.recurrence.graphs import Encoder
 from moodwatch.models.recurrence.settings import Candidate
-
-FEATURE_SCHEMA = {"node features": [*NODE_FEATURES], "relations": [*RELATIONS]}
 
 
 class Tally(Part):
@@ -26,7 +24,7 @@ class RecurrenceManifest(Manifest):
     kind: Literal["recurrence"] = "recurrence"
     served: Candidate
     encoder: Encoder
-    scaling: RiskScaling
+    scaling: Scaling
     threshold: float
     tallies: dict[str, Tally]  # by split
     held_out: dict[Candidate, HeldOut]  # on the test patients, for every candidate

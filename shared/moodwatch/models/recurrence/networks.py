@@ -1,7 +1,7 @@
 """The relational graph network and the paper's five comparators, which differ only in their two layers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from moodwatch.models.graph_layers import (
     global_add_pool,
 )
 from moodwatch.models.recurrence.courses import MAX_EPISODES
-from moodwatch.models.recurrence.graphs import NODE_FEATURES, RELATIONS, Graphs
+from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA, RELATIONS, Graphs
 from moodwatch.models.recurrence.settings import SEEDS, Candidate
 from moodwatch.models.weights import weights_of, with_weights
 
@@ -37,11 +37,12 @@ class Architecture:
     counting: bool = False  # sums messages and nodes, where the paper takes means
     heads: int = 4
     aggregator: str = "mean"
+    relations: int = len(RELATIONS)
 
 
 ARCHITECTURES = {"rgcn": Architecture("rgcn"), "counting_rgcn": Architecture("rgcn", counting=True)}
 _LAYERS: dict[Layer, Callable[[int, Architecture], Any]] = {
-    "rgcn": lambda inputs, a: RGCNConv(inputs, WIDTH, len(RELATIONS), aggr="add" if a.counting else "mean"),
+    "rgcn": lambda inputs, a: RGCNConv(inputs, WIDTH, a.relations, aggr="add" if a.counting else "mean"),
     "mlp": lambda inputs, _: nn.Linear(inputs, WIDTH),
     "gcn": lambda inputs, _: GCNConv(inputs, WIDTH),
     "sage": lambda inputs, a: SAGEConv(inputs, WIDTH, a.aggregator),
@@ -105,8 +106,11 @@ class Network(nn.Module):
 
 class Ensemble(nn.ModuleList):
     @classmethod
-    def restore(cls, name: Candidate, weights: Weights) -> Self:
-        return with_weights(cls(Network(ARCHITECTURES[name], len(NODE_FEATURES)) for _ in SEEDS), weights)
+    def restore(
+        cls, name: Candidate, weights: Weights, schema: Mapping[str, list[str]] = FEATURE_SCHEMA
+    ) -> Self:
+        architecture = replace(ARCHITECTURES[name], relations=len(schema["relations"]))
+        return with_weights(cls(Network(architecture, len(schema["node features"])) for _ in SEEDS), weights)
 
     @property
     def weights(self) -> Weights:

@@ -8,23 +8,23 @@ from sklearn.metrics import precision_recall_curve
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.evaluation.bootstrap import Bootstrap
 from moodwatch.evaluation.metrics import among, log_loss
-from moodwatch.models.calibration import RiskScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.recurrence.candidates import Model
 from moodwatch.models.recurrence.graphs import Cases
 from moodwatch.models.recurrence.logistic import Logistic
 from moodwatch.models.recurrence.settings import Candidate
 
 
-def fit_scaling(logits: Float64s, recurred: Bools, weights: Float64s) -> RiskScaling:
+def fit_scaling(logits: Float64s, recurred: Bools, weights: Float64s) -> Scaling:
     """Platt's soft targets keep a few patients who happen to separate from yielding risks of 0 and 1."""
     cases, others = np.count_nonzero(recurred), np.count_nonzero(~recurred)
     target = np.where(recurred, (cases + 1) / (cases + 2), 1 / (others + 2))
     as_case = np.repeat([True, False], len(recurred))
     shares = np.concatenate([weights * target, weights * (1 - target)])
-    return RiskScaling.fit(np.tile(logits, 2), as_case, shares)
+    return Scaling.fit_odds(np.tile(logits, 2), as_case, shares)
 
 
-def recalibrate(model: Model, training: Cases, validation: Cases) -> RiskScaling:
+def recalibrate(model: Model, training: Cases, validation: Cases) -> Scaling:
     """A network fits its training patients too well to be calibrated on them.
 
     The logistic model does not, and the few validation patients alone would add more error than it has.

@@ -10,15 +10,15 @@ from moodwatch.errors import InputError
 from moodwatch.evaluation import metrics
 from moodwatch.evaluation.bootstrap import Bootstrap
 from moodwatch.models.bundles import Provenance, claim_folder, write_bundle
-from moodwatch.models.calibration import RiskScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.progress import Progress, unheard
 from moodwatch.models.recurrence.candidates import Model, fit_candidate
 from moodwatch.models.recurrence.card import model_card
 from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
 from moodwatch.models.recurrence.follow_up import FollowUp, censoring_weights, follow_up
-from moodwatch.models.recurrence.graphs import Cases, Encoder
+from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA, Cases, Encoder
 from moodwatch.models.recurrence.landmarks import to_courses
-from moodwatch.models.recurrence.manifest import FEATURE_SCHEMA, HeldOut, RecurrenceManifest, Tally
+from moodwatch.models.recurrence.manifest import HeldOut, RecurrenceManifest, Tally
 from moodwatch.models.recurrence.selection import best_f1_threshold, choose, recalibrate
 from moodwatch.models.recurrence.settings import CANDIDATES, Candidate, Effort
 from moodwatch.models.recurrence.study import EpochSource
@@ -140,7 +140,7 @@ def _check_follow_up(study: Study, followed: Sequence[FollowUp]) -> None:
         )
 
 
-def _held_out(model: Model, scaling: RiskScaling, test: Cases) -> HeldOut:
+def _held_out(model: Model, scaling: Scaling, test: Cases) -> HeldOut:
     risk, sample = scaling.risk(model.logits(test.graphs)), Bootstrap(test.patient)
     auc = metrics.among(test.weights, metrics.auroc(test.recurred, risk))
     brier = metrics.among(test.weights, metrics.brier(test.recurred, risk))

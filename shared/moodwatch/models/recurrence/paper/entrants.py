@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 
 from moodwatch.arrays import Float64s
 from moodwatch.models.bundles import Weights
-from moodwatch.models.calibration import RiskScaling
+from moodwatch.models.calibration import Scaling
 from moodwatch.models.recurrence.candidates import Model
 from moodwatch.models.recurrence.fitting import fit_ensemble
 from moodwatch.models.recurrence.graphs import RELATIONS, Cases, Graphs
@@ -62,7 +62,7 @@ PAPER_MODELS = ("rgcn", *COMPARATORS)
 @dataclass(frozen=True)
 class Outcome:
     logits: dict[Group, Float64s]  # (members, patients)
-    scaling: RiskScaling
+    scaling: Scaling
     setting: Setting | None
     parameters: int  # of one member; 0 for boosting
     weights: Weights  # of a model that may be served
@@ -72,7 +72,7 @@ class Outcome:
 
     def score(self, group: Group) -> Float64s:
         """Before recalibration, as the paper has it."""
-        return RiskScaling().risk(self.logits[group])
+        return Scaling().risk(self.logits[group])
 
 
 def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
