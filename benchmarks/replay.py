@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from loky import cpu_count
 from support.sweep.timing import time_command
 from threadpoolctl import threadpool_limits
 
 import moodwatch
-from moodwatch.cores import core_count
 from moodwatch.models.detector import Detector
 from moodwatch.readers.recordings import find_recordings
 from moodwatch.simulation.study import Recipe, write_study
@@ -22,7 +22,7 @@ from moodwatch_streams.history import study_history
 from moodwatch_streams.replay import last_monitored_us, replay_patient
 from moodwatch_streams.rules import Rules
 
-FEW = 4 * core_count()  # enough to start every worker, so that both sizes run as many processes
+FEW = 4 * cpu_count()  # enough to start every worker, so that both sizes run as many processes
 WEEKS, ENSEMBLE_PATIENTS, RAW_DAYS = 26, 10, 4
 SEED = 9000  # no bundle was trained on these people
 
@@ -76,7 +76,7 @@ def main(scratch: Path) -> dict[str, object]:
     ensemble = command_cost(simulated(scratch, ENSEMBLE_PATIENTS, WEEKS), "--model", BUNDLE)
     raw = raw_speeds(simulated(scratch, 1, 1, RAW_DAYS))
     return {
-        "cores": core_count(),
+        "cores": cpu_count(),
         "detector_patient_days_per_s": round(many["patient_days"] / many["wall_s"], 1),
         "ensemble_patient_days_per_s": round(ensemble["patient_days"] / ensemble["wall_s"], 1),
         "raw_share_of_cleaner_speed": round(raw["replay"] / raw["cleaner"], 2),

@@ -2,22 +2,23 @@
 
 import os
 import signal
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager
-from multiprocessing import get_context, parent_process
+from functools import partial
+from itertools import chain
 from threading import Thread
 from typing import Any
+
+from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from moodwatch.errors import MoodwatchError
 
 _JOBS_AHEAD_PER_PROCESS = 64  # enough that one slow job seldom leaves a worker idle
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# loky would take a worker that loads a model for one that leaks, and replace it.
+_WORKER_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
 @contextmanager
@@ -26,14 +27,17 @@ def parallel_map(processes: int) -> Iterator[Callable[..., Iterator[Any]]]:
     if processes <= 1:
         yield map
         return
-    # A fork would copy the progress bar's thread and its locks.
-    pool = ProcessPoolExecutor(processes, get_context("spawn"), _start_worker)
+    # Not joblib, which holds every result that waits for a slow reader, and outlives a killed command.
+    pool = ProcessPoolExecutor(
+        processes, initializer=_start_worker, initargs=[os.getpid()], env=_WORKER_ENVIRONMENT
+    )
+    queues: list[deque[Future[Any]]] = []
 
     def each(function: Callable[..., Any], *columns: Iterable[Any]) -> Iterator[Any]:
-        """The pool's own `map` would hold every job in memory at once."""
         ahead = deque[Future[Any]]()
-        for arguments in zip(*columns, strict=False):
-            ahead.append(pool.submit(function, *arguments))
+        queues.append(ahead)
+        for future in map(partial(pool.submit, function), *columns):
+            ahead.append(future)
             if len(ahead) > processes * _JOBS_AHEAD_PER_PROCESS:
                 yield ahead.popleft().result()
         while ahead:
@@ -47,17 +51,16 @@ def parallel_map(processes: int) -> Iterator[Callable[..., Iterator[Any]]]:
             " as with `taskset -c 0 moodwatch ...`"
         ) from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in chain(*queues):
+            future.cancel()
+        pool.shutdown()
 
 
-def _start_worker() -> None:
-    os.environ["OMP_NUM_THREADS"] = "1"
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, without a traceback
-    Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A parent that is killed cannot stop its workers, which would wait for work for ever."""
-    if parent := parent_process():
-        parent.join()
+def _start_worker(parent_pid: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent_pid:
+            time.sleep(0.5)
         os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, without a traceback
+    Thread(target=end_with_parent, daemon=True).start()

@@ -1,9 +1,9 @@
 """A study's patient as a history, with their recordings put through the live cleaning stage."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
+from more_itertools import chunked
 
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
@@ -41,7 +41,7 @@ def clean_chunks(patient_id: str, chunks: Iterator[Known[Chunk]]) -> tuple[Epoch
     """Every version of the chunks' epochs, and when each was known."""
     rules = Rules("replay")
     with open_scratch() as db:
-        while batch := list(islice(chunks, _CHUNKS_PER_BATCH)):
+        for batch in chunked(chunks, _CHUNKS_PER_BATCH):
             take_in(db, batch, rules)
         while earliest_due_epoch_us(db, lane=0) is not None:
             close_epochs(db, MAX_TIME_US, _EPOCHS_PER_BATCH, rules)

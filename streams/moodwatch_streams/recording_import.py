@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from moodwatch.cores import core_count, parallel_map
+from loky import cpu_count
+
+from moodwatch.cores import parallel_map
+from moodwatch.drafts import written_whole
 from moodwatch.epoch_files import write_epochs_file
 from moodwatch.errors import InputError
 from moodwatch.readers.roster import Roster
@@ -51,13 +53,12 @@ def plan_import(folder: Path, study: Path, timezone: str | None, notices: list[s
 
 def run_import(jobs: list[Job]) -> Iterator[Cleaned]:
     """One patient's bad file does not stop the others, who may take hours."""
-    with parallel_map(min(core_count(), len(jobs))) as each:
+    with parallel_map(min(cpu_count(), len(jobs))) as each:
         yield from each(_clean, jobs)
 
 
 def _clean(job: Job) -> Cleaned:
     notices: list[str] = []
-    job.epochs_file.parent.mkdir(parents=True, exist_ok=True)
     try:
         chunks = recorded_chunks(job.patient_id, job.recordings, job.timezone, notices)
         versions, known_at_us = clean_chunks(job.patient_id, chunks)
@@ -66,7 +67,6 @@ def _clean(job: Job) -> Cleaned:
     if not len(versions):
         return Cleaned(notices, InputError(job.recordings, "holds no samples"))
     # The file appears only when it is whole, since a patient who has one is not cleaned again.
-    with TemporaryDirectory(prefix=".", dir=job.epochs_file.parent) as scratch:
-        write_epochs_file(unfinished := Path(scratch, job.epochs_file.name), versions, known_at_us)
-        unfinished.replace(job.epochs_file)
+    with written_whole(job.epochs_file) as draft:
+        write_epochs_file(draft, versions, known_at_us)
     return Cleaned(notices)

@@ -1,10 +1,11 @@
 """The stages on a virtual clock, for replaying a study or importing it into a live store."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import chain, groupby
 from operator import attrgetter
 
 import numpy as np
+from more_itertools import constrained_batches
 from sqlalchemy import Connection, Engine
 
 from moodwatch.epochs import Epochs
@@ -91,13 +92,10 @@ def replay_patient(
 def _take_in_history(db: Connection, history: History, until_us: int, rules: Rules) -> list[int]:
     """Returns the times through which to score it, one after another."""
     events = history_events(history)
-    first = 0
-    while first < len(events):
-        # What was known at one moment stays in one batch, since each batch reads that moment's records back.
-        last_us = events[min(first + _EVENTS_PER_BATCH, len(events)) - 1].known_at_us
-        end = bisect_right(events, last_us, key=attrgetter("known_at_us"))
-        take_in(db, events[first:end], rules)
-        first = end
+    # What was known at one moment stays in one batch, since each batch reads that moment's records back.
+    moments = (list(own) for _, own in groupby(events, attrgetter("known_at_us")))
+    for batch in constrained_batches(moments, _EVENTS_PER_BATCH, strict=False):
+        take_in(db, list(chain(*batch)), rules)
     first_us = next((known.known_at_us for known in events if isinstance(known.event, Monitoring)), until_us)
     return sorted(range(until_us, first_us, -_STRIDE_US) or [until_us])
 

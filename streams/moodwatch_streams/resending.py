@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
 
 import numpy as np
+from more_itertools import chunked
 from sqlalchemy import Engine
 
 from moodwatch.epochs import Epochs
@@ -34,7 +34,7 @@ async def resend_rejected(
     chosen = [one for one in dict.fromkeys(ids or topics) if one in topics]
     taken, too_old, readable = 0, defaultdict(list), _readable(store, chosen)
     async with open_inlet(settings) as inlet:
-        while batch := list(islice(readable, _EVENTS_PER_BATCH)):
+        for batch in chunked(readable, _EVENTS_PER_BATCH):
             usable, now_us = {}, wall_clock_us()
             for rejection_id, event in batch:
                 if not ids and input_topic_of(event) != topics[rejection_id]:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from moodwatch.cores import core_count, parallel_map
+from loky import cpu_count
+
+from moodwatch.cores import parallel_map
+from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError
 from moodwatch.evaluation.outcomes import Outcome
 from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, result_row
@@ -19,7 +21,6 @@ from moodwatch_streams.study_worker import describe_model, read_patient, score_p
 
 # Wraps a long loop in a progress bar: (items, description, total).
 Track = Callable[[Iterator[Any], str, int], Iterator[Any]]
-_FILES = ("scores.csv", "alerts.csv", "metrics.json", "report.html")
 # It takes this many to be worth a worker's start, unless they have recordings to clean.
 _PATIENTS_PER_PROCESS = 4
 
@@ -30,14 +31,16 @@ def replay_study(
     """Returns the metrics. The files in `out` are replaced only once the whole study has run."""
     notices = list(study.notices)
     out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".replaying-", dir=out) as name:
-        scratch = Path(name)
+    with written_whole(out) as draft:
+        draft.mkdir()
         with parallel_map(_processes_worth_starting(study)) as each:
             # Asked of a worker, so that this process need not hold the model too.
             [info] = each(describe_model, [bundle])
             if held_out_only:
                 study = _held_out(study, info, notices)
-            cleaned = {patient_id: scratch / str(index) for index, patient_id in enumerate(study.patient_ids)}
+            cleaned = {
+                patient_id: draft.with_name(str(index)) for index, patient_id in enumerate(study.patient_ids)
+            }
 
             # Nobody can be scored to the study's end before everybody's data has been read.
             read = each(read_patient, map(study.only, cleaned), cleaned.values())
@@ -45,20 +48,17 @@ def replay_study(
             until_us = study_end_us(study, max(last_us.values()), rules.schedule)
             score = partial(score_patient, until_us=until_us, bundle=bundle, rules=rules)
             scored = each(score, map(study.only, last_us), map(cleaned.get, last_us), last_us.values())
-            outcomes = _write_tables(track(scored, "Scoring", len(last_us)), scratch)
+            outcomes = _write_tables(track(scored, "Scoring", len(last_us)), draft)
         if not outcomes:
             raise InputError(
                 study.path, "holds nobody to score: every patient was discharged before their first score"
             )
-        metrics = _write_evaluation(study, outcomes, info, notices, scratch)
-        for file in _FILES:
-            (scratch / file).replace(out / file)
-    return metrics
+        return _write_evaluation(study, outcomes, info, notices, draft)
 
 
 def _processes_worth_starting(study: Study) -> int:
     with_recordings = sum(study.recordings_folder(patient_id) is not None for patient_id in study.patient_ids)
-    return min(core_count(), max(with_recordings, len(study.patient_ids) // _PATIENTS_PER_PROCESS))
+    return min(cpu_count(), max(with_recordings, len(study.patient_ids) // _PATIENTS_PER_PROCESS))
 
 
 def _held_out(study: Study, info: ScorerInfo, notices: list[str]) -> Study:

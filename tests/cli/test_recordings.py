@@ -13,7 +13,7 @@ from moodwatch_streams.history import study_epochs
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    monkeypatch.setattr("moodwatch_streams.recording_import.core_count", lambda: 1)
+    monkeypatch.setattr("moodwatch_streams.recording_import.cpu_count", lambda: 1)
     arguments = ["import", "recordings", str(tmp_path / "in" / "recordings"), "--out", str(tmp_path / "out")]
     return lambda: CliRunner().invoke(app, arguments)
 

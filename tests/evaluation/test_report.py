@@ -78,7 +78,7 @@ def replay(tmp_path_factory):
             folder, {name: own for name, own in (frames or tables()).items() if name not in left_out}
         )
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(study_replay, "core_count", lambda: 1)
+            patch.setattr(study_replay, "cpu_count", lambda: 1)
             if not drawn:
                 patch.setattr(figures, "as_svg", lambda *_: "")
             patch.setattr(study_worker, "_model_of_process", lambda _: model or MoodReader())

@@ -74,7 +74,7 @@ def test_the_original_is_never_overwritten(run):
 
 
 def test_a_file_that_is_shared_among_workers_keeps_its_order(run, monkeypatch):
-    monkeypatch.setattr("moodwatch.privacy.tables.core_count", lambda: 2)
+    monkeypatch.setattr("moodwatch.privacy.tables.cpu_count", lambda: 2)
     monkeypatch.setattr("moodwatch.privacy.tables._BYTES_WORTH_A_WORKER", 100)
     rows = "".join(f"{number},Ann Lee took {number % 9} tablets\r\n" for number in range(100))
     written, printed = run(f"id,text\r\n{rows}")

@@ -41,7 +41,9 @@ def clean(
     ] = None,
 ) -> None:
     """Clean recordings into five-minute epochs, days, heart rate, beats, masked spans and a picture."""
-    from moodwatch.cores import core_count, parallel_map
+    from loky import cpu_count
+
+    from moodwatch.cores import parallel_map
 
     zone_named(timezone or "UTC")
     if hrv:
@@ -51,7 +53,7 @@ def clean(
     folders = _name_folders(paths, out_dir)
 
     cleaned = 0
-    with progress_bars() as progress, parallel_map(min(jobs or core_count(), len(folders))) as each:
+    with progress_bars() as progress, parallel_map(min(jobs or cpu_count(), len(folders))) as each:
         # A single recording has no steps to count, so its bar only pulses.
         bar = progress.add_task("Cleaning", total=len(folders) if len(folders) > 1 else None)
         for outcome in each(partial(_clean_one, timezone=timezone, hrv=hrv), folders, folders.values()):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
+from more_itertools import chunked
 
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
@@ -117,7 +118,7 @@ def send(events: Sequence["Input"], settings: "Settings") -> None:
 
     async def through_inlet() -> None:
         async with open_inlet(settings) as inlet:
-            for first in range(0, len(events), _EVENTS_PER_BATCH):
-                await inlet(events[first : first + _EVENTS_PER_BATCH])
+            for batch in chunked(events, _EVENTS_PER_BATCH):
+                await inlet(batch)
 
     asyncio.run(through_inlet())

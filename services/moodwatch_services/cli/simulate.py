@@ -30,11 +30,12 @@ def simulate(
     if clinic_only and (raw or raw_days):
         raise typer.BadParameter("--clinic-only writes no waveforms; drop it or --raw")
 
-    from moodwatch.cores import core_count
+    from loky import cpu_count
+
     from moodwatch.simulation.study import Recipe, write_study
 
     recipe = Recipe(patients, weeks, seed, null, raw_days or (7 * weeks if raw else 0), clinic_only)
     with terminal.progress_bars() as bars:
         task = bars.add_task("Simulating", total=1)
-        onsets = write_study(recipe, out, lambda share: bars.advance(task, share), core_count())
+        onsets = write_study(recipe, out, lambda share: bars.advance(task, share), cpu_count())
     terminal.out.print(f"Wrote {out}. Simulated patients: {patients:,}. Weeks: {weeks}. Onsets: {onsets:,}.")

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fastapi import HTTPException
+from more_itertools import chunked
 
 from moodwatch.errors import InputError
 from moodwatch.events import Chunk
@@ -40,8 +40,8 @@ async def receive_upload(
             name = Path(error.path).relative_to(folder)
             raise HTTPException(422, f"{name}: {error.cause}") from None
 
-        receipt, chunks = Receipt(), read()
-        while batch := await asyncio.to_thread(lambda: list(islice(chunks, _CHUNKS_PER_BATCH))):
+        receipt, batches = Receipt(), chunked(read(), _CHUNKS_PER_BATCH)
+        while batch := await asyncio.to_thread(next, batches, None):
             part = await reception.receive(_SENSORS, batch)
             seen = receipt.accepted + len(receipt.rejected)
             receipt.accepted += part.accepted

@@ -11,7 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from moodwatch.models.workspace import written_whole
+from moodwatch.drafts import written_whole
 
 
 @dataclass

@@ -43,14 +43,6 @@ def finished_entries(out: Path) -> set[str]:
     return {entry.name for entry in out.glob("[!.]*")} - {UNFINISHED_FOLDER}
 
 
-@contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Yields a file to write, which then takes `path`'s place. A stopped job leaves no half of one."""
-    partial = path.with_name(f"part-{path.name}")
-    yield partial
-    partial.replace(path)
-
-
 def study_stamp(study: Path, out: Path) -> list[tuple[str, int, int]]:
     """Changes with any of the study's files, but not with what a job writes to an `out` among them."""
     study, out = study.resolve(), out.resolve()

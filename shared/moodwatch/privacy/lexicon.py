@@ -7,10 +7,10 @@ from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from moodwatch.cache import cache_folder
+from moodwatch.drafts import written_whole
 from moodwatch.privacy import word_lists
 
 
@@ -47,6 +47,5 @@ def _cache_file() -> Path:
 
 def _keep(text: str, file: Path) -> None:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=file.parent) as folder:
-        (draft := Path(folder, file.name)).write_text(text)
-        draft.replace(file)
+    with written_whole(file) as draft:
+        draft.write_text(text)

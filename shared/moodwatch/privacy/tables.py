@@ -7,7 +7,11 @@ from itertools import islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
-from moodwatch.cores import core_count, parallel_map
+from loky import cpu_count
+from more_itertools import chunked
+
+from moodwatch.cores import parallel_map
+from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError
 from moodwatch.privacy.redaction import redact
 from moodwatch.readers.headers import find_header, match_columns, read_errors, too_many_cells
@@ -30,14 +34,8 @@ def redact_table(path: Path, out: Path, on_note: Callable[[], None] = lambda: No
         raise InputError(out, "is a folder; name the file to write")
     if out.exists() and path.exists() and out.samefile(path):
         raise InputError(out, "is the file being read, and redacting cannot be undone; name another")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{out.name}.part")
-    try:
-        redacted = _write(path, draft, on_note)
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
-    return redacted
+    with written_whole(out) as draft:
+        return _write(path, draft, on_note)
 
 
 def _write(path: Path, out: Path, on_note: Callable[[], None]) -> Redacted:
@@ -58,13 +56,12 @@ def _write(path: Path, out: Path, on_note: Callable[[], None]) -> Redacted:
             yield row
 
     notes = changed = 0
-    processes = min(core_count(), path.stat().st_size // _BYTES_WORTH_A_WORKER)
+    processes = min(cpu_count(), path.stat().st_size // _BYTES_WORTH_A_WORKER)
     with out.open("w", encoding=encoding, newline="") as file, parallel_map(processes) as each:
         writer = csv.writer(file, delimiter=separator)
         writer.writerows(_redact_all(row) for _, row in islice(rows, rows_above))  # a title may hold a name
         writer.writerow(next(rows)[1])
-        body = checked_rows()
-        batches, asked = tee(iter(lambda: list(islice(body, _ROWS_PER_JOB)), []))
+        batches, asked = tee(chunked(checked_rows(), _ROWS_PER_JOB))
         jobs = (["".join(row[column : column + 1]) for row in batch] for batch in asked)
         for batch, texts in zip(batches, each(_redact_all, jobs), strict=True):
             for row, text in zip(batch, texts, strict=True):

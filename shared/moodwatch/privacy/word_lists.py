@@ -44,6 +44,7 @@ def build_lists() -> dict[str, set[str]]:
 
 def _dictionary() -> tuple[set[str], set[str]]:
     """SCOWL's American English. Expanding its affixes once is far quicker than a spell check of each word."""
+    # Newer packages' dictionaries let more names through. See docs/reference/notes.md.
     from spylls.hunspell.readers import FileReader, read_aff
 
     folder = files("spylls.hunspell") / "data" / "en"

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 from zoneinfo import ZoneInfo
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from moodwatch.drafts import written_whole
 from moodwatch.features.days import daily_table
 from moodwatch.readers.source import Recording
 from moodwatch.signals.hrv_indices import hrv_indices
@@ -26,9 +26,8 @@ _UTC = ZoneInfo("UTC")
 def write_cleaned(recording: Recording, folder: Path, zone: ZoneInfo = _UTC, *, hrv: bool = False) -> None:
     """Write the tables and overview.png. If the recording turns out to be damaged, nothing is written."""
     overview = Overview()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".cleaning-", dir=folder.parent) as name:
-        draft = Path(name)
+    with written_whole(folder) as draft:
+        draft.mkdir()
         write_tables(clean_in_pieces(recording, overview.add), draft)
         overview.save(draft / "overview.png", folder.name)
         days = daily_table(to_epochs(_read_back(draft, "epochs")), zone)
@@ -36,11 +35,8 @@ def write_cleaned(recording: Recording, folder: Path, zone: ZoneInfo = _UTC, *, 
         _write_frame(days, draft / "days.csv")
         if hrv:
             _write_frame(hrv_indices(_read_back(draft, "beats")), draft / HRV_FILE)
-        folder.mkdir(exist_ok=True)
         # One from an earlier run would no longer match the other tables.
         (folder / HRV_FILE).unlink(missing_ok=True)
-        for file in draft.iterdir():
-            file.replace(folder / file.name)
 
 
 def _read_back(folder: Path, name: str) -> pd.DataFrame:

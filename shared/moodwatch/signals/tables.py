@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from more_itertools import sliced
 
 from moodwatch.arrays import Float32s, Int64s
 from moodwatch.epochs import FEATURES, Epochs
@@ -113,9 +114,8 @@ def _batches(signals: Iterable[Signal]) -> Iterator[tuple[list[Signal], Int64s]]
 
 
 def _split(signals: list[Signal], start_us: list[int]) -> Iterator[tuple[list[Signal], Int64s]]:
-    size = 8 * _BATCH_EPOCHS
-    for first in range(0, len(start_us), size):
-        yield signals, np.array(start_us[first : first + size], np.int64)
+    for some in sliced(start_us, 8 * _BATCH_EPOCHS):
+        yield signals, np.array(some, np.int64)
 
 
 class _Detail:

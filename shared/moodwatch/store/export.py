@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import chain, count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection, Table, select, union
 
+from moodwatch.drafts import written_whole
 from moodwatch.epoch_files import write_epochs_file
 from moodwatch.errors import InputError
 from moodwatch.evaluation.tables import ALERT_COLUMNS, SCORE_COLUMNS, result_row
@@ -73,11 +73,9 @@ def _new_folder(out: Path) -> Iterator[Path]:
     """It gets its name only once it is whole, since half a study would read as a smaller one."""
     if out.exists():
         raise InputError(out, "exists already; name a new folder")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".moodwatch-", dir=out.parent) as scratch:
-        (folder := Path(scratch, "study")).mkdir(mode=0o700)
+    with written_whole(out) as folder:
+        folder.mkdir(mode=0o700)
         yield folder
-        folder.rename(out)
 
 
 def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: Sequence[Table]) -> None:

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from typing import Any
 
+from more_itertools import chunked
 from sqlalchemy import Connection
 
 from moodwatch.alerts.faults import Fault
@@ -128,7 +128,7 @@ def _draft(
             )
 
     due, snapshots = wake_each(), SnapshotDrafts(db, patient_ids)
-    while batch := list(islice(due, _WEEKS_PER_BATCH)):
+    for batch in chunked(due, _WEEKS_PER_BATCH):
         for score in _score(batch, model_at, rules):
             drafts[score.patient_id].scores.append(score)
         if rules.mode != "replay":

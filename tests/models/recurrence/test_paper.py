@@ -31,7 +31,7 @@ def reproduced(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(worlds, "Plan", lambda *_, **__: TINY)
-        patch.setattr(reproduce, "core_count", lambda: 1)
+        patch.setattr(reproduce, "cpu_count", lambda: 1)
         patch.setattr(reproduce, "write_up", write_and_keep)
         assert "It beats all five comparators" in run("reproduce", "--out", out).stdout
     return out, found[0]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from more_itertools import sliced
 from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
@@ -15,7 +16,6 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from moodwatch.arrays import Bools
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.text import split_into_chunks
 from moodwatch.models.progress import StageProgress
 from moodwatch.models.schedule import Schedule
@@ -110,7 +110,7 @@ class MaskedLanguage:
     def _batches(
         self, chunks: Sequence[Chunk], size: int, rng: Generator, hidden_share: float
     ) -> Iterator[Masked]:
-        for rows in in_batches(rng.permutation(len(chunks)), size):
+        for rows in sliced(rng.permutation(len(chunks)), size):
             yield self._mask([chunks[index] for index in rows], rng, hidden_share)
 
     def _mask(self, chunks: Sequence[Chunk], rng: Generator, hidden_share: float) -> Masked:

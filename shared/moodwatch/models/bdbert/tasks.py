@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import torch
+from more_itertools import sliced
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from moodwatch.arrays import Int64s
 from moodwatch.evaluation.course import STATES
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdbert.corpus import Corpus
 from moodwatch.models.bdbert.labels import LabelledNote
 from moodwatch.models.bdbert.masked_language import pad
@@ -134,7 +134,7 @@ class Tuner(nn.Module):
         )
 
     def _batches(self, notes: Sequence[LabelledNote], size: int) -> Iterator[Batch]:
-        for batch in in_batches(notes, size):
+        for batch in sliced(notes, size):
             chunks = [(row, tokens) for row, note in enumerate(batch) for tokens in self._chunks(note.text)]
             parts = (
                 pad((tokens for _, tokens in chunks), self.tokenizer.pad_token_id),

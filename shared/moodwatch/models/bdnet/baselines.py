@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from more_itertools import sliced
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
 from moodwatch.evaluation.course import STATES
 from moodwatch.events import SELF_REPORT_ITEMS
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.dataset import Dataset
 from moodwatch.models.bdnet.inputs import MEASURE_NAMES, WINDOWS_AT_ONCE, Windows
 from moodwatch.models.bdnet.labels import NO_ONSET
@@ -75,9 +75,7 @@ class Booster:
     @classmethod
     def on(cls, summary: Summary, data: Dataset, negative_share: float, seed: int) -> "Booster":
         tables = {
-            split: np.concatenate(
-                [summary(data.read(rows)[0]) for rows in in_batches(every, WINDOWS_AT_ONCE)]
-            )
+            split: np.concatenate([summary(data.read(rows)[0]) for rows in sliced(every, WINDOWS_AT_ONCE)])
             for split in SHARES
             if len(every := data.rows(split))
         }

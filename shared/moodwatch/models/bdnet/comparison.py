@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from loky import cpu_count
 
-from moodwatch.cores import core_count, parallel_map
+from moodwatch.cores import parallel_map
 from moodwatch.errors import InputError
 from moodwatch.evaluation import curves, figures
 from moodwatch.evaluation.pages import as_json, render
@@ -85,7 +86,7 @@ def compare(job: Job, with_ablations: bool = True, with_sites: bool = True) -> d
             folds |= _site_folds(job, data, sites, work, encoder is not None, cautions)
 
         every = [contender for fold in folds.values() for contender in fold.contenders]
-        processes = 1 if best_device().type == "cuda" or len(splits) < 32 else core_count()
+        processes = 1 if best_device().type == "cuda" or len(splits) < 32 else cpu_count()
         with parallel_map(min(processes, len(every))) as each:
             results = each(Contender.answer, every)
             measured = {site: _gather(job, fold, results, len(every)) for site, fold in folds.items()}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from moodwatch.drafts import written_whole
 from moodwatch.models.bdnet.baselines import SUMMARIES
 from moodwatch.models.bdnet.dataset import Dataset
 from moodwatch.models.bdnet.fitting import branches_with_input, calibrate, fit_members
@@ -13,7 +14,6 @@ from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.held_out import BDNET, Answers, boosted
 from moodwatch.models.bdnet.presets import Branch, Preset
 from moodwatch.models.progress import unheard
-from moodwatch.models.workspace import written_whole
 
 SINGLE_MEMBER, STOCK_ENCODER = "one member", "the stock text encoder"
 # Like the paper's, these read the wristband alone. The last is there to compare like with like.

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from loky import cpu_count
 
 from moodwatch.arrays import Float32s, Int64s
-from moodwatch.cores import core_count, parallel_map
+from moodwatch.cores import parallel_map
+from moodwatch.drafts import written_whole
 from moodwatch.horizon import HORIZON_US
 from moodwatch.models.bdnet.inputs import Windows, window_type
 from moodwatch.models.bdnet.labels import Labels
@@ -16,7 +18,6 @@ from moodwatch.models.bdnet.presets import Preset
 from moodwatch.models.bdnet.text import NoteEmbedder
 from moodwatch.models.progress import StageProgress
 from moodwatch.models.splits import Split
-from moodwatch.models.workspace import written_whole
 from moodwatch.readers.study import Study
 
 _PATIENTS_PER_PROCESS = 16  # at least, to be worth its start
@@ -79,7 +80,7 @@ def build_dataset(
         if not stem.with_suffix(".notes").exists()
     ]
     on_progress(1 - len(jobs) / len(stems))
-    with parallel_map(min(core_count(), len(jobs) // _PATIENTS_PER_PROCESS)) as each:
+    with parallel_map(min(cpu_count(), len(jobs) // _PATIENTS_PER_PROCESS)) as each:
         for job, notes in zip(jobs, each(write_patient, jobs), strict=True):
             with written_whole(job.stem.with_suffix(".notes")) as file:
                 file.write_bytes(b"".join(embedder.embed(note.text).tobytes() for note in notes))

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from more_itertools import sliced
 
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.evaluation.alerting import Days, fit_threshold
 from moodwatch.features.measures import SIGNALS
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.dataset import Dataset
 from moodwatch.models.bdnet.ensemble import Members
 from moodwatch.models.bdnet.forecast import Forecast, MemberLogits
@@ -44,7 +44,7 @@ _INPUTS_OF: dict[Branch, tuple[str, ...]] = {
 def unseen_inputs(data: Dataset) -> list[str]:
     """Those that no training patient has. Their weights would be noise."""
     unseen = [name for names in INPUTS_IN.values() for name in names]
-    for rows in in_batches(data.rows("training"), WINDOWS_AT_ONCE):
+    for rows in sliced(data.rows("training"), WINDOWS_AT_ONCE):
         present = inputs_present(data.read(rows)[0])
         if not (unseen := [name for name in unseen if not present[name].any()]):
             break

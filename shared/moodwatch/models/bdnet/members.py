@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from more_itertools import sliced
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from moodwatch.arrays import Float64s, Int64s
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.dataset import Dataset
 from moodwatch.models.bdnet.dropout import blur_details, drop_inputs
 from moodwatch.models.bdnet.forecast import Forecast, to_batch
@@ -70,10 +70,10 @@ def train_member(
     return fit(
         nn.ModuleList([member, weighting]),
         preset.schedule,
-        batches=lambda: in_batches(rng.permutation(training), size),
+        batches=lambda: sliced(rng.permutation(training), size),
         loss_of=lambda rows: weighting(losses(rows) / size),
         validation_loss=lambda: (
-            sum(float(losses(rows)[:2].sum()) for rows in in_batches(validation, size)) / len(validation)
+            sum(float(losses(rows)[:2].sum()) for rows in sliced(validation, size)) / len(validation)
         ),
         on_progress=on_progress,
         checkpoint=checkpoint,

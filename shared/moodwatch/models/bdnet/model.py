@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from more_itertools import sliced
 
 from moodwatch.arrays import Float32s, Int64s
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.ensemble import Ensemble, Members
 from moodwatch.models.bdnet.forecast import MemberLogits, to_batch
 from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, GROUP_OF_FIELD, WINDOWS_AT_ONCE, Windows, hide
@@ -65,7 +65,7 @@ class Model:
 
     def logits(self, data: "Dataset", rows: Int64s, on_progress: StageProgress) -> MemberLogits:
         def each() -> Iterator[Logits]:
-            for some in in_batches(rows, WINDOWS_AT_ONCE):
+            for some in sliced(rows, WINDOWS_AT_ONCE):
                 yield self.ensemble(self.batch(*data.read(some)))
                 on_progress(len(some) / len(rows))
 

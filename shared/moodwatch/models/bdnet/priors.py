@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
+from more_itertools import sliced
 from sklearn.linear_model import LogisticRegression
 
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.dataset import Dataset
 from moodwatch.models.bdnet.inputs import WINDOWS_AT_ONCE
 from moodwatch.models.bdnet.labels import MANIC_ONSET, NO_ONSET, Labels
@@ -30,7 +30,7 @@ def set_priors(member: BdNet, data: Dataset, negative_share: float) -> None:
     counts = np.bincount(onsets, minlength=3) + 1
     log_odds = np.log(counts[1:] / counts[0] * negative_share)
     member.onset_prior.copy_(torch.from_numpy(log_odds + _WELL_WEEK_LOG_ODDS))
-    history = np.concatenate([data.read(some)[0]["history"] for some in in_batches(rows, WINDOWS_AT_ONCE)])
+    history = np.concatenate([data.read(some)[0]["history"] for some in sliced(rows, WINDOWS_AT_ONCE)])
     member.history_centre.copy_(torch.from_numpy(history.mean(axis=0)))
     member.history_weights.copy_(
         torch.from_numpy(_history_weights(history, onsets, counts[1:] / counts[1:].sum()))

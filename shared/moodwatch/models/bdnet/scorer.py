@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from more_itertools import sliced
 
 from moodwatch.arrays import Float32s
 from moodwatch.evaluation.course import STATES
 from moodwatch.features.week import Week
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.influences import influences
 from moodwatch.models.bdnet.inputs import WINDOWS_AT_ONCE, encode_week, recent_notes
@@ -34,7 +34,7 @@ class BdNetScorer:
         )
 
     def predict(self, weeks: Sequence[Week]) -> list[Prediction]:
-        return [made for some in in_batches(weeks, WINDOWS_AT_ONCE) for made in self._predict(some)]
+        return [made for some in sliced(weeks, WINDOWS_AT_ONCE) for made in self._predict(some)]
 
     def check(self) -> None:
         self._embedder.check()

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from more_itertools import sliced
 
 from moodwatch.features.drift import describe_inputs
-from moodwatch.models.batches import in_batches
 from moodwatch.models.bdbert.provenance import recipe_of
 from moodwatch.models.bdnet.card import model_card
 from moodwatch.models.bdnet.cohort import split_study
@@ -82,7 +82,5 @@ def _input_reference(data: Dataset) -> dict[str, dict[str, Any]]:
     # The weeks before an onset were all kept, so they would count several times over.
     rows = rows[data.days["onset"][rows] == NO_ONSET]
     rows = rows[:: len(rows) // _REFERENCE_WEEKS + 1]
-    means = [
-        data.read(some)[0]["week_means"].astype(np.float64) for some in in_batches(rows, WINDOWS_AT_ONCE)
-    ]
+    means = [data.read(some)[0]["week_means"].astype(np.float64) for some in sliced(rows, WINDOWS_AT_ONCE)]
     return describe_inputs(np.concatenate(means)) if means else {}

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
+from more_itertools import sliced
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -120,12 +121,9 @@ class Ensemble(nn.ModuleList):
     def logits(self, graphs: Graphs) -> Float64s:
         """(members, graphs)"""
         self.eval()
-        logits = np.empty((len(self), len(graphs)))
-        for first in range(0, len(graphs), _GRAPHS_PER_PASS):
-            rows = slice(first, first + _GRAPHS_PER_PASS)
-            batch = collate(graphs[rows])
-            logits[:, rows] = [member(batch).numpy() for member in self]
-        return logits
+        batches = map(collate, sliced(graphs, _GRAPHS_PER_PASS))
+        logits = ([member(batch).numpy() for member in self] for batch in batches)
+        return np.hstack([np.empty((len(self), 0)), *logits])
 
     @torch.no_grad()
     def message_shares(self, graphs: Graphs) -> Float64s:

@@ -4,7 +4,9 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from moodwatch.cores import core_count, parallel_map
+from loky import cpu_count
+
+from moodwatch.cores import parallel_map
 from moodwatch.evaluation.pages import as_json
 from moodwatch.models.bundle_files import METRICS_FILE, REPORT_FILE
 from moodwatch.models.bundles import Provenance, claim_folder
@@ -24,7 +26,7 @@ from moodwatch.models.splits import SHARES
 
 def reproduce(plan: Plan, out: Path, on_progress: StageProgress) -> tuple[Findings, list[Claim]]:
     claim_folder(out / "bundle", RecurrenceManifest)
-    return write_up(plan, run_trials(plan, core_count(), on_progress), out)
+    return write_up(plan, run_trials(plan, cpu_count(), on_progress), out)
 
 
 def run_trials(plan: Plan, processes: int, on_progress: StageProgress = unheard) -> Outcomes:
