@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import islice
 from operator import attrgetter
 
+from more_itertools import chunked
 from sqlalchemy import Engine
 
 from moodwatch.errors import InputError
@@ -97,8 +97,7 @@ async def publish_on_virtual_clock(study: Study, spool: Spool, settings: Setting
     lanes = await check_topics(settings)
     until_us = max(study_end_us(study, spool.last_us, settings.rules.schedule), spool.last_us + DEADLINE_US)
     async with Publisher(settings) as publisher:
-        events = spool.events()
-        while batch := list(islice(events, _EVENTS_PER_BATCH)):
+        for batch in chunked(spool.events(), _EVENTS_PER_BATCH):
             await asyncio.gather(
                 *[
                     await publisher.enqueue(input_topic_of(k.event), k.event, known_at_us=k.known_at_us)

@@ -7,7 +7,12 @@ from tests.timelines import at, score
 
 def alerts_of(scores):
     state = PolicyState()
-    return [alert for one in scores for alert in weigh_score(state, one).raised]
+    changed = ((one.time, alert) for one in scores for alert in weigh_score(state, one).alerts.values())
+    return [
+        alert
+        for time, alert in changed
+        if time in (alert.time, alert.live_since) and alert.status != "resolved"
+    ]
 
 
 def onset_days(risks, **fields):

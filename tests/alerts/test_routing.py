@@ -32,7 +32,7 @@ def moment_us(text):
 
 
 def pages_from(start, team=TEAM, routes=ROUTES, risk=0.6, **fields):
-    [alert] = weigh_score(PolicyState(), score(0, risk, live=True, **fields)).raised
+    [alert] = weigh_score(PolicyState(), score(0, risk, live=True, **fields)).alerts.values()
     now_us, queued, paged = moment_us(start), {}, []
     addressees = {route.name: route.addressee for route in routes}
     while now_us is not None:

@@ -4,12 +4,12 @@ import asyncio
 import time
 from contextlib import suppress
 from functools import cache, partial
-from itertools import islice
 from typing import Any
 
 import httpx
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from more_itertools import chunked
 from sqlalchemy import Engine
 
 from moodwatch.events.base import is_name
@@ -76,8 +76,8 @@ async def _carry_batch(
         return
     await patiently(partial(registry.learn, [part or b"" for r in records for part in (r.key, r.value)]))
     translation, unreadable = await asyncio.to_thread(_translate, records, radar, registry)
-    events = translation.events()
-    while batch := await asyncio.to_thread(lambda: list(islice(events, _EVENTS_PER_SEND))):
+    batches = chunked(translation.events(), _EVENTS_PER_SEND)
+    while batch := await asyncio.to_thread(next, batches, None):
         await patiently(partial(inlet, batch))
     if unreadable:
         await patiently(partial(asyncio.to_thread, _set_aside, store, unreadable))

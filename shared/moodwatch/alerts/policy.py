@@ -112,7 +112,6 @@ def _keep_current(queue: Queue, score: Score, changes: Changes) -> None:
     if score.live and not alert.live:
         # It was raised on history, so nobody has heard of it, and it still holds.
         changes.amend(queue, live=True, live_since=score.time)
-        changes.raised.append(queue.alert)
 
 
 def _consider(
@@ -137,7 +136,6 @@ def _consider(
         return
     if queue and queue.alert.status != "resolved":
         changes.move(queue, Step(status="resolved", time=score.time, cause="superseded"))
-        changes.raised[:] = [alert for alert in changes.raised if alert.alert_id != queue.alert.alert_id]
     changes.open(state, _new_alert(state, score, kind, gaps))
 
 
@@ -179,7 +177,6 @@ def _reopen(queue: Queue, score: Score, cause: Reopening, changes: Changes) -> N
     queue.ruled_until_us = 0
     if is_first_heard:
         changes.amend(queue, live_since=score.time)
-        changes.raised.append(queue.alert)
 
 
 def _new_alert(state: PolicyState, score: Score, kind: AlertKind, gaps: tuple[Gap, ...]) -> Alert:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
 from moodwatch.events import Alert, AlertKind, Direction, Step
 from moodwatch.events.results import FaultCause
@@ -30,13 +30,6 @@ class Queue(BaseModel):
     # Until then a clinician's word stands: an open alert stays open, and a resolved one is not repeated.
     ruled_until_us: int = 0
     reported_us: int | None = None  # when its fault was last reported, unless that has passed
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_before_the_lifecycle(cls, stored: Any) -> Any:
-        if isinstance(stored, dict) and stored.get("is_open") is False:
-            return {"alert": stored["alert"] | {"status": "resolved"}}
-        return stored
 
 
 class PolicyState(BaseModel):
@@ -70,13 +63,11 @@ class PolicyState(BaseModel):
 @dataclass(slots=True)
 class Changes:
     alerts: dict[str, Alert] = field(default_factory=dict)  # by id, each as it now stands
-    raised: list[Alert] = field(default_factory=list)  # new, or live for the first time
     suppressed: list[Suppression] = field(default_factory=list)
 
     def open(self, state: PolicyState, alert: Alert) -> Queue:
         queue = state.queues[queue_of(alert)] = Queue(alert=alert)
         self.alerts[alert.alert_id] = alert
-        self.raised.append(alert)
         return queue
 
     def amend(self, queue: Queue, **fields: Any) -> None:

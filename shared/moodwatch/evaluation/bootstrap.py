@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from more_itertools import sliced
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -70,8 +71,7 @@ class Bootstrap:
     def _figures(self, metric: Metric) -> Float64s:
         by_patient = (self._rows_of @ metric.parts).T
         step = max(_SUMS_AT_ONCE // max(*by_patient.shape, 1), 1)
-        batches = (self._draws[first : first + step] for first in range(0, len(self._draws), step))
-        sums = (own for draws in batches for own in (by_patient @ draws.T).T.copy())
+        sums = (own for draws in sliced(self._draws, step) for own in (by_patient @ draws.T).T.copy())
         with np.errstate(invalid="ignore", divide="ignore"):
             return np.fromiter(map(metric.from_sums, sums), np.float64)
 

@@ -4,9 +4,9 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
+from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError, require_extra
 from moodwatch.omop.cdm import Cdm
 from moodwatch.omop.conditions import Conditions
@@ -63,10 +63,9 @@ def import_omop(
     cdm.ledger.absent_tables = [table for table in _TABLES if table not in source.tables]
     cdm.ledger.has_extraction_day = bool(cdm.extraction_days_us)
     # As it grows, SQLite spills the scratch tables to a private file that nothing outlives.
-    with TemporaryDirectory(prefix=".", dir=out) as folder, closing(sqlite3.connect("")) as scratch:
-        _write_study(cdm, StudyWriter(Path(folder), cdm.ledger, zone is not None), scratch, all_visits)
-        for entry in list(Path(folder).iterdir()):
-            entry.rename(out / entry.name)
+    with written_whole(out) as folder, closing(sqlite3.connect("")) as scratch:
+        folder.mkdir()
+        _write_study(cdm, StudyWriter(folder, cdm.ledger, zone is not None), scratch, all_visits)
     return cdm.ledger
 
 

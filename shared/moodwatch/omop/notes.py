@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from more_itertools import sliced
+
 from moodwatch.events.records import MAX_NOTE_CHARACTERS
 from moodwatch.omop.cdm import NO_DATE, Cdm
 from moodwatch.omop.ledger import Remark
@@ -24,6 +26,5 @@ def read_notes(cdm: Cdm) -> Iterator[tuple[str, int, str, int]]:
         ):
             text = redact(text.replace("\0", " ").replace("\r\n", "\n").replace("\r", "\n"))
             cdm.ledger.note(long_note, {"": int(len(text) > _PART_CHARACTERS)})
-            for first in range(0, len(text), _PART_CHARACTERS):
-                if part := text[first : first + _PART_CHARACTERS].strip():
-                    yield person, time_us, part, known_us
+            for part in filter(None, map(str.strip, sliced(text, _PART_CHARACTERS))):
+                yield person, time_us, part, known_us

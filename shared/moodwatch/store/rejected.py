@@ -5,6 +5,7 @@ from functools import partial
 from hashlib import sha256
 
 import msgpack
+from more_itertools import chunked
 from sqlalchemy import Connection, delete, select, union
 
 from moodwatch.errors import MoodwatchError
@@ -57,9 +58,8 @@ def names_by_rejection(db: Connection, skipped: Collection[str] = ()) -> Iterato
 
 def known_among(db: Connection, names: Collection[str]) -> set[str]:
     """Those under which something has been taken in."""
-    ids, known = list(names), set[str]()
-    for first in range(0, len(ids), _IDS_PER_QUERY):
-        some = ids[first : first + _IDS_PER_QUERY]
+    known = set[str]()
+    for some in chunked(names, _IDS_PER_QUERY):
         queries = (select(t.c.patient_id).where(t.c.patient_id.in_(some)) for t in (first_inputs, records))
         known.update(db.scalars(union(*queries)))
     return known

@@ -36,6 +36,7 @@ def upgrade() -> None:
     key = {"patient_id": Text, "time_us": BigInteger, "withdrawn_us": BigInteger}
     create_table("withdrawn_scores", key, {"body": JSON})
     _mend_records(op.get_bind())
+    _give_queues_a_status(op.get_bind())
     _give_late_scores_their_own_queue(op.get_bind())
 
 
@@ -71,6 +72,20 @@ def _set_aside(db: Connection, row: Row[Any], reason: str) -> None:
         keep, {**row._asdict(), "id": rejection_id, "topic": topic, "reason": reason, "payload": payload}
     )
     db.execute(text(f"DELETE FROM records WHERE {_IS_ROW}"), row._asdict())
+
+
+def _give_queues_a_status(db: Connection) -> None:
+    """A state that has not been written since revision 4 marks an alert as open beside it, and not in it."""
+    old = "stage = 'alerting' AND CAST(body AS text) LIKE '%is_open%'"
+    for row in db.execute(text(f"SELECT patient_id, CAST(body AS text) FROM stage_states WHERE {old}")).all():
+        state = json.loads(row[1])
+        for queue in state["queues"].values():
+            if not queue.pop("is_open", True):
+                queue["alert"]["status"] = "resolved"
+        db.execute(
+            text("UPDATE stage_states SET body = :body WHERE stage = 'alerting' AND patient_id = :id"),
+            {"body": json.dumps(state), "id": row.patient_id},
+        )
 
 
 def _give_late_scores_their_own_queue(db: Connection) -> None:
