@@ -13,11 +13,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from support.real_data import transcriptions
 
-from moodwatch.models.bdbert.adapt import adapt
-from moodwatch.models.bdbert.corpus import Corpus
-from moodwatch.models.bdbert.labels import LabelledNote
-from moodwatch.models.bdbert.presets import PRESETS
-from moodwatch.privacy.redaction import redact
+from moodwatch.experiments.bdbert import PRESETS, adapt
+from moodwatch.experiments.bdbert.corpus import Corpus
+from moodwatch.experiments.bdbert.labels import LabelledNote
+from moodwatch.privacy import redact
 
 BASE = "google/bert_uncased_L-2_H-128_A-2"
 OTHER_NOTES = 300

@@ -17,9 +17,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import moodwatch
-from moodwatch.readers.source import Recording
-from moodwatch.signals.output import write_tables
-from moodwatch.signals.tables import clean_in_pieces
+from moodwatch.io import Recording
+from moodwatch.pipeline.cleaned import write_tables
+from moodwatch.signals import clean_in_pieces
 from moodwatch.times import EPOCH_S
 
 SESSION = "e4/stress_predict/Raw_data/S02"

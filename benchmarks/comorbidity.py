@@ -16,17 +16,21 @@ from scipy import sparse
 from support.diabetes130 import write_diabetes_study
 
 import moodwatch
-from moodwatch.models.comorbidity.cohort import read_cohort
-from moodwatch.models.comorbidity.communities import louvain, modularity
-from moodwatch.models.comorbidity.features import GROUP_OF_FEATURE
-from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
-from moodwatch.models.comorbidity.graph import build_graph
-from moodwatch.models.comorbidity.network import find_network, write_network
-from moodwatch.models.comorbidity.passes import pass_logits
-from moodwatch.models.comorbidity.pieces import Pieces
+from moodwatch.experiments.comorbidity import find_network, write_network
+from moodwatch.experiments.comorbidity.communities import louvain, modularity
+from moodwatch.experiments.comorbidity.features import GROUP_OF_FEATURE
+from moodwatch.experiments.comorbidity.graph import build_graph
+from moodwatch.models.comorbidity import (
+    Pieces,
+    PsychoGraphNet,
+    Selection,
+    Sets,
+    Thresholds,
+    pass_logits,
+    read_cohort,
+)
 from moodwatch.models.comorbidity.presets import Architecture
-from moodwatch.models.comorbidity.settings import Selection, Thresholds
-from moodwatch.simulation.study import Recipe, write_study
+from moodwatch.simulation import Recipe, write_study
 
 SCORED_ADMISSIONS = 8000  # the plain loop would take many minutes on all; the gain grows with the number
 SIMULATED_PATIENTS = 1000

@@ -10,10 +10,11 @@ import time
 import torch
 from support.plain_bdnet import plain_logits
 
-from moodwatch.models.bdnet.ensemble import Ensemble, Members
+from moodwatch.models import mixed_precision
+from moodwatch.models.bdnet import PRESETS, Members, student_of
+from moodwatch.models.bdnet.ensemble import Ensemble
 from moodwatch.models.bdnet.network import Batch
-from moodwatch.models.bdnet.presets import PRESETS, InputSizes, student_of
-from moodwatch.models.training import mixed_precision
+from moodwatch.models.bdnet.presets import InputSizes
 
 PAPER = PRESETS["paper"]
 SIZES = InputSizes(

@@ -20,16 +20,13 @@ from aiokafka import AIOKafkaProducer
 from support.installation import LocalKafka, LocalTimescale, System, outcome, without_paging
 from support.traffic import Traffic
 
-from moodwatch.events import Alert, Chunk, Input, Known
-from moodwatch.events.wire import decode
-from moodwatch.features.history import History
-from moodwatch.models.detector import Detector
-from moodwatch.simulation.cohort import simulate_patient
-from moodwatch.store.chunks import read_chunks
-from moodwatch.store.database import open_embedded
-from moodwatch.store.health import read_health
-from moodwatch.store.records import read_records
-from moodwatch.store.rejected import list_rejections, read_payload
+from moodwatch.events import INPUT_TOPICS, Alert, Chunk, Input, Known, decode
+from moodwatch.features import History
+from moodwatch.models import Detector
+from moodwatch.pipeline import Rules, history_events, take_in
+from moodwatch.simulation import simulate_patient
+from moodwatch.store import open_embedded, read_health
+from moodwatch.store.data import list_rejections, read_chunks, read_payload, read_records
 from moodwatch.times import (
     EPOCH_US,
     MAX_TIME_US,
@@ -40,10 +37,6 @@ from moodwatch.times import (
     wall_clock_us,
 )
 from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.replay import history_events
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.intake import take_in
-from moodwatch_streams.topics import INPUT_TOPICS
 
 WORKER_ROLES = ("cleaner", "recorder", "scorer", "alerter")
 HISTORY_WEEKS = 10

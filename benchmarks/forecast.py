@@ -12,21 +12,19 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import moodwatch
-from moodwatch.evaluation import metrics
-from moodwatch.evaluation.bootstrap import Bootstrap, Metric
-from moodwatch.evaluation.pages import as_json
-from moodwatch.models.bdnet.baselines import SUMMARIES, Booster
-from moodwatch.models.bdnet.dataset import count_onsets
-from moodwatch.models.bdnet.fitting import calibrate, fit_members
-from moodwatch.models.bdnet.held_out import true_risks
-from moodwatch.models.bdnet.job import Job
-from moodwatch.models.bdnet.labels import NO_ONSET
-from moodwatch.models.bdnet.presets import PRESETS
-from moodwatch.models.bdnet.priors import natural_weights
-from moodwatch.models.progress import unheard
-from moodwatch.simulation.study import Recipe, write_study
-from moodwatch.simulation.truth import read_true_risk
-from moodwatch_streams.history import study_history
+from moodwatch.experiments.bdnet import Job
+from moodwatch.experiments.bdnet.baselines import SUMMARIES, Booster
+from moodwatch.experiments.bdnet.dataset import count_onsets
+from moodwatch.experiments.bdnet.fitting import calibrate, fit_members, member_logits
+from moodwatch.experiments.bdnet.held_out import true_risks
+from moodwatch.experiments.bdnet.labels import NO_ONSET
+from moodwatch.experiments.bdnet.priors import natural_weights
+from moodwatch.experiments.progress import unheard
+from moodwatch.features import study_history
+from moodwatch.metrics import Bootstrap, Metric, statistics as metrics
+from moodwatch.models.bdnet import PRESETS
+from moodwatch.reports import as_json
+from moodwatch.simulation import Recipe, read_true_risk, write_study
 
 TRAINING, VALIDATION = 140, 30
 PRESET = PRESETS["compact"]
@@ -43,8 +41,8 @@ def measure(folder, tested, seed, null):
     data = job.dataset(built_as, folder / "weeks").split_as(splits)
     model, _ = fit_members(data, PRESET, job.unseen_inputs(data), 0, folder / "members", unheard)
     validation, test = data.rows("validation"), data.rows("test")
-    scaling, _ = calibrate(data.days[validation], model.logits(data, validation, unheard), PRESET)
-    forecast, days = model.logits(data, test, unheard).forecast(scaling), data.days[test]
+    scaling, _ = calibrate(data.days[validation], member_logits(model, data, validation, unheard), PRESET)
+    forecast, days = member_logits(model, data, test, unheard).forecast(scaling), data.days[test]
     risks = {
         "BD-Net": forecast.risk,
         **{

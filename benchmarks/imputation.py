@@ -14,8 +14,7 @@ from support.depresjon import ZONE, people
 
 from moodwatch.arrays import Float32s, Float64s, Int64s
 from moodwatch.epochs import Epochs
-from moodwatch.features.clock import EPOCHS_PER_DAY, EPOCHS_PER_HOUR, local_clock_us
-from moodwatch.features.imputation import impute
+from moodwatch.features import EPOCHS_PER_DAY, EPOCHS_PER_HOUR, impute, local_clock_us
 from moodwatch.times import EPOCH_US
 
 WEEK_EPOCHS = 7 * EPOCHS_PER_DAY

@@ -20,15 +20,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from support.installation import LocalKafka, LocalTimescale, Receiver, Site, System, timelines
 
-from moodwatch.features.week import Week
-from moodwatch.models.scorer import Prediction, Scorer, ScorerInfo
-from moodwatch.store.database import open_embedded, reading
-from moodwatch.store.deliveries import channel_health
-from moodwatch.store.pseudonyms import pseudonyms_of
+from moodwatch.features import Week
+from moodwatch.models import Prediction, Scorer, ScorerInfo
+from moodwatch.pipeline import Rules, take_in
+from moodwatch.store import open_embedded, reading
+from moodwatch.store.care import channel_health, pseudonyms_of
 from moodwatch_streams.client import Publisher
 from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.intake import take_in
 
 TARGET_S = 2.0
 HISTORY_DAYS = 12

@@ -13,14 +13,11 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 from moodwatch.arrays import Float64s
-from moodwatch.models.recurrence.generator import draw_cohort
-from moodwatch.models.recurrence.graphs import Graphs
-from moodwatch.models.recurrence.live import load_estimator
-from moodwatch.models.recurrence.networks import Batch, Ensemble
-from moodwatch.models.recurrence.settings import PAPER_SETTING, Effort
-from moodwatch.models.recurrence.study import predict_study
-from moodwatch.models.recurrence.train import train
-from moodwatch.readers.study import read_study
+from moodwatch.experiments.recurrence.generator import draw_cohort
+from moodwatch.experiments.recurrence.train import train
+from moodwatch.io import read_study
+from moodwatch.models.recurrence import PAPER_SETTING, Effort, Ensemble, Graphs, load_estimator, predict_study
+from moodwatch.models.recurrence.networks import Batch
 
 PATIENTS = 2847
 RUNS = 3

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from support.real_data import real_data, transcriptions
 
+from moodwatch.privacy import redact
 from moodwatch.privacy.lexicon import lexicon
-from moodwatch.privacy.redaction import redact
 from moodwatch.privacy.spans import MARK, Span, marked
 
 # Each is repeated up to a note's limit, to show that no shape of text is slow.

@@ -14,13 +14,13 @@ from support.sweep.timing import time_command
 from threadpoolctl import threadpool_limits
 
 import moodwatch
-from moodwatch.models.detector import Detector
-from moodwatch.readers.recordings import find_recordings
-from moodwatch.simulation.study import Recipe, write_study
+from moodwatch.features import study_history
+from moodwatch.io.recordings import find_recordings
+from moodwatch.models import Detector
+from moodwatch.pipeline import Rules, last_monitored_us
+from moodwatch.pipeline.history import replay_patient
+from moodwatch.simulation import Recipe, write_study
 from moodwatch_services.demo import BUNDLE
-from moodwatch_streams.history import study_history
-from moodwatch_streams.replay import last_monitored_us, replay_patient
-from moodwatch_streams.rules import Rules
 
 FEW = 4 * cpu_count()  # enough to start every worker, so that both sizes run as many processes
 WEEKS, ENSEMBLE_PATIENTS, RAW_DAYS = 26, 10, 4

@@ -12,8 +12,8 @@ import pandas as pd
 from support.depresjon import ZONE, people
 
 from moodwatch.epochs import Epochs
-from moodwatch.features.clock import EPOCHS_PER_HOUR
-from moodwatch.features.days import DAY_MEASURES, daily_table, day_span_us, measure_day
+from moodwatch.features import EPOCHS_PER_HOUR, daily_table, day_span_us
+from moodwatch.features.days import DAY_MEASURES, measure_day
 from moodwatch.features.sleep import FULL_NIGHT_HOURS
 from moodwatch.times import local_time_us
 

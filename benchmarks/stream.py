@@ -23,9 +23,9 @@ from fastavro import schemaless_reader
 from support.installation import LocalKafka, LocalTimescale, System, radar
 from support.wristbands import CHUNK_US, Wristbands, patient_of
 
-from moodwatch.events.wire import decode
-from moodwatch.signals.cleaner import MARGIN_US
-from moodwatch.store.progress import processed_through_us
+from moodwatch.events import decode
+from moodwatch.recording import MARGIN_US
+from moodwatch.store.data import processed_through_us
 from moodwatch.times import DAY_US, EPOCH_US, SECOND_US, ceil_to, floor_to, wall_clock_us
 
 COHORT = 2847

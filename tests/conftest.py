@@ -7,8 +7,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from moodwatch.store import open_postgres
+from tests.bench import Bench
 from tests.servers import choice as servers
 from tests.servers.processes import UnavailableError
+from tests.servers.system import System
+from tests.servers.timescale import new_database
 
 NO_REAL_DATA = "MOODWATCH_TEST_DATA does not name a folder of real recordings"
 
@@ -83,3 +87,24 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"a skip fails in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path / "data")
+
+
+@pytest.fixture(params=["sqlite", "timescale"])
+def any_bench(request, tmp_path):
+    """On each kind of store."""
+    if request.param == "sqlite":
+        yield Bench(tmp_path / "data")
+    else:
+        yield Bench(store := open_postgres(new_database(request.getfixturevalue("timescale"))))
+        store.dispose()
+
+
+@pytest.fixture
+def system(kafka, timescale):
+    with System.deployed(kafka, timescale) as deployed:
+        yield deployed

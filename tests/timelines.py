@@ -7,13 +7,11 @@ import numpy as np
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Episode, Known, Profile, Score, SelfReport
-from moodwatch.features.chart import Chart
-from moodwatch.features.history import History
+from moodwatch.features import Chart, History
+from moodwatch.io import cut_chunks
 from moodwatch.recording import Signal
-from moodwatch.store.epochs import read_epochs
-from moodwatch.store.results import read_alerts, read_scores
+from moodwatch.store.data import read_alerts, read_epochs, read_scores
 from moodwatch.times import MAX_TIME_US, SECOND_US, to_us
-from moodwatch_streams.chunking import cut_chunks
 
 DAY_ZERO = datetime(2025, 3, 3, tzinfo=UTC)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from moodwatch.epochs import Epochs
-from moodwatch.validation.depresjon import ZONE, read_people
+from moodwatch.experiments.validation.depresjon import ZONE, read_people
 
 __all__ = ["ZONE", "people"]
 

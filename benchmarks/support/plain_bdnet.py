@@ -3,9 +3,10 @@
 import torch
 from torch.nn import functional as F
 
+from moodwatch.models import mixed_precision
+from moodwatch.models.bdnet import Logits
 from moodwatch.models.bdnet.layers import join_heads, masked_mean, split_heads
-from moodwatch.models.bdnet.network import Logits, encode_weeks
-from moodwatch.models.training import mixed_precision
+from moodwatch.models.bdnet.network import encode_weeks
 
 
 def plain_tcan(tcan, signals, observed, clock):

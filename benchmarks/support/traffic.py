@@ -9,8 +9,7 @@ from typing import Self
 import httpx
 import msgpack
 
-from moodwatch.events import SelfReport
-from moodwatch.events.wire import encode
+from moodwatch.events import SelfReport, encode
 from moodwatch.times import MINUTE_US, floor_to, from_us, wall_clock_us
 from support.installation import System
 from support.wristbands import CHUNK_US, Wristbands, patient_of

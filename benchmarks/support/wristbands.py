@@ -6,10 +6,10 @@ from pathlib import Path
 import msgpack
 
 import moodwatch
+from moodwatch.io import cut_chunks
 from moodwatch.recording import Signal
-from moodwatch.simulation.cohort import simulate_patient
+from moodwatch.simulation import simulate_patient
 from moodwatch.times import HOUR_US, SECOND_US
-from moodwatch_streams.chunking import cut_chunks
 
 CHUNK_US = 10 * SECOND_US
 

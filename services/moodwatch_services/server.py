@@ -16,18 +16,20 @@ from sqlalchemy import Engine
 from starlette.types import ASGIApp
 
 from moodwatch.errors import MoodwatchError, require_extra
+from moodwatch.models import open_model
+from moodwatch.pipeline import TICK_S
 from moodwatch_services.listening import by_path, listen, serve_http
 from moodwatch_services.settings import ServerSettings
 from moodwatch_streams.broker_clock import BrokerClock
 from moodwatch_streams.metrics import StoreCollector
-from moodwatch_streams.resources import open_model, open_store
+from moodwatch_streams.resources import open_store
 from moodwatch_streams.settings import Settings, load_settings
 from moodwatch_streams.timekeeping import Timekeeper
-from moodwatch_streams.topics import TICK_S, TOPICS_OF_ROLE
+from moodwatch_streams.topics import TOPICS_OF_ROLE
 from moodwatch_streams.watchdog import Probe, Watchdog
 
 if TYPE_CHECKING:
-    from moodwatch.models.scorer import Scorer
+    from moodwatch.models import Scorer
     from moodwatch_streams.embedded import EmbeddedRunner
     from moodwatch_streams.inlet import Inlet
 
@@ -56,12 +58,11 @@ async def run_roles(settings: ServerSettings, roles: Collection[str]) -> None:
                 jobs.append(partial(serve_http, settings, _http_app(settings, roles, store, inlet), listener))
             if "radar" in roles:
                 require_extra("deployed")
-                from moodwatch_services.radar.bridge import run_bridge
-                from moodwatch_services.radar.settings import RadarSettings
+                from moodwatch_services.connectors.radar import RadarSettings, run_bridge
 
                 jobs.append(partial(run_bridge, load_settings(RadarSettings), store, inlet))
         if "pager" in roles:
-            from moodwatch_services.pager.service import run_pager
+            from moodwatch_services.pager import run_pager
 
             jobs.append(partial(run_pager, settings, store))
         jobs += _worker_jobs(settings, store, [role for role in TOPICS_OF_ROLE if role in roles], probes)
@@ -110,8 +111,8 @@ def _worker_jobs(
     """The embedded runner does the work of all four roles, whichever is named. Adds to `probes`."""
     if not roles:
         return
+    from moodwatch.pipeline import ModelWatch, follow_setting
     from moodwatch_streams.estimating import run_estimators
-    from moodwatch_streams.switching import ModelWatch, follow_setting
 
     is_scoring = "scorer" in roles or not settings.is_deployed
     model = open_model(settings.model if is_scoring else None)
@@ -123,7 +124,7 @@ def _worker_jobs(
         yield model_watch.run
         yield partial(run_estimators, settings, store)
     if settings.is_deployed:
-        from moodwatch_streams.deployed.worker import run_workers
+        from moodwatch_streams.deployed import run_workers
 
         probes.append((broker_clock := BrokerClock()).faults)
         yield partial(run_workers, settings, store, model, roles, broker_clock)
@@ -136,17 +137,14 @@ def _worker_jobs(
 def _http_app(settings: ServerSettings, roles: Collection[str], store: Engine, inlet: "Inlet") -> ASGIApp:
     apps: dict[str, ASGIApp] = {}
     if "gateway" in roles:
-        from moodwatch_services.gateway.app import create_app
-        from moodwatch_services.gateway.reception import Reception
-        from moodwatch_services.pager.answers import create_answers_app
+        from moodwatch_services.gateway import Reception, create_app
+        from moodwatch_services.pager import create_answers_app
 
         apps["/v1/pagerduty/"] = create_answers_app(store)
         gateway = create_app(Reception(store, inlet, settings.rules), settings.requests_per_s)
         apps |= dict.fromkeys(("/v1/", "/healthz", "/openapi.json"), gateway)
     if "console" in roles:
-        from moodwatch_services.console.access_store import open_access_store
-        from moodwatch_services.console.app import create_console
-        from moodwatch_services.console.site import Site
+        from moodwatch_services.console import Site, create_console, open_access_store
 
         # Connections of its own, so that writers who wait for the store cannot use them all up.
         own = open_store(settings)

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, FilePath, model_validator
 
-from moodwatch_services.pager.settings import PagerSettings
+from moodwatch_services.pager import PagerSettings
 from moodwatch_streams.settings import FromEnvironment
 
 Port = Annotated[int, Field(ge=1, le=65535)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,3 +61,9 @@ class Epochs:
         rows = slice(*np.searchsorted(self.start_us, [start_us, end_us]))
         grid.values[(self.start_us[rows] - start_us) // EPOCH_US] = self.values[rows]
         return grid
+
+
+class DueEpoch(NamedTuple):
+    patient_id: str
+    start_us: int
+    due_us: int

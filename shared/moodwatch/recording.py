@@ -1,5 +1,6 @@
 """Raw samples as readers, gateways and the simulator hand them to the cleaner."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import Literal
@@ -11,10 +12,15 @@ from moodwatch.times import SECOND_US
 # counts: an actigraph's activity counts per minute.
 Channel = Literal["acc", "bvp", "eda", "temp", "counts"]
 DeviceModel = Literal["e4", "embraceplus", "actigraph", "other"]
+MARGIN_US = 60 * SECOND_US  # of a wristband's samples on either side, on which an epoch depends
 
 
 def axis_count(channel: Channel) -> int:
     return 3 if channel == "acc" else 1
+
+
+def margin_us(channels: Iterable[Channel]) -> int:
+    return 0 if all(channel == "counts" for channel in channels) else MARGIN_US
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Topics, stages and the runners that drive them."""
+"""Transport: the topics, the Kafka client, and the two runners that drive the pipeline."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from moodwatch.alerts.faults import Fault
+from moodwatch.alerts import Fault
 from moodwatch.events import SYSTEM
 from moodwatch.steady_clock import LARGE_STEP_US
 from moodwatch.times import in_words, wall_clock_us

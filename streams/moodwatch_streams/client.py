@@ -10,11 +10,10 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import Input, Note, Tick
-from moodwatch.events.wire import Message, encode
-from moodwatch.privacy.events import deidentified
+from moodwatch.events import Input, Message, Note, Tick, Topic, encode, input_topic_of
+from moodwatch.privacy import deidentified
 from moodwatch_streams.settings import KafkaSettings
-from moodwatch_streams.topics import KNOWN_AT_HEADER, Topic, input_topic_of
+from moodwatch_streams.topics import KNOWN_AT_HEADER
 
 _REQUEST_TIMEOUT_MS = 15_000
 

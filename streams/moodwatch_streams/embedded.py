@@ -6,19 +6,22 @@ from contextlib import contextmanager
 from sqlalchemy import Connection, Engine
 
 from moodwatch.events import Input, Rejection
-from moodwatch.models.scorer import Scorer
-from moodwatch.store.agenda import patients_to_wake
-from moodwatch.store.database import reading
-from moodwatch.store.marks import move_mark
-from moodwatch.store.outbox import Output
+from moodwatch.models import Scorer
+from moodwatch.pipeline import (
+    Rules,
+    SampleExpiry,
+    close_epochs,
+    closed_through_us,
+    draft_scores,
+    issue_scores,
+    raise_alerts_in_isolation,
+    take_in_now,
+    undo_false_jump,
+)
+from moodwatch.store import reading
+from moodwatch.store.data import Output, drop_unclaimed, move_mark, patients_to_wake
 from moodwatch.times import wall_clock_us
 from moodwatch_streams.metrics import count_work
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import raise_alerts_in_isolation
-from moodwatch_streams.stages.cleaning import SampleExpiry, close_epochs, closed_through_us
-from moodwatch_streams.stages.intake import take_in_now
-from moodwatch_streams.stages.rewinding import undo_false_jump
-from moodwatch_streams.stages.scoring import draft_scores, issue_scores
 
 # Each step holds the file's only write lock, so it is kept short, and the model runs between steps.
 _EPOCHS_PER_STEP = 150
@@ -40,6 +43,7 @@ class EmbeddedRunner:
         """Do all the work that has fallen due."""
         with self._store.begin() as db:
             undo_false_jump(db, self._clock_us())
+            drop_unclaimed(db)
             through_us = move_mark(db, self._clock_us())
         outputs = [*self._close_epochs(through_us), *self._score(through_us, model)]
         if self._expiry.is_due(through_us):

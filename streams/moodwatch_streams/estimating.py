@@ -8,13 +8,12 @@ from pathlib import Path
 from sqlalchemy import Engine, func, select
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.models.estimator import Estimator
-from moodwatch.store.database import reading
-from moodwatch.store.estimates import Kind
+from moodwatch.models import Estimator
+from moodwatch.pipeline import TICK_S, make_next_estimate, schedule_renewals
+from moodwatch.store import reading
+from moodwatch.store.data import Kind
 from moodwatch.store.schema.pipeline import progress
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.stages.estimates import make_next_estimate, schedule_renewals
-from moodwatch_streams.topics import TICK_S
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,10 @@ from sqlalchemy.exc import DBAPIError
 
 from moodwatch.errors import MoodwatchError, require_extra
 from moodwatch.events import Input, Note
-from moodwatch.privacy.events import deidentified
+from moodwatch.pipeline import Rules, take_in_now
+from moodwatch.privacy import deidentified
 from moodwatch_streams.resources import open_store
-from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.stages.intake import take_in_now
 
 # Returns only once the events are durable, or else raises InletDownError.
 Inlet = Callable[[Sequence[Input]], Awaitable[None]]
@@ -37,7 +36,7 @@ async def open_inlet(settings: Settings) -> AsyncIterator[Inlet]:
     from aiokafka.errors import KafkaError
 
     from moodwatch_streams.client import Publisher
-    from moodwatch_streams.deployed.admin import check_topics
+    from moodwatch_streams.deployed import check_topics
 
     await check_topics(settings)
     async with Publisher(settings) as publisher:

@@ -8,22 +8,18 @@ from prometheus_client.registry import Collector
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
-from moodwatch.events import Alert, EpochBlock, Rejection, Score
-from moodwatch.store.database import reading
-from moodwatch.store.deliveries import ChannelHealth, channel_health
-from moodwatch.store.health import count_open_failures, read_health
-from moodwatch.store.outbox import Output
-from moodwatch.store.pagings import unreached_alerts, unrouted_alerts
+from moodwatch.events import INPUT_TOPICS, Alert, EpochBlock, Rejection, Score
+from moodwatch.pipeline import Rules
+from moodwatch.store import count_open_failures, read_health, reading
+from moodwatch.store.care import ChannelHealth, channel_health, unreached_alerts, unrouted_alerts
+from moodwatch.store.data import Output
 from moodwatch.times import SECOND_US, wall_clock_us
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.topics import INPUT_TOPICS
 
 RECORDS = Counter("moodwatch_records", "Records read from Kafka.", ["topic"])
 REJECTIONS = Counter("moodwatch_rejections", "Records set aside.")
 LOST_RECORDS = Counter(
     "moodwatch_lost_records", "Records that Kafka dropped before they were read.", ["topic"]
 )
-FAILURES = Counter("moodwatch_failures", "Failures of a stage on one patient's data.", ["stage"])
 SCORES = Counter("moodwatch_scores", "Scores issued.", ["status"])
 ALERTS = Counter("moodwatch_alerts", "Alerts raised or revised.", ["kind"])
 EPOCH_LATENCY = Histogram(

@@ -13,10 +13,9 @@ from typing import Any
 from sqlalchemy import Connection, Engine, select
 
 from moodwatch.errors import require_extra
-from moodwatch.events import Enrollment, Known, Profile, Record
-from moodwatch.events.wire import UnreadableMessageError, decode
-from moodwatch.store.database import reading
-from moodwatch.store.records import read_records
+from moodwatch.events import Enrollment, Known, Profile, Record, UnreadableMessageError, decode
+from moodwatch.store import reading
+from moodwatch.store.data import read_records
 from moodwatch.store.schema.pipeline import progress
 from moodwatch.times import MAX_TIME_US, SECOND_US
 from moodwatch_streams.settings import Settings
@@ -98,7 +97,7 @@ async def _read_unrecorded(
     from aiokafka.errors import KafkaError
 
     from moodwatch_streams.client import broker_error, connection_options
-    from moodwatch_streams.deployed.admin import check_topics
+    from moodwatch_streams.deployed import check_topics
 
     topic = f"{settings.kafka_topic_prefix}clinical"
     partitions = [TopicPartition(topic, lane) for lane in range(await check_topics(settings))]

@@ -10,21 +10,18 @@ from more_itertools import chunked
 from sqlalchemy import Engine
 
 from moodwatch.errors import InputError
-from moodwatch.events import Chunk, DailySummary, Input, Known, Profile, Tick
-from moodwatch.models.scorer import Scorer
-from moodwatch.readers.study import Study
-from moodwatch.store.database import reading
+from moodwatch.events import INPUT_TOPICS, Chunk, DailySummary, Input, Known, Profile, Tick, input_topic_of
+from moodwatch.features import study_history
+from moodwatch.io import Study
+from moodwatch.models import Scorer
+from moodwatch.pipeline import Rules, import_history, last_monitored_us, refusal, study_end_us
+from moodwatch.signals import DEADLINE_US
+from moodwatch.store import reading
 from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, SECOND_US, floor_to, wall_clock_us
-from moodwatch_streams.history import study_history
 from moodwatch_streams.inlet import open_inlet
 from moodwatch_streams.profiles import HeldProfiles, imported_profiles, updated_profile
-from moodwatch_streams.replay import import_history, last_monitored_us, study_end_us
-from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.spool import Spool
-from moodwatch_streams.stages.cleaning import DEADLINE_US
-from moodwatch_streams.stages.intake import refusal
-from moodwatch_streams.topics import INPUT_TOPICS, input_topic_of
 
 _EVENTS_PER_BATCH = 100
 OnSent = Callable[[int], None]
@@ -92,7 +89,7 @@ async def publish_live(
 async def publish_on_virtual_clock(study: Study, spool: Spool, settings: Settings, on_sent: OnSent) -> None:
     """Sends each event with its own `known_at`, and then moves the clock to the study's end."""
     from moodwatch_streams.client import Publisher
-    from moodwatch_streams.deployed.admin import check_topics
+    from moodwatch_streams.deployed import check_topics
 
     lanes = await check_topics(settings)
     until_us = max(study_end_us(study, spool.last_us, settings.rules.schedule), spool.last_us + DEADLINE_US)

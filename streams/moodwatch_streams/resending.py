@@ -9,17 +9,19 @@ from more_itertools import chunked
 from sqlalchemy import Engine
 
 from moodwatch.epochs import Epochs
-from moodwatch.events import Chunk, EpochBlock, Input, Known
-from moodwatch.events.wire import UnreadableMessageError, decode
-from moodwatch.store.database import reading
-from moodwatch.store.epochs import read_epochs
-from moodwatch.store.rejected import forget_rejections, list_rejections, read_payload, require_rejections
+from moodwatch.events import Chunk, EpochBlock, Input, Known, UnreadableMessageError, decode, input_topic_of
+from moodwatch.pipeline import Rules, refusal, take_in
+from moodwatch.store import reading
+from moodwatch.store.data import (
+    forget_rejections,
+    list_rejections,
+    read_epochs,
+    read_payload,
+    require_rejections,
+)
 from moodwatch.times import EPOCH_US, wall_clock_us
 from moodwatch_streams.inlet import open_inlet
-from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.stages.intake import refusal, take_in
-from moodwatch_streams.topics import input_topic_of
 
 _EVENTS_PER_BATCH = 50
 
@@ -62,10 +64,10 @@ def _readable(store: Engine, rejection_ids: Collection[str]) -> Iterator[tuple[s
 
 
 def _import_chunks(store: Engine, patient_id: str, rejection_ids: Collection[str]) -> int:
-    from moodwatch_streams.history import clean_chunks  # it loads the readers and the cleaner
+    from moodwatch.signals import clean_chunks  # it loads the readers and the cleaner
 
     chunks = (event for _, event in _readable(store, rejection_ids) if isinstance(event, Chunk))
-    versions = clean_chunks(patient_id, (Known(chunk, chunk.end_us) for chunk in chunks))[0].newest()
+    versions = clean_chunks(Known(chunk, chunk.end_us) for chunk in chunks)[0].newest()
     with store.begin() as db:
         # The samples behind an epoch that is there already are gone, so these could only make it worse.
         stored, _ = read_epochs(

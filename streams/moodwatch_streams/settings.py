@@ -8,7 +8,7 @@ from pydantic import Field, FilePath, SecretStr, ValidationError, model_validato
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
-from moodwatch_streams.rules import NOON, Rules, Schedule
+from moodwatch.pipeline import NOON, Rules, Schedule
 
 
 class FromEnvironment(BaseSettings):

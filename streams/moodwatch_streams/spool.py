@@ -7,13 +7,10 @@ from dataclasses import dataclass
 from typing import cast
 
 from moodwatch.errors import InputError
-from moodwatch.events import Action, Input, Known, Profile
-from moodwatch.events.wire import decode, encode
-from moodwatch.features.history import History
-from moodwatch.readers.study import Study
-from moodwatch_streams.chunking import recorded_chunks
-from moodwatch_streams.replay import history_events
-from moodwatch_streams.stages.intake import Monitoring
+from moodwatch.events import Action, Input, Known, Profile, decode, encode
+from moodwatch.features import History
+from moodwatch.io import Study, recorded_chunks
+from moodwatch.pipeline import Monitoring, history_events
 
 
 @dataclass(frozen=True)

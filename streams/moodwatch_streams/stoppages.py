@@ -3,11 +3,10 @@
 from sqlalchemy import Connection
 
 from moodwatch.events import Alert
+from moodwatch.pipeline import system_state
 from moodwatch.steady_clock import LARGE_STEP_US
-from moodwatch.store.progress import slowest_through_us
-from moodwatch.store.rewinding import latest_score_us
+from moodwatch.store.data import latest_score_us, slowest_through_us
 from moodwatch.times import HOUR_US, MINUTE_US
-from moodwatch_streams.stages.alerting import system_state
 from moodwatch_streams.topics import TOPICS_OF_ROLE
 
 STALLED_AFTER_US = 3 * MINUTE_US  # well within the five minutes by which it must show

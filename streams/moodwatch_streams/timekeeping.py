@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from sqlalchemy import Engine
 
-from moodwatch.alerts.faults import Fault
+from moodwatch.alerts import Fault
 from moodwatch.events import SYSTEM
+from moodwatch.pipeline import has_early_arrivals, rewind_arrivals
 from moodwatch.steady_clock import CLOCK, LARGE_STEP_US, uptime_us
-from moodwatch.store.database import reading
-from moodwatch.store.jumps import read_jumps, undoes_a_jump
-from moodwatch.store.rewinding import latest_score_us
+from moodwatch.store import reading
+from moodwatch.store.data import latest_score_us, read_jumps, undoes_a_jump
 from moodwatch.times import DAY_US, MINUTE_US, in_words, utc_minute, wall_clock_us
-from moodwatch_streams.stages.rewinding import has_early_arrivals, rewind_arrivals
 from moodwatch_streams.stoppages import HOW_TO_RESET, STALLED_AFTER_US, role_marks_us
 
 # A paused virtual machine wakes with a slow clock, which is then stepped to the right time.

@@ -8,16 +8,13 @@ from contextlib import suppress
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from moodwatch.alerts.faults import Fault
-from moodwatch.events import SYSTEM
-from moodwatch.events.results import FaultCause
+from moodwatch.alerts import Fault
+from moodwatch.events import SYSTEM, FaultCause
+from moodwatch.pipeline import TICK_S, clear_faults, report_faults, system_state
 from moodwatch.steady_clock import uptime_us
-from moodwatch.store.database import reading
-from moodwatch.store.health import oldest_due_score_us
+from moodwatch.store import oldest_due_score_us, reading
 from moodwatch.times import MINUTE_US, SECOND_US, wall_clock_us
-from moodwatch_streams.stages.alerting import clear_faults, report_faults, system_state
 from moodwatch_streams.stoppages import LONG_WAIT_US, stalled_worker
-from moodwatch_streams.topics import TICK_S
 
 log = logging.getLogger(__name__)
 

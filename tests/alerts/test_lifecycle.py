@@ -3,13 +3,10 @@
 from itertools import count
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from pydantic import ValidationError
 
-from moodwatch.alerts.lifecycle import apply_action
-from moodwatch.alerts.policy import weigh_score
-from moodwatch.alerts.state import PolicyState
+from moodwatch.alerts import PolicyState, apply_action, weigh_score
 from moodwatch.events import Action, ActionDue
 from tests.timelines import at, score
 

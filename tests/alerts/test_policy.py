@@ -1,6 +1,4 @@
-from moodwatch.alerts.lead_time import credit_onset
-from moodwatch.alerts.policy import weigh_score
-from moodwatch.alerts.state import PolicyState
+from moodwatch.alerts import PolicyState, credit_onset, weigh_score
 from moodwatch.events import OnsetConfirmed
 from tests.timelines import at, score
 

@@ -3,10 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from moodwatch.alerts.policy import weigh_score
-from moodwatch.alerts.routing import PageStatus, Route, plan_pages
-from moodwatch.alerts.state import PolicyState
-from moodwatch.alerts.teams import Hours, Team
+from moodwatch.alerts import Hours, PageStatus, PolicyState, Route, Team, plan_pages, weigh_score
 from moodwatch.times import HOUR_US, from_us, to_us
 from tests.timelines import score
 

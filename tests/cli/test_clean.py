@@ -6,8 +6,8 @@ import pytest
 from matplotlib.image import imread
 
 from moodwatch.errors import InputError, MoodwatchError
-from moodwatch.readers.recordings import read_recording
-from moodwatch.signals.output import write_cleaned
+from moodwatch.io import read_recording
+from moodwatch.pipeline import write_cleaned
 from moodwatch_services.cli.clean import clean
 from tests.signals.wrist import wrist, write_e4
 

@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from moodwatch.events import DailySummary, Profile, SelfReport
-from moodwatch.features.chart import Chart
-from moodwatch.store.records import read_chart, read_records
+from moodwatch.features import Chart
+from moodwatch.store.data import read_chart, read_records
 from moodwatch.times import MAX_TIME_US, to_us
 from moodwatch_services.cli.main import app
 from tests.servers.system import System

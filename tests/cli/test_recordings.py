@@ -3,17 +3,17 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from moodwatch.readers.study import read_study
-from moodwatch.simulation.cohort import simulate_patient
+from moodwatch.features import study_epochs
+from moodwatch.io import read_study
+from moodwatch.simulation import simulate_patient
 from moodwatch.simulation.e4_export import write_sessions
 from moodwatch.times import HOUR_US
 from moodwatch_services.cli.main import app
-from moodwatch_streams.history import study_epochs
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    monkeypatch.setattr("moodwatch_streams.recording_import.cpu_count", lambda: 1)
+    monkeypatch.setattr("moodwatch.pipeline.recording_import.cpu_count", lambda: 1)
     arguments = ["import", "recordings", str(tmp_path / "in" / "recordings"), "--out", str(tmp_path / "out")]
     return lambda: CliRunner().invoke(app, arguments)
 

@@ -4,10 +4,8 @@ from typer.testing import CliRunner
 
 import moodwatch
 from moodwatch.errors import InputError
-from moodwatch.readers.recordings import find_recordings
-from moodwatch.simulation.cohort import simulate_patient
-from moodwatch.simulation.study import Recipe, write_study
-from moodwatch.simulation.truth import read_true_risk
+from moodwatch.io.recordings import find_recordings
+from moodwatch.simulation import Recipe, read_true_risk, simulate_patient, write_study
 from moodwatch.times import EPOCH_US, HOUR_US
 from moodwatch_services.cli.main import app
 

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from moodwatch import errors
 from moodwatch.errors import MoodwatchError
-from moodwatch.models.bdnet.presets import PRESETS
-from moodwatch.models.bdnet.tuning import Tuning
+from moodwatch.experiments.bdnet import Tuning
+from moodwatch.models.bdnet import PRESETS
 from moodwatch_services.cli.main import app
 from tests.frozen.test_bundles import FROZEN
 from tests.models.recurrence.studies import write_cohort

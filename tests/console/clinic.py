@@ -5,23 +5,20 @@ import threading
 from contextlib import contextmanager
 from datetime import timedelta
 
-from moodwatch.alerts.teams import Team
+from moodwatch.alerts import Team
 from moodwatch.events import Enrollment, Profile, Score
-from moodwatch.store.accounts import Account, add_account
-from moodwatch.store.audit import read_entries
-from moodwatch.store.database import reading
-from moodwatch.store.results import write_scores
-from moodwatch.store.sessions import start_session
-from moodwatch.store.teams import assign_team, save_team
+from moodwatch.pipeline import Rules
+from moodwatch.pipeline.alerting import raise_alerts
+from moodwatch.store import reading
+from moodwatch.store.access import Account, add_account, read_entries, start_session
+from moodwatch.store.care import assign_team, save_team
+from moodwatch.store.data import write_scores
 from moodwatch.times import from_us, wall_clock_us
-from moodwatch_services.console.app import create_console
-from moodwatch_services.console.site import Site
+from moodwatch_services.console import Site, create_console
 from moodwatch_services.console.visitors import csrf_token_of
 from moodwatch_services.listening import listen, serve_http
 from moodwatch_services.settings import HttpSettings
 from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import raise_alerts
 from tests.servers.processes import http_client
 
 MARKUP = '<img src=x onerror=alert(1)> "O\'Neil" &amp; ../?#'

@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from moodwatch.store.database import open_embedded, open_postgres
+from moodwatch.store import open_embedded, open_postgres
 from tests.console.clinic import Clinic
 from tests.servers.timescale import new_database
 

@@ -6,12 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from moodwatch.events import Known, Note
-from moodwatch.store.accounts import change_account
-from moodwatch.store.pseudonyms import give_pseudonyms, pseudonyms_of
-from moodwatch.store.records import write_records
-from moodwatch.store.sessions import end_session
+from moodwatch.store.access import change_account, end_session
+from moodwatch.store.care import give_pseudonyms, pseudonyms_of
+from moodwatch.store.data import write_records
 from moodwatch.times import wall_clock_us
-from moodwatch_services.console.passwords import hash_password
+from moodwatch_services.console import hash_password
 from tests.console.clinic import MARKUP
 
 NOTE = "<script>alert(2)</script> <b>restless</b>"

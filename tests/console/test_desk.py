@@ -6,29 +6,31 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from moodwatch.alerts.faults import Fault
-from moodwatch.alerts.routing import Route
-from moodwatch.alerts.teams import Team
+from moodwatch.alerts import Fault, Route, Team
 from moodwatch.events import SYSTEM, Episode
-from moodwatch.features.drift import describe_inputs
-from moodwatch.features.measures import MEASURES
-from moodwatch.models.bundle_files import MANIFEST_FILE
-from moodwatch.models.detector import Detector
-from moodwatch.store.accounts import Account, add_account, change_account
-from moodwatch.store.bundles import Switch, write_switch
-from moodwatch.store.pseudonyms import give_pseudonyms, pseudonyms_of
-from moodwatch.store.results import read_alerts
-from moodwatch.store.routes import Condition, remove_route, save_route, write_condition
+from moodwatch.features import MEASURES, describe_inputs
+from moodwatch.models import MANIFEST_FILE, Detector
+from moodwatch.pipeline import report_faults
+from moodwatch.store.access import Account, add_account, change_account
+from moodwatch.store.care import (
+    Condition,
+    give_pseudonyms,
+    pseudonyms_of,
+    remove_route,
+    save_route,
+    save_team,
+    write_condition,
+)
+from moodwatch.store.data import Switch, read_alerts
+from moodwatch.store.data.bundles import write_switch
 from moodwatch.store.schema.console import snapshots
 from moodwatch.store.schema.models import bundle_files
-from moodwatch.store.teams import save_team
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console import worklist
 from moodwatch_services.console.panels import recurrence
 from moodwatch_services.pager.messages import Reply
 from moodwatch_services.pager.outbox import sign_on
-from moodwatch_streams.stages.alerting import report_faults
 from tests.servers.site import NOWHERE, Site
 
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from moodwatch.events import Alert, Episode
-from moodwatch.store.accounts import Account
-from moodwatch.store.results import write_alerts
+from moodwatch.store.access import Account
+from moodwatch.store.data import write_alerts
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console.patient import read_patient
 from moodwatch_services.console.rendering import TEMPLATES

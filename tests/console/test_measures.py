@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 from moodwatch.epochs import COLUMN, Epochs
-from moodwatch.models.detector import Detector
-from moodwatch.store.database import open_scratch
-from moodwatch.store.snapshots import read_snapshots
-from moodwatch.store.teams import assign_team
+from moodwatch.models import Detector
+from moodwatch.pipeline import Rules, run_history
+from moodwatch.store import open_scratch
+from moodwatch.store.care import assign_team
+from moodwatch.store.data import read_snapshots
 from moodwatch.times import EPOCH_US, HOUR_US, to_us, wall_clock_us
-from moodwatch_streams.replay import run_history
-from moodwatch_streams.rules import Rules
 from tests.timelines import history, reports
 
 DAYS = 24

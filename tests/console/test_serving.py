@@ -4,11 +4,11 @@ import asyncio
 
 import httpx
 
-from moodwatch.models.detector import Detector
-from moodwatch.store.database import open_embedded
+from moodwatch.models import Detector
+from moodwatch.store import open_embedded
 from moodwatch.times import DAY_US
-from moodwatch_services import demo_console
-from moodwatch_services.demo import Story, simulate
+from moodwatch_services.demo import Story, console as demo_console
+from moodwatch_services.demo.streaming import simulate
 from tests.servers.system import System
 
 

@@ -5,13 +5,13 @@ from argon2 import PasswordHasher
 from typer.testing import CliRunner
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.accounts import Account, add_account
-from moodwatch.store.attempts import ATTEMPTS_PER_ADDRESS, ATTEMPTS_PER_NAME, WINDOW_US, spend_attempt
+from moodwatch.store.access import Account, add_account, issue_link, resume_session, spend_attempt
+from moodwatch.store.access.attempts import ATTEMPTS_PER_ADDRESS, ATTEMPTS_PER_NAME, WINDOW_US
+from moodwatch.store.access.sessions import IDLE_US, LIFETIME_US, LINK_LIFETIME_US
 from moodwatch.store.erasure import erase_patient
-from moodwatch.store.sessions import IDLE_US, LIFETIME_US, LINK_LIFETIME_US, issue_link, resume_session
 from moodwatch.times import MINUTE_US, wall_clock_us
 from moodwatch_services.cli.main import app
-from moodwatch_services.console.passwords import hash_password
+from moodwatch_services.console import hash_password
 from tests.console.clinic import Clinic
 
 PASSWORD = "plum tide anvil"

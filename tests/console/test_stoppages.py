@@ -2,14 +2,12 @@
 
 import pytest
 
-from moodwatch.alerts.faults import Fault
-from moodwatch.events import SYSTEM, Known, SelfReport
-from moodwatch.store.progress import Progress, write_progress
-from moodwatch.store.records import write_records
-from moodwatch.store.routes import Condition, write_condition
+from moodwatch.alerts import Fault
+from moodwatch.events import SYSTEM, TOPICS, Known, SelfReport
+from moodwatch.pipeline import report_faults
+from moodwatch.store.care import Condition, write_condition
+from moodwatch.store.data import Progress, write_progress, write_records
 from moodwatch.times import MINUTE_US, from_us, wall_clock_us
-from moodwatch_streams.stages.alerting import report_faults
-from moodwatch_streams.topics import TOPICS
 from tests.servers.site import Site
 
 PAGES = ("/", "/patients", "/programme", "/patient?id=p1")

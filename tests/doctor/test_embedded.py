@@ -10,21 +10,17 @@ from importlib.resources import files
 import pytest
 import trustme
 
-from moodwatch.alerts.faults import Fault
-from moodwatch.alerts.teams import Team
+from moodwatch.alerts import Fault, Team
 from moodwatch.events import Enrollment
-from moodwatch.models.detector import Detector
-from moodwatch.store.accounts import Account, add_account
-from moodwatch.store.database import open_embedded
-from moodwatch.store.health import oldest_due_score_us
-from moodwatch.store.progress import Progress, write_progress
-from moodwatch.store.routes import Condition, write_condition
-from moodwatch.store.teams import assign_team, save_team
+from moodwatch.models import Detector
+from moodwatch.pipeline import Rules, report_faults
+from moodwatch.store import oldest_due_score_us, open_embedded
+from moodwatch.store.access import Account, add_account
+from moodwatch.store.care import Condition, assign_team, save_team, write_condition
+from moodwatch.store.data import Progress, write_progress
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, wall_clock_us
 from moodwatch_services.pager.messages import Reply
 from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import report_faults
 from tests.servers.site import NOWHERE, PATIENT, SECRETS, Site
 
 DEMO_BUNDLE = files("moodwatch_services") / "demo_bundle"
@@ -210,11 +206,11 @@ def test_the_gpu_is_tried_where_there_is_a_driver(doctor, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert "models run on the CPU" in doctor()("warning", "gpu")
 
-    monkeypatch.setattr("moodwatch.models.training.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("moodwatch.models.best_device", lambda: torch.device("cpu"))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (7e9, 8e9))
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "A card")
     assert "A card computes in bfloat16, with 7 GB free" in doctor()("ok", "gpu")
 
-    monkeypatch.setattr("moodwatch.models.training.best_device", lambda: torch.device("meta"))
+    monkeypatch.setattr("moodwatch.models.best_device", lambda: torch.device("meta"))
     assert "CUDA_VISIBLE_DEVICES" in doctor()("failed", "gpu")

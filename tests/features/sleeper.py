@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from moodwatch.epochs import Epochs
-from moodwatch.features.days import DAY_MEASURES, day_span_us, measure_day
+from moodwatch.features import day_span_us
+from moodwatch.features.days import DAY_MEASURES, measure_day
 from moodwatch.times import EPOCH_US, to_us
 
 OSLO = ZoneInfo("Europe/Oslo")

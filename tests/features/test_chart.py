@@ -5,12 +5,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from moodwatch.events import Assessment, Known, Note, Profile, SelfReport, ZoneChange
-from moodwatch.features.chart import Chart
-from moodwatch.features.measures import SUMMARY_MEASURES
+from moodwatch.features import SUMMARY_MEASURES, Chart
 from moodwatch.times import MAX_TIME_US, to_us, zone_with_offset
 from tests.growth import LINEAR, growth
 from tests.timelines import at, at_us

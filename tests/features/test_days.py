@@ -4,14 +4,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import moodwatch
 from moodwatch.epochs import Epochs
-from moodwatch.features.days import DAY_MEASURES, RHYTHM_MEASURES, daily_table, day_span_us, measure_day
-from moodwatch.features.rest import find_rest
-from moodwatch.signals.tables import to_epochs
+from moodwatch.features import RHYTHM_MEASURES, daily_table, day_span_us, find_rest
+from moodwatch.features.days import DAY_MEASURES, measure_day
+from moodwatch.signals import to_epochs
 from moodwatch.times import EPOCH_US, HOUR_US
 from tests.features.sleeper import DAY, OSLO, measured, moment_us, wearer
 

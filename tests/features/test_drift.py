@@ -1,7 +1,6 @@
 import numpy as np
 
-from moodwatch.features.drift import describe_inputs, population_stability
-from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
+from moodwatch.features import MEASURE_COLUMN, MEASURES, describe_inputs, population_stability
 
 
 def test_a_shifted_cohort_stands_out_and_a_like_one_does_not_even_at_a_ratings_floor():

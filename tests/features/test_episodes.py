@@ -5,20 +5,18 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from moodwatch.evaluation.course import STATES, UNKNOWN, course_of_episodes
 from moodwatch.events import Assessment, Episode, Known, Note
-from moodwatch.features.builder import WeekBuilder
-from moodwatch.features.chart import Chart
-from moodwatch.models.bdbert.labels import label_notes
-from moodwatch.models.bdnet.labels import label_days
+from moodwatch.experiments.bdbert.labels import label_notes
+from moodwatch.experiments.bdnet.labels import label_days
+from moodwatch.features import Chart, WeekBuilder
+from moodwatch.metrics import STATES, UNKNOWN, course_of_episodes
+from moodwatch.models import Detector
 from moodwatch.models.comorbidity.targets import onset_target
-from moodwatch.models.detector import Detector
+from moodwatch.pipeline import Rules
+from moodwatch.pipeline.history import replay_patient
 from moodwatch.times import MAX_TIME_US
-from moodwatch_streams.replay import replay_patient
-from moodwatch_streams.rules import Rules
 from tests.timelines import RISING, at, at_us, history, reports, spans_in_hindsight
 
 

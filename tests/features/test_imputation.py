@@ -2,16 +2,15 @@ from math import sqrt, tau
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 
+from moodwatch.features import impute
 from moodwatch.features.imputation import (
     CYCLE_MEMORY_STEPS,
     LONGEST_GAP_STEPS,
     MATERN_LENGTH_STEPS,
     TRANSITIONS,
-    impute,
 )
 from moodwatch.features.kalman import smooth
 

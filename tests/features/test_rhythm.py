@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from moodwatch.epochs import Epochs
-from moodwatch.features.rhythm import RHYTHM_MEASURES, measure_rhythm, peak_hour
+from moodwatch.features import RHYTHM_MEASURES, measure_rhythm
+from moodwatch.features.rhythm import peak_hour
 from tests.features.sleeper import OSLO, wearer
 
 

@@ -14,23 +14,21 @@ from unittest.mock import patch
 from pydantic import TypeAdapter
 
 from moodwatch import events as e
-from moodwatch.alerts.routing import Route
-from moodwatch.alerts.teams import Hours, Team
-from moodwatch.events.wire import encode
-from moodwatch.models.recurrence.outlook import Outlook
-from moodwatch.store import accounts, attempts, audit, bundles, gateways, sessions, teams
-from moodwatch.store.database import SQLITE_FILE, open_embedded
+from moodwatch.alerts import Hours, Route, Team
+from moodwatch.events import encode
+from moodwatch.models.recurrence import Outlook
+from moodwatch.pipeline import export_system
+from moodwatch.pipeline.alerting import act
+from moodwatch.store import SQLITE_FILE, open_embedded
+from moodwatch.store.access import accounts, attempts, audit, gateways, sessions
+from moodwatch.store.care import save_route, teams
+from moodwatch.store.data import Estimate, bundles, queue_outputs, read_alerts
+from moodwatch.store.data.estimates import write_estimate
 from moodwatch.store.erasure import erase_patient
-from moodwatch.store.estimates import Estimate, write_estimate
-from moodwatch.store.export import export_system
-from moodwatch.store.outbox import queue_outputs
-from moodwatch.store.results import read_alerts
-from moodwatch.store.routes import save_route
-from moodwatch_services.console.passwords import hash_password
+from moodwatch_services.console import hash_password
 from moodwatch_services.pager.planning import plan_deliveries
-from moodwatch_streams.stages.alerting import act
+from tests.bench import Bench
 from tests.frozen.examples import PATIENT, every_event, signals
-from tests.streams.bench import Bench
 from tests.timelines import at, at_us, episode, reports
 
 NOW_US = at_us(25, 13)
@@ -108,7 +106,10 @@ def compress(store, target):
 def main(out):
     (out / "store").mkdir(parents=True)
     write_events(out)
-    with TemporaryDirectory() as name, patch("moodwatch.store.pagings.wall_clock_us", return_value=NOW_US):
+    with (
+        TemporaryDirectory() as name,
+        patch("moodwatch.store.care.pagings.wall_clock_us", return_value=NOW_US),
+    ):
         bench, access = Bench(Path(name)), open_embedded(Path(name, "console"))
         live_through(bench)
         bench.read(set_up_care, Path(name))

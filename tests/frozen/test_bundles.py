@@ -17,14 +17,13 @@ from typer.testing import CliRunner
 
 import moodwatch
 from moodwatch.errors import InputError
-from moodwatch.features.builder import WeekBuilder
-from moodwatch.models.bdbert.provenance import recipe_of
+from moodwatch.features import WeekBuilder, study_history
+from moodwatch.models import open_model
+from moodwatch.models.bdnet import recipe_of
 from moodwatch.models.bundles import FORMAT_VERSION
-from moodwatch.models.recurrence.graphs import Encoder
+from moodwatch.models.recurrence import Encoder
 from moodwatch.times import to_us
 from moodwatch_services.cli.main import app
-from moodwatch_streams.history import study_history
-from moodwatch_streams.resources import open_model
 
 FROZEN = Path(__file__).with_name("v1") / "bundles"
 

@@ -8,13 +8,12 @@ import msgpack
 import pytest
 
 from moodwatch.events import SYSTEM, SelfReport
-from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres
-from moodwatch.store.records import read_chart
-from moodwatch.store.rejected import list_rejections, read_payload
-from moodwatch_streams.stages.alerting import clear_faults
+from moodwatch.pipeline import clear_faults
+from moodwatch.store import SQLITE_FILE, open_embedded, open_postgres
+from moodwatch.store.data import list_rejections, read_chart, read_payload
+from tests.bench import Bench
 from tests.frozen.test_store import FROZEN, load_into_postgres, thaw
 from tests.servers.timescale import new_database
-from tests.streams.bench import Bench
 from tests.timelines import at, at_us
 
 OWN = {"version": 1, "patient_id": "sim-2"}

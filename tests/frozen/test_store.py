@@ -11,34 +11,37 @@ import pytest
 from sqlalchemy import MetaData, NullPool, create_engine, select
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import SYSTEM, Action, Admission, Episode, Note
-from moodwatch.events.wire import decode
-from moodwatch.models.detector import Detector
-from moodwatch.readers.study import read_study
-from moodwatch.store import accounts, attempts, audit, bundles, gateways, sessions, teams
-from moodwatch.store.chunks import read_chunks
-from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres, peek_postgres
-from moodwatch.store.deliveries import due_deliveries, read_deliveries
-from moodwatch.store.epochs import read_epochs
-from moodwatch.store.erasure import erased_among
-from moodwatch.store.jumps import read_jumps
+from moodwatch.events import SYSTEM, Action, Admission, Episode, Note, decode
+from moodwatch.io import read_study
+from moodwatch.models import Detector
+from moodwatch.pipeline import Rules
+from moodwatch.pipeline.alerting import act
+from moodwatch.store import SQLITE_FILE, erased_among, open_embedded, open_postgres, peek_postgres
+from moodwatch.store.access import accounts, attempts, audit, gateways, sessions
+from moodwatch.store.care import due_deliveries, open_alerts, read_deliveries, require_route, standings, teams
+from moodwatch.store.data import (
+    bundles,
+    list_rejections,
+    read_alerts,
+    read_chart,
+    read_chunks,
+    read_epochs,
+    read_jumps,
+    read_onsets,
+    read_payload,
+    read_records,
+    read_scores,
+    read_snapshots,
+    read_suppressions,
+    read_unsent,
+)
 from moodwatch.store.migrations import upgrade
-from moodwatch.store.onsets import read_onsets
-from moodwatch.store.outbox import read_unsent
-from moodwatch.store.records import read_chart, read_records
-from moodwatch.store.rejected import list_rejections, read_payload
-from moodwatch.store.results import read_alerts, read_scores, read_suppressions
-from moodwatch.store.routes import require_route
-from moodwatch.store.schema import metadata
+from moodwatch.store.schema.base import metadata
 from moodwatch.store.schema.pipeline import withdrawn_scores
-from moodwatch.store.snapshots import read_snapshots
-from moodwatch.store.worklist import open_alerts, standings
 from moodwatch.times import MAX_TIME_US, wall_clock_us
 from moodwatch_services.console.panels import recurrence
 from moodwatch_services.console.passwords import is_password
 from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import act
 from tests.frozen.examples import signals
 from tests.servers.site import Site
 from tests.servers.timescale import new_database

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from pydantic import BaseModel
 
-from moodwatch.events.wire import Message, UnreadableMessageError, decode, encode, to_message
+from moodwatch.events import Message, UnreadableMessageError, decode, encode, to_message
 from moodwatch.times import EPOCH_US
 from tests.frozen.examples import epoch_values, signals
 from tests.timelines import at, at_us

@@ -12,12 +12,9 @@ import numpy as np
 import pytest
 
 import moodwatch
-from moodwatch.events.wire import encode
-from moodwatch.store.chunks import read_chunks
-from moodwatch.store.epochs import read_epochs
-from moodwatch.store.gateways import Gateway, assign_patients, issue_token
-from moodwatch.store.records import read_chart, read_records
-from moodwatch.store.rejected import list_rejections
+from moodwatch.events import encode
+from moodwatch.store.access import Gateway, assign_patients, issue_token
+from moodwatch.store.data import list_rejections, read_chart, read_chunks, read_epochs, read_records
 from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, SECOND_US, floor_to, wall_clock_us
 from tests.servers.processes import http_client
 from tests.servers.system import System

@@ -11,8 +11,8 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from moodwatch.store.gateways import Gateway, assign_patients, issue_token
-from moodwatch.store.records import read_records
+from moodwatch.store.access import Gateway, assign_patients, issue_token
+from moodwatch.store.data import read_records
 from moodwatch.times import MAX_TIME_US, wall_clock_us
 from moodwatch_streams.stoppages import role_marks_us
 from tests.servers.system import System

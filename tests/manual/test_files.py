@@ -1,8 +1,8 @@
 import shutil
 
+from tests.io.omop.site import load_cdm, write_cdm
+from tests.io.test_embraceplus import session
 from tests.manual.examples import run_page
-from tests.omop.site import load_cdm, write_cdm
-from tests.readers.test_embraceplus import session
 from tests.servers.timescale import new_database
 from tests.signals.wrist import wrist, write_e4
 

@@ -5,9 +5,9 @@ import uuid
 
 from standardwebhooks import Webhook
 
-from moodwatch.store.accounts import list_accounts
-from moodwatch.store.database import open_embedded, reading
-from moodwatch.store.routes import list_routes
+from moodwatch.store import open_embedded, reading
+from moodwatch.store.access import list_accounts
+from moodwatch.store.care import list_routes
 from moodwatch_streams.settings import Settings
 from tests.manual.examples import run_page
 from tests.servers.processes import free_port

@@ -2,7 +2,7 @@ import re
 from typing import get_args
 
 from moodwatch import events
-from moodwatch.events.wire import Message
+from moodwatch.events import Message
 from tests.manual.examples import ROOT, run_page
 
 PAGE = "docs/reference/events.md"

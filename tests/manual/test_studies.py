@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from typer.testing import CliRunner
 
-from moodwatch.simulation.study import Recipe, write_study
+from moodwatch.simulation import Recipe, write_study
 from moodwatch_services.cli.main import app
 from tests.manual.examples import run_page
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from moodwatch.evaluation.metrics import ece
-from moodwatch.models.calibration import Scaling
+from moodwatch.metrics.statistics import ece
+from moodwatch.models import Scaling
 
 
 def test_the_temperature_undoes_overconfidence():

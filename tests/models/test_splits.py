@@ -1,6 +1,6 @@
 from collections import Counter
 
-from moodwatch.models.splits import split_patients
+from moodwatch.models import split_patients
 
 STRATA = {f"p{index}": (int(index < 20), "site" + str(index % 2)) for index in range(200)}
 

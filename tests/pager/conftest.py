@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from moodwatch.store.database import open_embedded, open_postgres
+from moodwatch.store import open_embedded, open_postgres
 from tests.servers.receiver import Receiver
 from tests.servers.site import Site
 from tests.servers.timescale import new_database

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from moodwatch.alerts.teams import Team
-from moodwatch.store.accounts import Account, add_account, change_account
-from moodwatch.store.database import open_embedded
-from moodwatch.store.routes import remove_route, retry_route
-from moodwatch.store.teams import assign_team, remove_team, save_team
+from moodwatch.alerts import Team
+from moodwatch.store import open_embedded
+from moodwatch.store.access import Account, add_account, change_account
+from moodwatch.store.care import assign_team, remove_route, remove_team, retry_route, save_team
 from moodwatch.times import MINUTE_US, from_us, wall_clock_us
+from moodwatch_services.pager import PagerSettings
 from moodwatch_services.pager.messages import Reply
 from moodwatch_services.pager.outbox import claim, settle
-from moodwatch_services.pager.settings import PagerSettings
 from tests.servers.site import NOWHERE, PATIENT
 
 DEAD = Reply("failed", "HTTP 500")

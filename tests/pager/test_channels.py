@@ -12,18 +12,14 @@ import trustme
 from aiosmtpd.controller import Controller
 from fhirclient.models.bundle import Bundle
 
-from moodwatch.alerts.teams import Team
+from moodwatch.alerts import Team
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.accounts import Account, add_account
-from moodwatch.store.deliveries import channel_health
-from moodwatch.store.teams import assign_team, save_team
+from moodwatch.store.access import Account, add_account
+from moodwatch.store.care import assign_team, channel_health, save_team
 from moodwatch.times import wall_clock_us
-from moodwatch_services.pager.addresses import check_url
-from moodwatch_services.pager.answers import create_answers_app
+from moodwatch_services.pager import PagerSettings, check_url, create_answers_app, send_test_page
 from moodwatch_services.pager.fhir import transaction
 from moodwatch_services.pager.outbox import claim
-from moodwatch_services.pager.routes import send_test_page
-from moodwatch_services.pager.settings import PagerSettings
 from tests.servers.processes import free_port
 from tests.servers.site import CONSOLE, NOWHERE, PATIENT, SECRETS
 

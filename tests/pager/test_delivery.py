@@ -7,14 +7,18 @@ from datetime import timedelta
 import pytest
 from standardwebhooks import Webhook
 
-from moodwatch.alerts.teams import Team
+from moodwatch.alerts import Team
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.deliveries import channel_health, read_deliveries
-from moodwatch.store.pagings import unrouted_alerts
-from moodwatch.store.progress import Progress, write_progress
-from moodwatch.store.pseudonyms import patient_called
-from moodwatch.store.routes import retry_route
-from moodwatch.store.teams import assign_team, save_team
+from moodwatch.store.care import (
+    assign_team,
+    channel_health,
+    patient_called,
+    read_deliveries,
+    retry_route,
+    save_team,
+    unrouted_alerts,
+)
+from moodwatch.store.data import Progress, write_progress
 from moodwatch.times import HOUR_US, MINUTE_US, SECOND_US, from_us, wall_clock_us
 from moodwatch_services.pager.messages import Reply
 from moodwatch_streams.metrics import StoreCollector

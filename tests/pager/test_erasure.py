@@ -4,13 +4,14 @@ import pytest
 from fhirclient.models.bundle import Bundle
 from sqlalchemy import select
 
-from moodwatch.store.erasure import erase_patient, holds_patient
-from moodwatch.store.routes import remove_route
-from moodwatch.store.schema import metadata
+from moodwatch.store import holds_patient
+from moodwatch.store.care import remove_route
+from moodwatch.store.erasure import erase_patient
+from moodwatch.store.schema.base import metadata
 from moodwatch.times import HOUR_US, wall_clock_us
+from moodwatch_services.pager import PagerSettings
 from moodwatch_services.pager.messages import Reply
 from moodwatch_services.pager.outbox import claim, settle
-from moodwatch_services.pager.settings import PagerSettings
 from tests.servers.site import NOWHERE, PATIENT
 
 RECORD = {"kinds": ["onset"], "identifier_system": "urn:mrn"}

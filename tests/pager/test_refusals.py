@@ -2,8 +2,7 @@
 
 import pytest
 
-from moodwatch.store.deliveries import channel_health, read_deliveries
-from moodwatch.store.routes import list_routes, retry_route
+from moodwatch.store.care import channel_health, list_routes, read_deliveries, retry_route
 from moodwatch.times import DAY_US, wall_clock_us
 from moodwatch_services.pager.messages import Reply
 from tests.servers.site import NOWHERE, PATIENT
@@ -125,7 +124,9 @@ def test_the_end_of_a_refused_alert_is_one_refusal_which_can_be_sent_later(
         site.act("resolve", outcome="false_alarm")
         site.wait_for(lambda: [one.state for one in site.deliveries] == ["withdrawn", "refused"])
         assert (site.metric("route_refused"), site.metric("route_down")) == (1, 0)
-        monkeypatch.setattr("moodwatch.store.deliveries.wall_clock_us", lambda: wall_clock_us() + 8 * DAY_US)
+        monkeypatch.setattr(
+            "moodwatch.store.care.deliveries.wall_clock_us", lambda: wall_clock_us() + 8 * DAY_US
+        )
         assert site.metric("route_refused") == 0
         record.usual = 202
         site.run(retry_route, "record")

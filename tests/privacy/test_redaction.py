@@ -2,10 +2,9 @@ import csv
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from moodwatch.privacy.redaction import redact
+from moodwatch.privacy import redact
 
 # Braces hold what has to go, and everything else has to stay.
 IDENTIFIED = """

@@ -6,15 +6,12 @@ import msgpack
 import pytest
 
 import moodwatch
-from moodwatch.events import Action, Note
-from moodwatch.events.records import MAX_NOTE_CHARACTERS
-from moodwatch.events.wire import decode, encode
-from moodwatch.privacy.events import deidentified, deidentified_payload
-from moodwatch.store.records import read_chart
-from moodwatch.store.rejected import list_rejections, read_payload
-from moodwatch_streams.history import study_history
-from tests.deployed.test_records import produce
+from moodwatch.events import MAX_NOTE_CHARACTERS, Action, Note, decode, encode
+from moodwatch.features import study_history
+from moodwatch.privacy import deidentified, deidentified_payload
+from moodwatch.store.data import list_rejections, read_chart, read_payload
 from tests.servers.system import System
+from tests.streams.test_records import produce
 from tests.timelines import at
 
 TEXT, REDACTED = "Mrs Okafor takes lithium", "[NAME] takes lithium"

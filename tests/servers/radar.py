@@ -9,7 +9,7 @@ from io import BytesIO
 import numpy as np
 from fastavro import parse_schema, schemaless_writer
 
-from moodwatch_services.radar.translation import SENSOR_TOPICS
+from moodwatch_services.connectors.radar.translation import SENSOR_TOPICS
 
 
 def _record(name, /, **fields):

@@ -4,19 +4,16 @@ import asyncio
 import threading
 from contextlib import contextmanager, suppress
 
-from moodwatch.alerts.routing import Route
+from moodwatch.alerts import Route
 from moodwatch.events import Action
-from moodwatch.store.deliveries import read_deliveries
-from moodwatch.store.results import read_alerts
-from moodwatch.store.routes import save_route
+from moodwatch.pipeline.alerting import act, raise_alerts
+from moodwatch.store.care import read_deliveries, save_route
+from moodwatch.store.data import read_alerts
 from moodwatch.times import from_us, wall_clock_us
+from moodwatch_services.pager import PagerSettings, check_route, new_signing_secret, run_pager
 from moodwatch_services.pager.messages import Reply
 from moodwatch_services.pager.outbox import claim, settle
-from moodwatch_services.pager.routes import check_route, new_signing_secret
-from moodwatch_services.pager.service import run_pager
-from moodwatch_services.pager.settings import PagerSettings
 from moodwatch_streams.metrics import StoreCollector
-from moodwatch_streams.stages.alerting import act, raise_alerts
 from tests.servers.processes import wait_for
 from tests.timelines import score
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import psutil
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from moodwatch.store.progress import processed_through_us
+from moodwatch.events import INPUT_TOPICS
+from moodwatch.store.data import processed_through_us
 from moodwatch.times import wall_clock_us
 from moodwatch_streams.client import Publisher, connection_options
-from moodwatch_streams.deployed.admin import create_topics
+from moodwatch_streams.deployed import create_topics
 from moodwatch_streams.resources import open_store
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.topics import INPUT_TOPICS
 from tests.servers.processes import free_port, wait_for
 from tests.servers.timescale import new_database
 

@@ -4,7 +4,7 @@ import sys
 
 LOOPS = """
 import sys
-from moodwatch.signals.compiled import compiled
+from moodwatch.signals.compiling import compiled
 
 @compiled
 def inner(number):

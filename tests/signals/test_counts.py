@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from moodwatch.epochs import COLUMN, Epochs
 from moodwatch.recording import Signal
+from moodwatch.signals import STILLNESS_REACH_US, mask_long_stillness
 from moodwatch.signals.cleaner import clean_epochs
-from moodwatch.signals.wear import STILLNESS_REACH_US, mask_long_stillness
 from moodwatch.times import EPOCH_US
 from tests.signals.wrist import START_US, epoch, spans_of, tables
 

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from moodwatch.epochs import FEATURES
-from moodwatch.readers.source import Recording
-from moodwatch.recording import Signal
-from moodwatch.signals.cleaner import MARGIN_US, clean_epochs
-from moodwatch.signals.tables import clean, clean_in_pieces
+from moodwatch.io import Recording
+from moodwatch.recording import MARGIN_US, Signal
+from moodwatch.signals import clean, clean_in_pieces
+from moodwatch.signals.cleaner import clean_epochs
 from moodwatch.times import EPOCH_US, HOUR_US, MINUTE_US, SECOND_US
 from tests.signals.wrist import RATES_HZ, START_US, epoch, overwritten, spans_of, tables, wrist
 

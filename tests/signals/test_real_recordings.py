@@ -4,7 +4,7 @@ import pytest
 
 import moodwatch
 from benchmarks.clean_accuracy import accuracy
-from moodwatch.readers.recordings import find_recordings
+from moodwatch.io.recordings import find_recordings
 
 
 def cleaned(path, timezone=None):

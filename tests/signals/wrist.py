@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from moodwatch.epochs import FEATURES
-from moodwatch.readers.source import Recording
+from moodwatch.io import Recording
 from moodwatch.recording import Signal
+from moodwatch.signals import clean
 from moodwatch.signals.cleaner import clean_epochs
-from moodwatch.signals.tables import clean
 from moodwatch.times import EPOCH_US, SECOND_US
 
 START_US = 1_700_000_100 * SECOND_US  # on the epoch grid

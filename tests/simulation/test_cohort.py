@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from moodwatch.events import ClinicalEvent, Episode, Known, Note, SelfReport
-from moodwatch.simulation.cohort import simulate_clinic_patient, simulate_patient
+from moodwatch.simulation import simulate_patient
+from moodwatch.simulation.cohort import simulate_clinic_patient
 from moodwatch.times import DAY_US, EPOCH_US, to_us
 
 

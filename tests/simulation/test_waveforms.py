@@ -5,15 +5,15 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from moodwatch.epochs import Epochs
-from moodwatch.features.days import DAY_MEASURES, day_span_us, measure_day
-from moodwatch.features.measures import SIGNALS, signal_matrix
-from moodwatch.signals.cleaner import MARGIN_US, clean_epochs
+from moodwatch.features import SIGNALS, day_span_us, signal_matrix
+from moodwatch.features.days import DAY_MEASURES, measure_day
+from moodwatch.recording import MARGIN_US
+from moodwatch.signals.cleaner import clean_epochs
+from moodwatch.simulation import SimulatedPatient, simulate_patient
 from moodwatch.simulation.body import by_epoch
-from moodwatch.simulation.cohort import SimulatedPatient, simulate_patient
 from moodwatch.times import EPOCH_US, HOUR_US
 
 PATIENT = simulate_patient(5, 0, 1)

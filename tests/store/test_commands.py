@@ -12,13 +12,12 @@ from typer.testing import CliRunner
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import Known, Profile, SelfReport, ZoneChange
-from moodwatch.store.database import SQLITE_FILE
-from moodwatch.store.records import read_chart
-from moodwatch.store.rejected import list_rejections
+from moodwatch.pipeline import set_aside
+from moodwatch.store import SQLITE_FILE
+from moodwatch.store.data import list_rejections, read_chart
 from moodwatch.times import from_us, wall_clock_us
 from moodwatch_services.cli.main import app
-from moodwatch_streams.stages.intake import set_aside
-from tests.streams.bench import Bench
+from tests.bench import Bench
 from tests.timelines import at, at_us
 
 

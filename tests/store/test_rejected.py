@@ -4,18 +4,20 @@ import json
 
 import msgpack
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from typer.testing import CliRunner
 
-from moodwatch.store.database import open_embedded, open_postgres
-from moodwatch.store.erasure import erase_and_scrub
-from moodwatch.store.export import export_patient
-from moodwatch.store.outbox import queue_outputs, read_unsent
-from moodwatch.store.records import write_records
-from moodwatch.store.rejected import list_rejections, read_payload, reject
+from moodwatch.pipeline import export_patient, set_aside
+from moodwatch.store import erase_and_scrub, open_embedded, open_postgres
+from moodwatch.store.data import (
+    list_rejections,
+    queue_outputs,
+    read_payload,
+    read_unsent,
+    reject,
+    write_records,
+)
 from moodwatch_services.cli import patient
-from moodwatch_streams.stages.intake import set_aside
 from tests.servers.timescale import new_database
 from tests.timelines import reports
 

@@ -6,23 +6,28 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 
 import moodwatch
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import Chunk, Known, Note
+from moodwatch.io import cut_chunks
 from moodwatch.recording import Signal
-from moodwatch.store import migrations
-from moodwatch.store.chunks import drop_chunks, read_chunks, write_chunks
-from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres, peek_postgres
-from moodwatch.store.erasure import erase_patient, holds_patient
-from moodwatch.store.packing import pack_samples, unpack_samples
-from moodwatch.store.records import read_records, write_records
-from moodwatch.store.schema import metadata
+from moodwatch.signals import pack_samples
+from moodwatch.signals.packing import unpack_samples
+from moodwatch.store import (
+    SQLITE_FILE,
+    holds_patient,
+    migrations,
+    open_embedded,
+    open_postgres,
+    peek_postgres,
+)
+from moodwatch.store.data import drop_chunks, read_chunks, read_records, write_chunks, write_records
+from moodwatch.store.erasure import erase_patient
+from moodwatch.store.schema.base import metadata
 from moodwatch.times import DAY_US, MAX_TIME_US, SECOND_US
-from moodwatch_streams.chunking import cut_chunks
 from tests.servers.processes import UnavailableError
 from tests.servers.timescale import LocalTimescale, new_database
 from tests.timelines import at, at_us, chunks, reports

@@ -6,16 +6,15 @@ import pytest
 from sqlalchemy import create_engine, make_url, text
 
 from moodwatch.events import Action
-from moodwatch.models.detector import Detector
-from moodwatch.store.database import SQLITE_FILE, open_embedded, open_postgres
+from moodwatch.models import Detector
+from moodwatch.pipeline import Rules
+from moodwatch.pipeline.alerting import act, raise_alerts
+from moodwatch.store import SQLITE_FILE, open_embedded, open_postgres
+from moodwatch.store.care import open_alerts, standings
+from moodwatch.store.data import read_onsets, write_records
 from moodwatch.store.migrations import upgrade
-from moodwatch.store.onsets import read_onsets
-from moodwatch.store.records import write_records
-from moodwatch.store.worklist import open_alerts, standings
 from moodwatch.times import DAY_US, to_us
 from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import act, raise_alerts
 from tests.servers.timescale import new_database
 from tests.timelines import at, at_us, episode, score
 

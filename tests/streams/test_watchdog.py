@@ -2,19 +2,15 @@ import json
 
 import pytest
 
-from moodwatch.alerts.faults import Fault
-from moodwatch.events import SYSTEM, Action
-from moodwatch.models.detector import Detector
-from moodwatch.store import bundles
-from moodwatch.store.progress import Progress, write_progress
+from moodwatch.alerts import Fault
+from moodwatch.events import SYSTEM, TOPICS, Action
+from moodwatch.models import Detector
+from moodwatch.pipeline import ModelWatch, Rules, switching, take_in
+from moodwatch.pipeline.alerting import act
+from moodwatch.store.data import Progress, bundles, write_progress
 from moodwatch.times import SECOND_US, from_us
-from moodwatch_streams import switching, watchdog
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import act
-from moodwatch_streams.stages.intake import take_in
+from moodwatch_streams import watchdog
 from moodwatch_streams.stoppages import system_faults
-from moodwatch_streams.switching import ModelWatch
-from moodwatch_streams.topics import TOPICS
 from moodwatch_streams.watchdog import Watchdog
 from tests.timelines import at_us, reports
 

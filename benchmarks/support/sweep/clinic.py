@@ -10,25 +10,21 @@ from datetime import timedelta
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Text, cast, delete, func, insert, select, true
 
-from moodwatch.alerts.teams import Team
+from moodwatch.alerts import Team
 from moodwatch.events import Score
-from moodwatch.features.drift import describe_inputs
-from moodwatch.features.history import History
-from moodwatch.features.measures import MEASURES
-from moodwatch.models.bundle_files import MANIFEST_FILE
-from moodwatch.models.detector import Detector
-from moodwatch.simulation.cohort import simulate_patient
-from moodwatch.store.audit import Entry
-from moodwatch.store.bundles import Switch, write_switch
+from moodwatch.features import MEASURES, History, describe_inputs
+from moodwatch.models import MANIFEST_FILE, Detector
+from moodwatch.pipeline import Rules, run_history
+from moodwatch.pipeline.alerting import raise_alerts
+from moodwatch.simulation import simulate_patient
+from moodwatch.store.access.audit import Entry
+from moodwatch.store.care import assign_team, save_team
+from moodwatch.store.data import Switch, write_scores
+from moodwatch.store.data.bundles import write_switch
 from moodwatch.store.erasure import patient_mark
-from moodwatch.store.results import write_scores
-from moodwatch.store.schema import metadata
-from moodwatch.store.teams import assign_team, save_team
+from moodwatch.store.schema.base import metadata
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, EPOCH_US, from_us, wall_clock_us
-from moodwatch_streams.replay import run_history
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import raise_alerts
 
 WEEKS = 78
 _TEAMS = 12

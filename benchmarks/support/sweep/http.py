@@ -16,15 +16,12 @@ from pathlib import Path
 import httpx
 import msgpack
 
-from moodwatch.events import Assessment, DailySummary, SelfReport, ZoneChange
-from moodwatch.events.wire import encode
-from moodwatch.store.accounts import Account, add_account
-from moodwatch.store.gateways import Gateway, assign_patients, issue_token
-from moodwatch.store.pseudonyms import give_pseudonyms, pseudonyms_of
-from moodwatch.store.results import read_alerts, read_scores
-from moodwatch.store.sessions import start_session
+from moodwatch.events import Assessment, DailySummary, SelfReport, ZoneChange, encode
+from moodwatch.store.access import Account, Gateway, add_account, assign_patients, issue_token, start_session
+from moodwatch.store.care import give_pseudonyms, pseudonyms_of
+from moodwatch.store.data import read_alerts, read_scores
 from moodwatch.times import DAY_US, SECOND_US, floor_to, from_us, wall_clock_us
-from moodwatch_services.console.access_store import open_access_store
+from moodwatch_services.console import open_access_store
 from moodwatch_services.console.visitors import csrf_token_of
 from moodwatch_services.pager.messages import page_id
 from support.installation import LocalKafka, LocalTimescale, Receiver, Site, System

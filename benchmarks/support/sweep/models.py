@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from moodwatch.simulation.study import Recipe, write_study
+from moodwatch.simulation import Recipe, write_study
 from support.installation import write_cohort
 from support.sweep.timing import Size, Timing, time_command
 

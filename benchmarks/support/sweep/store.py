@@ -9,15 +9,14 @@ from pathlib import Path
 from sqlalchemy import func, select
 
 from moodwatch.events import SelfReport
-from moodwatch.models.detector import Detector
-from moodwatch.store.database import open_embedded, reading
-from moodwatch.store.export import stored_patients
-from moodwatch.store.rejected import list_rejections
+from moodwatch.models import Detector
+from moodwatch.pipeline import Rules, stored_patients
+from moodwatch.store import open_embedded, reading
+from moodwatch.store.data import list_rejections
 from moodwatch.store.schema.pipeline import wakeups
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, wall_clock_us
 from moodwatch_services.demo import BUNDLE
 from moodwatch_streams.embedded import EmbeddedRunner
-from moodwatch_streams.rules import Rules
 from support.sweep.timing import MOODWATCH, SIZES, Size, Timing, time_call, time_command
 
 _SEED = 7121

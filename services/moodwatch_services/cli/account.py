@@ -27,7 +27,7 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Make an account, and print a link that signs it in once, so that its owner can choose a password."""
-    from moodwatch.store.accounts import Account, add_account
+    from moodwatch.store.access import Account, add_account
 
     require_names("an account's name", [name])
     with _managing(data, f"added {'coordinator' if coordinator else 'clinician'} {name}") as db:
@@ -39,8 +39,7 @@ def add(
 @app.command()
 def reset(name: AccountName, data: DataFolder = None) -> None:
     """Void the account's password and sessions, enable and unlock it, and print a new one-time link."""
-    from moodwatch.store.accounts import change_account
-    from moodwatch.store.attempts import forgive_attempts
+    from moodwatch.store.access import change_account, forgive_attempts
 
     with _managing(data, f"reset {name}") as db:
         change_account(db, name, password_hash=None, disabled=False)
@@ -52,9 +51,8 @@ def reset(name: AccountName, data: DataFolder = None) -> None:
 @app.command()
 def password(name: AccountName, data: DataFolder = None) -> None:
     """Set the account's password, which is asked for, or read from a pipe."""
-    from moodwatch.store.accounts import change_account, require_account
-    from moodwatch.store.attempts import forgive_attempts
-    from moodwatch_services.console.passwords import hash_password
+    from moodwatch.store.access import change_account, forgive_attempts, require_account
+    from moodwatch_services.console import hash_password
 
     with _managing(data) as db:  # before anybody is asked to type it twice
         require_account(db, name)
@@ -76,7 +74,7 @@ def role(
     data: DataFolder = None,
 ) -> None:
     """A clinician sees their teams' patients. A coordinator sees every patient."""
-    from moodwatch.store.accounts import change_account
+    from moodwatch.store.access import change_account
 
     new_role = "coordinator" if coordinator else "clinician"
     with _managing(data, f"made {name} a {new_role}") as db:
@@ -87,7 +85,7 @@ def role(
 @app.command()
 def disable(name: AccountName, data: DataFolder = None) -> None:
     """Sign the account out, refuse it, stop paging it and end its snoozes. The name stays taken."""
-    from moodwatch.store.accounts import change_account
+    from moodwatch.store.access import change_account
 
     with _managing(data, f"disabled {name}") as db:
         change_account(db, name, disabled=True)
@@ -97,8 +95,8 @@ def disable(name: AccountName, data: DataFolder = None) -> None:
 @app.command("list")
 def list_(data: DataFolder = None) -> None:
     """List the accounts, with their teams."""
-    from moodwatch.store.accounts import list_accounts
-    from moodwatch.store.teams import list_teams
+    from moodwatch.store.access import list_accounts
+    from moodwatch.store.care import list_teams
 
     with snapshot(data) as db:
         teams = list_teams(db)
@@ -124,7 +122,7 @@ def audit(
     data: DataFolder = None,
 ) -> None:
     """Print who saw and did what in the console. Times are in UTC."""
-    from moodwatch.store.audit import patients_by_mark, read_entries
+    from moodwatch.store.access import patients_by_mark, read_entries
     from moodwatch.times import DAY_US, from_us, wall_clock_us
 
     with snapshot(data) as db:
@@ -145,10 +143,10 @@ def audit(
 @contextmanager
 def _managing(data: Path | None, change: str | None = None) -> Iterator["Connection"]:
     """The store that holds the accounts. Without a `change` for the audit log, it is only read."""
-    from moodwatch.store.audit import record
-    from moodwatch.store.database import reading
+    from moodwatch.store import reading
+    from moodwatch.store.access import record
     from moodwatch.times import wall_clock_us
-    from moodwatch_services.console.access_store import open_access_store
+    from moodwatch_services.console import open_access_store
 
     settings = settings_with(data=data)
     with existing_store(settings) as own:
@@ -160,7 +158,7 @@ def _managing(data: Path | None, change: str | None = None) -> Iterator["Connect
 
 
 def _link(db: "Connection", name: str) -> str:
-    from moodwatch.store.sessions import issue_link
+    from moodwatch.store.access import issue_link
     from moodwatch.times import wall_clock_us
     from moodwatch_services.settings import ServerSettings
     from moodwatch_streams.settings import load_settings

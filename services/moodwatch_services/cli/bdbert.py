@@ -37,14 +37,12 @@ def bdbert(
     """Adapt a text encoder to a site's notes, for `train --text-encoder`."""
     require_extra("models")
 
-    from moodwatch.models.bdbert.corpus import read_corpus
+    from moodwatch.experiments.bdbert import read_corpus
 
     patients = open_study(study, timezone)
     corpus = read_corpus(patients, extra_notes or [], seed)
 
-    from moodwatch.models.bdbert.adapt import adapt
-    from moodwatch.models.bdbert.card import encoder_card
-    from moodwatch.models.bdbert.presets import PRESETS
+    from moodwatch.experiments.bdbert import PRESETS, adapt, encoder_card
 
     settings = replace(
         PRESETS[preset],

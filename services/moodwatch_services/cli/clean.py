@@ -90,7 +90,7 @@ def _name_folders(paths: list[Path], out_dir: Path) -> dict[Path, Path]:
 
 def _recordings_in(path: Path) -> Iterator[tuple[Path, str]]:
     """Each with its name. Those in a folder of recordings keep their places under the folder's name."""
-    from moodwatch.readers.recordings import recordings_at
+    from moodwatch.io import recordings_at
 
     try:
         found = recordings_at(path)
@@ -106,12 +106,12 @@ def _absolute(path: Path) -> Path:
 
 
 def _clean_one(path: Path, folder: Path, timezone: str | None, hrv: bool) -> Outcome:
-    from moodwatch.readers.recordings import read_recording
+    from moodwatch.io import read_recording
 
     try:
         recording = read_recording(path, timezone)
         # Only now, so that a wrong path does not wait for matplotlib.
-        from moodwatch.signals.output import write_cleaned
+        from moodwatch.pipeline import write_cleaned
 
         write_cleaned(recording, folder, zone_named(timezone or "UTC"), hrv=hrv)
     except (MoodwatchError, OSError) as error:

@@ -22,10 +22,10 @@ def reset(
 
     Scores for times that have not come are withdrawn, with their alerts. Stop every moodwatch process first.
     """
-    from moodwatch.store.database import reading
-    from moodwatch.store.progress import slowest_through_us
+    from moodwatch.pipeline import rewind
+    from moodwatch.store import reading
+    from moodwatch.store.data import slowest_through_us
     from moodwatch.times import in_words, utc_minute, wall_clock_us
-    from moodwatch_streams.stages.rewinding import rewind
     from moodwatch_streams.stoppages import store_ahead_us
 
     settings = settings_with(data=data)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from moodwatch.errors import require_extra
-from moodwatch.models.comorbidity.settings import GIRVAN_NEWMAN_MAX_CODES, Selection, Thresholds
+from moodwatch.models.comorbidity import GIRVAN_NEWMAN_MAX_CODES, Selection, Thresholds
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.fitting import (
     Epochs,
@@ -21,7 +21,7 @@ from moodwatch_services.cli.fitting import (
 from moodwatch_services.cli.options import StudyFolder, Timezone
 
 if TYPE_CHECKING:
-    from moodwatch.readers.study import Study
+    from moodwatch.io import Study
 
 app = typer.Typer(help="The network of diagnoses, and PsychoGraph-Net.", no_args_is_help=True)
 
@@ -66,9 +66,9 @@ def network(
     """Find which diagnoses go together. It needs no labels."""
     require_extra("comorbidity")
 
-    from moodwatch.evaluation.pages import number
-    from moodwatch.models.comorbidity.cohort import read_cohort
-    from moodwatch.models.comorbidity.network import PAGE_FILE, find_network, write_network
+    from moodwatch.experiments.comorbidity import PAGE_FILE, find_network, write_network
+    from moodwatch.models.comorbidity import read_cohort
+    from moodwatch.reports import number
 
     selection, known = Selection(min_codes, paper_cohort, _read_groups(groups)), _read_groups(reference)
     cohort = read_cohort(_open_admissions(study, timezone), selection)
@@ -150,8 +150,7 @@ def train(
     require_extra("models")
     require_extra("comorbidity")
 
-    from moodwatch.models.comorbidity import targets
-    from moodwatch.models.comorbidity.cohort import read_cohort
+    from moodwatch.models.comorbidity import read_cohort, targets
 
     patients = _open_admissions(study, timezone, with_follow_up=target == "onset", label=label)
     cohort = read_cohort(patients, Selection(min_codes, paper_cohort, _read_groups(groups)))
@@ -160,10 +159,9 @@ def train(
     else:
         labels = targets.onset_target(cohort, patients) if target == "onset" else targets.state_target(cohort)
 
-    from moodwatch.models.bundle_files import REPORT_FILE
-    from moodwatch.models.comorbidity import train as training
-    from moodwatch.models.comorbidity.card import model_card
-    from moodwatch.models.comorbidity.presets import PRESETS
+    from moodwatch.experiments.comorbidity import model_card, train as training
+    from moodwatch.models import REPORT_FILE
+    from moodwatch.models.comorbidity import PRESETS
 
     settings = replace(
         PRESETS[preset],
@@ -194,9 +192,7 @@ def predict(
     """Score every admission of a study."""
     require_extra("models")
 
-    from moodwatch.models.comorbidity.cohort import read_cohort
-    from moodwatch.models.comorbidity.predictions import write_predictions
-    from moodwatch.models.comorbidity.predictor import Predictor
+    from moodwatch.models.comorbidity import Predictor, read_cohort, write_predictions
 
     predictor = Predictor(model)
     cohort = read_cohort(
@@ -214,9 +210,7 @@ def predict(
 def _open_admissions(
     folder: Path, timezone: str | None, *, with_follow_up: bool = False, label: str | None = None
 ) -> "Study":
-    from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
-    from moodwatch.readers.study import read_study
-    from moodwatch.readers.study_tables import PATIENTS_FILE
+    from moodwatch.io import ADMISSIONS_FILE, DIAGNOSES_FILE, PATIENTS_FILE, read_study
 
     follow_up = ("assessments.csv", "episodes.csv") if with_follow_up else ()
     study = read_study(folder, timezone, only=(PATIENTS_FILE, ADMISSIONS_FILE, DIAGNOSES_FILE, *follow_up))
@@ -227,6 +221,6 @@ def _open_admissions(
 
 
 def _read_groups(path: Path | None) -> dict[str, str]:
-    from moodwatch.models.comorbidity.codes import read_groups
+    from moodwatch.models.comorbidity import read_groups
 
     return read_groups(path) if path else {}

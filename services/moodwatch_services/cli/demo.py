@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Engine
 
     from moodwatch.events import Alert, Score
-    from moodwatch.models.scorer import Scorer
+    from moodwatch.models import Scorer
     from moodwatch_services.demo import Story
 
 
@@ -34,9 +34,9 @@ def demo(
     ] = False,
 ) -> None:
     """Stream simulated patients through every stage, up to an alert, and then show the console."""
-    from moodwatch.store.database import open_embedded
+    from moodwatch.models import open_model
+    from moodwatch.store import open_embedded
     from moodwatch_services.demo import BUNDLE, choose_story
-    from moodwatch_streams.resources import open_model
 
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(port)) if serve else None  # first, in case the port is taken
@@ -109,7 +109,7 @@ def _stream(story: "Story", model: "Scorer", store: "Engine") -> None:
 
 
 def _show_console(story: "Story", model: "Scorer", store: "Engine", folder: Path, listener: "socket") -> None:
-    from moodwatch_services.demo_console import DemoConsole
+    from moodwatch_services.demo import DemoConsole
 
     with terminal.progress_bars() as bars:
         bars.add_task("Adding patients who have alerts to act on", total=None)

@@ -23,7 +23,7 @@ def doctor(
     """
     # A text encoder that is not at hand is reported, not downloaded.
     os.environ["HF_HUB_OFFLINE"] = "1"
-    from moodwatch_services.doctor.examination import examine
+    from moodwatch_services.doctor import examine
 
     counts = Counter[str]()
     for subject, (level, text, remedy) in examine(data, model, timeout_s):

@@ -7,7 +7,7 @@ from moodwatch_services.cli.options import DataFolder, NewStudy, snapshot
 
 def export(out: NewStudy, data: DataFolder = None) -> None:
     """Write the system's whole history as a study that `replay` can read. It may go on running."""
-    from moodwatch.store.export import export_system, stored_patients
+    from moodwatch.pipeline import export_system, stored_patients
 
     with snapshot(data) as db:
         if not (patient_ids := stored_patients(db)):

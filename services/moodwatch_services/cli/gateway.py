@@ -26,7 +26,7 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Print a new token, which is shown only once. It replaces the gateway's earlier one."""
-    from moodwatch.store.gateways import Gateway, issue_token, list_gateways
+    from moodwatch.store.access import Gateway, issue_token, list_gateways
 
     require_names("a gateway's name", [name])
     with transaction(data) as db:
@@ -42,7 +42,7 @@ def add(
 @app.command()
 def revoke(name: GatewayName, data: DataFolder = None) -> None:
     """Refuse the gateway's token from its next request on."""
-    from moodwatch.store.gateways import revoke_token
+    from moodwatch.store.access import revoke_token
 
     with transaction(data) as db:
         revoke_token(db, name)
@@ -52,7 +52,7 @@ def revoke(name: GatewayName, data: DataFolder = None) -> None:
 @app.command()
 def assign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Let the gateway send data for these patients."""
-    from moodwatch.store.gateways import assign_patients
+    from moodwatch.store.access import assign_patients
 
     with assigning(patient_ids, data) as db:
         assign_patients(db, name, patient_ids)
@@ -62,7 +62,7 @@ def assign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None) 
 @app.command()
 def unassign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Stop the gateway from sending data for these patients."""
-    from moodwatch.store.gateways import unassign_patient
+    from moodwatch.store.access import unassign_patient
 
     with transaction(data) as db:
         for patient_id in dict.fromkeys(patient_ids):
@@ -74,7 +74,7 @@ def unassign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None
 @app.command("list")
 def list_(data: DataFolder = None) -> None:
     """List the gateways."""
-    from moodwatch.store.gateways import list_gateways
+    from moodwatch.store.access import list_gateways
 
     with snapshot(data) as db:
         rows = [

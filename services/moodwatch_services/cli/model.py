@@ -18,9 +18,9 @@ def use(
     data: DataFolder = None,
 ) -> None:
     """Have every scorer switch to a bundle, without a restart."""
+    from moodwatch.models import open_model
+    from moodwatch.pipeline import switch_model
     from moodwatch.times import from_us
-    from moodwatch_streams.resources import open_model
-    from moodwatch_streams.switching import switch_model
 
     settings = settings_with(data=data)
     if settings.clock == "virtual":
@@ -37,7 +37,7 @@ def use(
 @app.command("list")
 def list_switches(data: DataFolder = None) -> None:
     """Show which model scored from when."""
-    from moodwatch.store.bundles import read_switches
+    from moodwatch.store.data import read_switches
     from moodwatch.times import from_us
 
     with snapshot(data) as db:

@@ -28,7 +28,7 @@ def omop(
     ] = False,
 ) -> None:
     """Read an OMOP CDM 5.3 or 5.4, and say what could not be mapped."""
-    from moodwatch.omop.importing import UNMAPPED_FILE, import_omop, open_source
+    from moodwatch.io.omop import UNMAPPED_FILE, import_omop, open_source
 
     zone = zone_named(timezone) if timezone else None
     with open_source(source, schema, vocabulary_schema) as cdm, terminal.progress_bars() as bars:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
 
     from moodwatch.events import Input
-    from moodwatch.readers.study import Study
+    from moodwatch.io import Study
     from moodwatch_streams.settings import Settings
 
 SettingsT = TypeVar("SettingsT", bound="Settings")
@@ -35,7 +35,7 @@ _EVENTS_PER_BATCH = 1000
 
 
 def open_study(folder: Path, timezone: str | None, only: Collection[str] | None = None) -> "Study":
-    from moodwatch.readers.study import read_study
+    from moodwatch.io import read_study
 
     study = read_study(folder, timezone, only=only) if only else read_study(folder, timezone)
     for notice in study.notices:
@@ -60,8 +60,7 @@ def settings_of(kind: type[SettingsT], **options: object) -> SettingsT:
 
 
 def require_names(what: str, names: Iterable[str]) -> None:
-    from moodwatch.events import SYSTEM
-    from moodwatch.events.base import is_name
+    from moodwatch.events import SYSTEM, is_name
 
     for name in names:
         if not is_name(name) or name != name.strip() or name == SYSTEM:
@@ -73,7 +72,7 @@ def require_names(what: str, names: Iterable[str]) -> None:
 
 @contextmanager
 def existing_store(settings: "Settings") -> Iterator["Engine"]:
-    from moodwatch.store.database import explaining_errors
+    from moodwatch.store import explaining_errors
     from moodwatch_streams.resources import open_store
 
     with explaining_errors(store := open_store(settings, create=False)):
@@ -90,7 +89,7 @@ def transaction(data: Path | None) -> Iterator["Connection"]:
 @contextmanager
 def snapshot(data: Path | None) -> Iterator["Connection"]:
     """The store as it stands now, however long the reading takes. It takes no lock."""
-    from moodwatch.store.database import reading
+    from moodwatch.store import reading
 
     with existing_store(settings_with(data=data)) as store, reading(store) as db:
         yield db.execution_options(isolation_level="REPEATABLE READ") if store.name == "postgresql" else db
@@ -99,8 +98,8 @@ def snapshot(data: Path | None) -> Iterator["Connection"]:
 @contextmanager
 def assigning(patient_ids: Collection[str], data: Path | None) -> Iterator["Connection"]:
     """A transaction in which these patients, who need not be enrolled yet, get a gateway or a team."""
-    from moodwatch.store.erasure import refuse_erased
-    from moodwatch.store.records import has_records
+    from moodwatch.store import refuse_erased
+    from moodwatch.store.data import has_records
 
     require_names("a patient's id", patient_ids)
     with transaction(data) as db:

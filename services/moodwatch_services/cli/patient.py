@@ -62,9 +62,9 @@ def enroll(
 
     Enrolling somebody again keeps whatever is not given anew, and ends a pause or a discharge.
     """
-    from moodwatch.store.erasure import refuse_erased
-    from moodwatch.store.gateways import assign_patients
-    from moodwatch.store.teams import assign_team
+    from moodwatch.store import refuse_erased
+    from moodwatch.store.access import assign_patients
+    from moodwatch.store.care import assign_team
     from moodwatch_streams.profiles import held_profiles
 
     if bool(patient_ids) == bool(roster):
@@ -101,7 +101,7 @@ def pause(patient_id: PatientId, data: DataFolder = None) -> None:
 @app.command()
 def resume(patient_id: PatientId, data: DataFolder = None) -> None:
     """Score and alert again, after a pause or a discharge."""
-    from moodwatch.store.gateways import gateways_of
+    from moodwatch.store.access import gateways_of
 
     _set_status(patient_id, "active", data)
     with snapshot(data) as db:
@@ -112,7 +112,7 @@ def resume(patient_id: PatientId, data: DataFolder = None) -> None:
 @app.command()
 def discharge(patient_id: PatientId, data: DataFolder = None) -> None:
     """Stop scoring, and take the patient off every gateway. Their history stays."""
-    from moodwatch.store.gateways import unassign_patient
+    from moodwatch.store.access import unassign_patient
 
     _set_status(patient_id, "discharged", data)
     with transaction(data) as db:
@@ -122,11 +122,9 @@ def discharge(patient_id: PatientId, data: DataFolder = None) -> None:
 @app.command()
 def show(patient_id: PatientId, data: DataFolder = None) -> None:
     """Print the patient's latest epochs, scores and alerts."""
-    from moodwatch.store.epochs import read_latest_epochs
-    from moodwatch.store.gateways import gateways_of
-    from moodwatch.store.records import read_chart
-    from moodwatch.store.results import read_alerts, read_scores
-    from moodwatch.store.teams import teams_of
+    from moodwatch.store.access import gateways_of
+    from moodwatch.store.care import teams_of
+    from moodwatch.store.data import read_alerts, read_chart, read_latest_epochs, read_scores
     from moodwatch.times import from_us
 
     with snapshot(data) as db:
@@ -161,7 +159,7 @@ def show(patient_id: PatientId, data: DataFolder = None) -> None:
 @app.command()
 def export(patient_id: PatientId, out: NewStudy, data: DataFolder = None) -> None:
     """Write all that is held about a patient, as a study that `replay` can read."""
-    from moodwatch.store.export import export_patient
+    from moodwatch.pipeline import export_patient
 
     with snapshot(data) as db:
         _require_held(db, patient_id)
@@ -176,7 +174,7 @@ def erase(
     data: DataFolder = None,
 ) -> None:
     """Remove a patient from the store for good. Their id can never be used again."""
-    from moodwatch.store.erasure import erase_and_scrub
+    from moodwatch.store import erase_and_scrub
     from moodwatch.times import wall_clock_us
 
     with snapshot(data) as db:
@@ -191,7 +189,7 @@ def erase(
 
 
 def _require_known(db: "Connection", patient_id: str) -> None:
-    from moodwatch.store.erasure import holds_patient
+    from moodwatch.store import holds_patient
 
     if not holds_patient(db, patient_id):
         raise MoodwatchError(f"the store holds no patient {patient_id!r}")
@@ -199,15 +197,15 @@ def _require_known(db: "Connection", patient_id: str) -> None:
 
 def _require_held(db: "Connection", patient_id: str) -> None:
     """A rejected record that names them may be all that there is."""
-    from moodwatch.store.erasure import holds_patient
-    from moodwatch.store.rejected import names_by_rejection
+    from moodwatch.store import holds_patient
+    from moodwatch.store.data import names_by_rejection
 
     if not (holds_patient(db, patient_id) or any(patient_id in names for _, names in names_by_rejection(db))):
         raise MoodwatchError(f"the store holds no patient {patient_id!r}")
 
 
 def _read_roster(path: Path) -> list[dict[str, Any]]:
-    from moodwatch.readers.roster import read_patients
+    from moodwatch.io import read_patients
 
     notices: list[str] = []
     rows = read_patients(path, notices)

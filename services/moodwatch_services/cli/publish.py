@@ -23,7 +23,7 @@ from moodwatch_services.cli.options import (
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-    from moodwatch.readers.study import Study
+    from moodwatch.io import Study
     from moodwatch_streams.settings import Settings
 
 
@@ -57,8 +57,8 @@ def publish(
 
 
 def _open(folder: Path, timezone: str | None, store: "Engine", settings: "Settings") -> "Study":
-    from moodwatch.readers.study import read_study
-    from moodwatch.store.database import reading
+    from moodwatch.io import read_study
+    from moodwatch.store import reading
     from moodwatch_streams.profiles import held_profiles
 
     held = held_profiles(settings, store)
@@ -75,10 +75,10 @@ def _open(folder: Path, timezone: str | None, store: "Engine", settings: "Settin
 
 
 def _import(study: "Study", store: "Engine", settings: "Settings") -> None:
-    from moodwatch.store.erasure import refuse_erased
+    from moodwatch.models import open_model
+    from moodwatch.store import refuse_erased
     from moodwatch_streams.profiles import held_profiles
     from moodwatch_streams.publishing import import_patient
-    from moodwatch_streams.resources import open_model
     from moodwatch_streams.spool import study_events
 
     model = open_model(settings.model)

@@ -18,7 +18,7 @@ def recordings(
     timezone: Timezone = None,
 ) -> None:
     """Clean wristband files into a study's epochs. If it is stopped, the same command goes on."""
-    from moodwatch_streams.recording_import import plan_import, run_import
+    from moodwatch.pipeline import plan_import, run_import
 
     notices: list[str] = []
     jobs = plan_import(folder, out, timezone, notices)

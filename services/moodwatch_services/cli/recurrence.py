@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from moodwatch.errors import require_extra
-from moodwatch.models.recurrence.settings import CANDIDATES, FULL_GRID, SHORT_GRID, Candidate, Effort
+from moodwatch.models.recurrence import CANDIDATES, FULL_GRID, SHORT_GRID, Candidate, Effort
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.fitting import (
     Epochs,
@@ -56,9 +56,8 @@ def train(
         require_extra("models")
     patients = open_study(study, timezone)
 
-    from moodwatch.models.recurrence import train as recurrence
-    from moodwatch.models.recurrence.card import model_card
-    from moodwatch_streams.history import study_epochs
+    from moodwatch.experiments.recurrence import model_card, train as recurrence
+    from moodwatch.features import study_epochs
 
     with terminal.stage_bars() as on_progress:
         manifest = recurrence.train(
@@ -86,11 +85,9 @@ def predict(
     timezone: Timezone = None,
 ) -> None:
     """Estimate each patient's risk at the end of their last finished episode."""
-    from moodwatch.models.recurrence.live import load_estimator
-    from moodwatch.models.recurrence.outlook import FLAG_WORDING
-    from moodwatch.models.recurrence.study import PARTS_FOR_PREDICTION, predict_study
-    from moodwatch.spreadsheets import csv_table
-    from moodwatch_streams.history import study_epochs
+    from moodwatch.features import study_epochs
+    from moodwatch.io import csv_table
+    from moodwatch.models.recurrence import FLAG_WORDING, PARTS_FOR_PREDICTION, load_estimator, predict_study
 
     estimator = load_estimator(model)
     patients = open_study(study, timezone, PARTS_FOR_PREDICTION)
@@ -133,8 +130,7 @@ def reproduce(
     """Repeat the paper's experiment on its simulated cohort, and test its claims."""
     require_extra("models")
 
-    from moodwatch.models.recurrence.paper.reproduce import reproduce as run
-    from moodwatch.models.recurrence.paper.worlds import Plan
+    from moodwatch.experiments.recurrence import Plan, reproduce as run
 
     plan = Plan(_effort(full_grid, epochs), splits=splits, seed=seed)
     with terminal.progress_bars() as bars:

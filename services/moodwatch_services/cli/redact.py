@@ -14,7 +14,7 @@ def redact(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
 ) -> None:
     """De-identify the text column of a CSV of notes. Best-effort: it will miss some identifiers."""
-    from moodwatch.privacy.tables import redact_table
+    from moodwatch.io import redact_table
 
     with terminal.progress_bars() as bars:
         redacted = redact_table(file, out, partial(bars.advance, bars.add_task("Redacting", total=None)))

@@ -16,7 +16,7 @@ Patient = Annotated[str | None, typer.Option(metavar="PATIENT_ID", help="Only th
 @app.command("list")
 def list_(patient: Patient = None, data: DataFolder = None) -> None:
     """List them, oldest first, each with its reason."""
-    from moodwatch.store.rejected import list_rejections
+    from moodwatch.store.data import list_rejections
 
     with snapshot(data) as db:
         rows = [
@@ -52,7 +52,7 @@ def save(
     data: DataFolder = None,
 ) -> None:
     """Write one record's bytes to a new file, to find out what is wrong with it."""
-    from moodwatch.store.rejected import read_payload, require_rejections
+    from moodwatch.store.data import read_payload, require_rejections
 
     if out.exists():
         raise InputError(out, "exists already; name a new file")
@@ -66,7 +66,7 @@ def save(
 @app.command()
 def drop(ids: Annotated[list[str], typer.Argument(metavar="ID")], data: DataFolder = None) -> None:
     """Delete records for good."""
-    from moodwatch.store.rejected import forget_rejections, require_rejections
+    from moodwatch.store.data import forget_rejections, require_rejections
 
     with transaction(data) as db:
         require_rejections(db, ids)

@@ -30,8 +30,8 @@ def replay(
     settings = settings_with(model=model)
     patients = open_study(study, timezone)
 
-    from moodwatch_streams.resources import exported_models
-    from moodwatch_streams.study_replay import replay_study
+    from moodwatch.models import exported_models
+    from moodwatch.pipeline import replay_study
 
     bundle, rules = settings.model, replace(settings.rules, mode="replay")
     if model == Path("detector") and not model.exists():

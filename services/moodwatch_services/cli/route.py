@@ -51,11 +51,9 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Add a route, or replace the one of that name. Open alerts that nobody has answered are sent to it."""
-    from moodwatch.alerts.routing import Route
-    from moodwatch.store.routes import save_route
-    from moodwatch.store.teams import list_teams, require_team
-    from moodwatch_services.pager.pagerduty import EVENTS_URL
-    from moodwatch_services.pager.routes import check_route, new_signing_secret
+    from moodwatch.alerts import Route
+    from moodwatch.store.care import list_teams, require_team, save_route
+    from moodwatch_services.pager import EVENTS_URL, check_route, new_signing_secret
 
     audiences = {"team": team, "member": member, "fallback": fallback, "all": every}
     if len(chosen := [audience for audience, value in audiences.items() if value]) != 1:
@@ -95,8 +93,8 @@ def add(
 @app.command("test")
 def try_out(name: RouteName, data: DataFolder = None) -> None:
     """Send a test page that names no patient. FHIR is only asked for its capabilities."""
-    from moodwatch.store.routes import require_route
-    from moodwatch_services.pager.routes import send_test_page
+    from moodwatch.store.care import require_route
+    from moodwatch_services.pager import send_test_page
     from moodwatch_services.settings import ServerSettings
     from moodwatch_streams.settings import load_settings
 
@@ -110,7 +108,7 @@ def try_out(name: RouteName, data: DataFolder = None) -> None:
 @app.command()
 def retry(name: RouteName, data: DataFolder = None) -> None:
     """Try a route again now, also with what it refused."""
-    from moodwatch.store.routes import retry_route
+    from moodwatch.store.care import retry_route
 
     with transaction(data) as db:
         waiting = retry_route(db, name)
@@ -120,7 +118,7 @@ def retry(name: RouteName, data: DataFolder = None) -> None:
 @app.command()
 def remove(name: RouteName, data: DataFolder = None) -> None:
     """Remove a route, and drop what waits for it."""
-    from moodwatch.store.routes import remove_route
+    from moodwatch.store.care import remove_route
 
     with transaction(data) as db:
         remove_route(db, name)
@@ -130,8 +128,7 @@ def remove(name: RouteName, data: DataFolder = None) -> None:
 @app.command("list")
 def list_(data: DataFolder = None) -> None:
     """List the routes and their health, without their addresses and secrets."""
-    from moodwatch.store.deliveries import channel_health
-    from moodwatch.store.routes import list_routes
+    from moodwatch.store.care import channel_health, list_routes
 
     with snapshot(data) as db:
         routes, health = list_routes(db), {one.route: one for one in channel_health(db)}

@@ -30,7 +30,7 @@ def init(data: DataFolder = None) -> None:
     if settings.is_deployed:
         import asyncio
 
-        from moodwatch_streams.deployed.admin import create_topics
+        from moodwatch_streams.deployed import create_topics
 
         terminal.out.print(
             f"The topics are ready, with {asyncio.run(create_topics(settings))} partitions each."

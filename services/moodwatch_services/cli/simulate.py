@@ -32,7 +32,7 @@ def simulate(
 
     from loky import cpu_count
 
-    from moodwatch.simulation.study import Recipe, write_study
+    from moodwatch.simulation import Recipe, write_study
 
     recipe = Recipe(patients, weeks, seed, null, raw_days or (7 * weeks if raw else 0), clinic_only)
     with terminal.progress_bars() as bars:

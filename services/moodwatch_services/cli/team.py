@@ -37,8 +37,8 @@ def add(
 ) -> None:
     """Make a team. For one that exists, change what is given and keep the rest."""
 
-    from moodwatch.alerts.teams import Hours, Team
-    from moodwatch.store.teams import list_teams, save_team
+    from moodwatch.alerts import Hours, Team
+    from moodwatch.store.care import list_teams, save_team
 
     given = {"members": members or None, "timezone": timezone, "escalate_after_min": escalate_after_min}
     changes: dict[str, object] = {field: value for field, value in given.items() if value is not None}
@@ -55,7 +55,7 @@ def add(
 @app.command()
 def assign(name: TeamName, patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Make these patients the team's, and no other's."""
-    from moodwatch.store.teams import assign_team
+    from moodwatch.store.care import assign_team
 
     with assigning(patient_ids, data) as db:
         assign_team(db, name, patient_ids)
@@ -65,7 +65,7 @@ def assign(name: TeamName, patient_ids: PatientIds, data: DataFolder = None) -> 
 @app.command()
 def unassign(patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Leave these patients without a team."""
-    from moodwatch.store.teams import assign_team, teams_of
+    from moodwatch.store.care import assign_team, teams_of
 
     with transaction(data) as db:
         if without := set(patient_ids) - teams_of(db, patient_ids).keys():
@@ -77,8 +77,7 @@ def unassign(patient_ids: PatientIds, data: DataFolder = None) -> None:
 @app.command()
 def remove(name: TeamName, data: DataFolder = None) -> None:
     """Remove a team that has no patients and no routes."""
-    from moodwatch.store.routes import list_routes
-    from moodwatch.store.teams import remove_team
+    from moodwatch.store.care import list_routes, remove_team
 
     with transaction(data) as db:
         for route, _ in list_routes(db):
@@ -91,11 +90,10 @@ def remove(name: TeamName, data: DataFolder = None) -> None:
 @app.command("list")
 def list_(data: DataFolder = None) -> None:
     """List the teams. A member who is disabled or has no route is passed over when an alert escalates."""
-    from moodwatch.store.accounts import disabled_names
-    from moodwatch.store.database import reading
-    from moodwatch.store.routes import list_routes
-    from moodwatch.store.teams import count_patients, list_teams
-    from moodwatch_services.console.access_store import open_access_store
+    from moodwatch.store import reading
+    from moodwatch.store.access import disabled_names
+    from moodwatch.store.care import count_patients, list_routes, list_teams
+    from moodwatch_services.console import open_access_store
 
     with snapshot(data) as db:
         teams, patients = list_teams(db), count_patients(db)

@@ -24,8 +24,8 @@ from moodwatch_services.cli.fitting import (
 from moodwatch_services.cli.options import Timezone, open_study
 
 if TYPE_CHECKING:
-    from moodwatch.models.bdnet.job import Job
-    from moodwatch.models.bdnet.presets import Preset
+    from moodwatch.experiments.bdnet import Job
+    from moodwatch.models.bdnet import Preset
 
 LabelledStudy = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder with an episodes.csv.")]
 PresetName = Annotated[
@@ -72,8 +72,7 @@ def train(
         preset, coverage=coverage, false_alerts_per_year=false_alerts, paper_thresholds=paper_thresholds
     )
     with _job(study, timezone, out, epochs, preset, seed) as job:
-        from moodwatch.models.bdnet import train as bdnet
-        from moodwatch.models.bdnet.card import model_card
+        from moodwatch.experiments.bdnet import model_card, train as bdnet
 
         manifest = bdnet.train(job)
     print_card(model_card(manifest), out)
@@ -96,7 +95,7 @@ def tune(
     """Search for BD-Net's settings on the validation patients. If it is stopped, the same command goes on."""
     preset, seed = _settings(preset_name, seed, None, text_encoder, diary, notes)
     with _job(study, timezone, out, epochs, preset, seed) as job:
-        from moodwatch.models.bdnet import tune as bdnet
+        from moodwatch.experiments.bdnet import tune as bdnet
 
         search = bdnet.tune(job, trials)
     beside = "" if search.preset_loss is None else f", and the preset's {search.preset_loss:.4f}"
@@ -113,13 +112,11 @@ def distill(
     timezone: Timezone = None,
 ) -> None:
     """Distill an ensemble into one small, calibrated network, for sites with no GPU."""
-    from moodwatch.models.bdnet.manifest import read_bdnet
-    from moodwatch.models.bdnet.presets import student_of
+    from moodwatch.models.bdnet import read_bdnet, student_of
 
     taught = read_bdnet(teacher)
     with _job(study, timezone, out, epochs, student_of(taught.manifest.preset), seed) as job:
-        from moodwatch.models.bdnet import distill as bdnet
-        from moodwatch.models.bdnet.card import model_card
+        from moodwatch.experiments.bdnet import distill as bdnet, model_card
 
         manifest = bdnet.distill(job, taught)
     print_card(model_card(manifest), out)
@@ -147,7 +144,7 @@ def evaluate(
     preset, seed = _settings(preset_name, seed, tuned, text_encoder, True, notes)
     preset = preset.with_architecture(members=members or preset.architecture.members)
     with _job(study, timezone, out, epochs, replace(preset, false_alerts_per_year=false_alerts), seed) as job:
-        from moodwatch.models.bdnet.comparison import compare
+        from moodwatch.experiments.bdnet import compare
 
         summary = compare(job, ablations, sites)
     terminal.out.print("\n".join([*summary["cautions"], summary["verdict"], f"Wrote {out / 'report.html'}."]))
@@ -158,14 +155,14 @@ def _job(
     study: Path, timezone: str | None, out: Path, epochs: int | None, preset: "Preset", seed: int
 ) -> Iterator["Job"]:
     require_extra("models")
-    from moodwatch.models.bdnet.cohort import require_episodes
+    from moodwatch.experiments.bdnet import require_episodes
 
     patients = open_study(study, timezone)
     require_episodes(patients)  # before the seconds that torch takes to load
 
-    from moodwatch.models.bdnet.job import Job
-    from moodwatch.simulation.truth import read_true_risk
-    from moodwatch_streams.history import study_history
+    from moodwatch.experiments.bdnet import Job
+    from moodwatch.features import study_history
+    from moodwatch.simulation import read_true_risk
 
     preset = replace(preset, schedule=preset.schedule.lasting(epochs))
     with terminal.stage_bars() as on_progress:
@@ -175,8 +172,8 @@ def _job(
 def _settings(
     name: str | None, seed: int | None, tuned: Path | None, text_encoder: str | None, diary: bool, notes: bool
 ) -> tuple["Preset", int]:
-    from moodwatch.models.bdnet.presets import PRESETS
-    from moodwatch.models.bdnet.tuning import Tuning
+    from moodwatch.experiments.bdnet import Tuning
+    from moodwatch.models.bdnet import PRESETS
 
     preset = PRESETS[name or "compact"]
     if tuned:

@@ -17,8 +17,8 @@ JsonFile = Annotated[
 @app.command()
 def digibp(study: StudyFolder, out: JsonFile = None) -> None:
     """Will next week's YMRS or Hamilton be 8 or more?"""
-    from moodwatch.evaluation.pages import with_interval
-    from moodwatch.validation.digibp import validate_digibp
+    from moodwatch.experiments.validation import validate_digibp
+    from moodwatch.reports import with_interval
 
     patients = open_study(study, None)
     with terminal.progress_bars() as bars:
@@ -40,8 +40,8 @@ def depresjon(
     out: JsonFile = None,
 ) -> None:
     """Tell depressed patients from controls by their sleep and rhythm."""
-    from moodwatch.evaluation.pages import with_interval
-    from moodwatch.validation.depresjon import validate_depresjon
+    from moodwatch.experiments.validation import validate_depresjon
+    from moodwatch.reports import with_interval
 
     with terminal.progress_bars() as bars:
         bars.add_task("Cleaning and fitting", total=None)
@@ -56,7 +56,7 @@ def depresjon(
 
 
 def _finish(found: dict[str, Any], out: Path | None) -> None:
-    from moodwatch.evaluation.pages import as_json
+    from moodwatch.reports import as_json
 
     terminal.out.print("Brackets hold 95% intervals over people.")
     if out:

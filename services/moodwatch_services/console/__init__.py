@@ -1,1 +1,5 @@
 """The care team's pages and their JSON API. See docs/reference/console.md."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,8 +6,8 @@ from pathlib import Path
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
-from moodwatch.store.accounts import list_accounts, replace_accounts
-from moodwatch.store.database import SQLITE_FILE, open_embedded, peek_embedded, reading
+from moodwatch.store import SQLITE_FILE, open_embedded, peek_embedded, reading
+from moodwatch.store.access import list_accounts, replace_accounts
 from moodwatch_streams.settings import Settings
 
 _FOLDER = "console"

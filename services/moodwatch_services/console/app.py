@@ -13,8 +13,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Scope
 
 from moodwatch.errors import MoodwatchError, describe_invalid
-from moodwatch.privacy.redaction import redact
-from moodwatch.store.database import reading
+from moodwatch.privacy import redact
+from moodwatch.store import reading
 from moodwatch_services.console import api, pages, signing_in, wristband
 from moodwatch_services.console.panels import panel_modules
 from moodwatch_services.console.rendering import compile_templates, page

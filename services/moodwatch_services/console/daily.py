@@ -6,9 +6,8 @@ from math import nan
 
 import numpy as np
 
-from moodwatch.features.chart import Chart
-from moodwatch.features.measures import MEASURES, SELF_REPORT_MEASURES, SUMMARY_MEASURES, Measure
-from moodwatch.store.snapshots import SNAPSHOT_DAYS, Snapshot
+from moodwatch.features import MEASURES, SELF_REPORT_MEASURES, SUMMARY_MEASURES, Chart, Measure
+from moodwatch.store.data import SNAPSHOT_DAYS, Snapshot
 from moodwatch.times import local_date
 
 _IN_CHART = [measure.name for measure in SUMMARY_MEASURES + SELF_REPORT_MEASURES]

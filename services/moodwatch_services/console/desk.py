@@ -11,14 +11,12 @@ from anyio.from_thread import run as run_in_loop
 from fastapi import Depends, HTTPException
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import SYSTEM, Action, Alert, AlertKind, Episode
-from moodwatch.events.base import is_name
-from moodwatch.store.accounts import disabled_names, list_accounts
-from moodwatch.store.database import reading
-from moodwatch.store.erasure import holds_patient
-from moodwatch.store.pseudonyms import patient_called
-from moodwatch.store.records import read_chart
-from moodwatch.store.teams import list_teams, require_team, teams_of
+from moodwatch.events import SYSTEM, Action, Alert, AlertKind, Episode, is_name
+from moodwatch.pipeline import alerting
+from moodwatch.store import holds_patient, reading
+from moodwatch.store.access import disabled_names, list_accounts
+from moodwatch.store.care import list_teams, patient_called, require_team, teams_of
+from moodwatch.store.data import read_chart
 from moodwatch.times import MINUTE_US, from_us
 from moodwatch_services.console.forms import Act, action_from, episode_from
 from moodwatch_services.console.patient import Patient, read_patient
@@ -26,7 +24,6 @@ from moodwatch_services.console.programme import Programme, read_programme
 from moodwatch_services.console.stoppages import read_stoppages
 from moodwatch_services.console.visitors import SignedIn
 from moodwatch_services.console.worklist import Listed, Page, Teams, Worklist, read_patients, read_worklist
-from moodwatch_streams.stages import alerting
 
 _REFRESH_AUDIT_US = 10 * MINUTE_US  # an open worklist asks four times a minute
 

@@ -7,10 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import Action, Direction, Episode, Outcome, Polarity
-from moodwatch.events.actions import LONGEST_SNOOZE
-from moodwatch.events.base import Model, Name, Time
-from moodwatch.features.chart import Chart
+from moodwatch.events import LONGEST_SNOOZE, Action, Direction, Episode, Model, Name, Outcome, Polarity, Time
+from moodwatch.features import Chart
 from moodwatch.times import EARLIEST_YEAR, to_us
 from moodwatch_services.console.wording import day
 

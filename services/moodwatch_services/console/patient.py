@@ -9,18 +9,23 @@ from typing import get_args
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from moodwatch.alerts.state import Suppression
+from moodwatch.alerts import Suppression
 from moodwatch.events import Action, Alert, DailySummary, Episode, Note, Profile, Record, Score, SelfReport
-from moodwatch.features.chart import Chart
-from moodwatch.privacy.redaction import redact
-from moodwatch.store.database import reading
-from moodwatch.store.deliveries import Delivery, read_deliveries
-from moodwatch.store.onsets import Match, read_onsets
-from moodwatch.store.pseudonyms import pseudonyms_of
-from moodwatch.store.records import read_records
-from moodwatch.store.results import read_alerts, read_scores, read_suppressions
-from moodwatch.store.snapshots import SNAPSHOT_DAYS, Snapshot, read_snapshots
-from moodwatch.store.teams import require_team, teams_of
+from moodwatch.features import Chart
+from moodwatch.privacy import redact
+from moodwatch.store import reading
+from moodwatch.store.care import Delivery, pseudonyms_of, read_deliveries, require_team, teams_of
+from moodwatch.store.data import (
+    SNAPSHOT_DAYS,
+    Match,
+    Snapshot,
+    read_alerts,
+    read_onsets,
+    read_records,
+    read_scores,
+    read_snapshots,
+    read_suppressions,
+)
 from moodwatch.times import DAY_US, MAX_TIME_US
 from moodwatch_services.console.daily import Series, daily_series
 from moodwatch_services.console.panels import Panel, fill_panels

@@ -8,13 +8,9 @@ import numpy as np
 from scipy.special import betaincinv
 from sqlalchemy import Connection
 
-from moodwatch.features.drift import Reference, population_stability
-from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
-from moodwatch.features.week import WEEK_US
-from moodwatch.store.bundles import current_reference
-from moodwatch.store.deliveries import ChannelHealth
-from moodwatch.store.programme import programme_figures
-from moodwatch.store.snapshots import count_simulated, read_week_means
+from moodwatch.features import MEASURE_COLUMN, MEASURES, WEEK_US, Reference, population_stability
+from moodwatch.store.care import ChannelHealth
+from moodwatch.store.data import count_simulated, current_reference, programme_figures, read_week_means
 from moodwatch_services.console.stoppages import pager_is_stalled
 from moodwatch_services.console.worklist import Teams, channels_of
 

@@ -7,7 +7,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
+from moodwatch.alerts import MAX_LEAD_DAYS
 from moodwatch.events import SELF_REPORT_ITEMS, SYSTEM, Outcome, Polarity
 from moodwatch_services.console import wording
 from moodwatch_services.console.passwords import MIN_CHARACTERS

@@ -9,11 +9,17 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events.base import is_name
-from moodwatch.store import audit
-from moodwatch.store.accounts import change_account, find_account
-from moodwatch.store.attempts import forgive_attempts, spend_attempt
-from moodwatch.store.sessions import end_session, redeem_link, start_session
+from moodwatch.events import is_name
+from moodwatch.store.access import (
+    audit,
+    change_account,
+    end_session,
+    find_account,
+    forgive_attempts,
+    redeem_link,
+    spend_attempt,
+    start_session,
+)
 from moodwatch.times import MINUTE_US, SECOND_US, wall_clock_us
 from moodwatch_services.console.passwords import hash_password, is_password
 from moodwatch_services.console.rendering import page

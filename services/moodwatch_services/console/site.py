@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Engine
 
 from moodwatch.times import wall_clock_us
-from moodwatch_services.gateway.limits import Slots
+from moodwatch_services.gateway import Slots
 from moodwatch_streams.inlet import Inlet
 
 _PASSWORD_CHECKS_AT_ONCE = 8  # each takes 64 MiB

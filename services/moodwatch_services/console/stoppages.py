@@ -2,9 +2,8 @@
 
 from sqlalchemy import Connection
 
-from moodwatch.store.health import oldest_due_score_us
-from moodwatch.store.pagings import earliest_paging_us
-from moodwatch.store.routes import list_routes
+from moodwatch.store import oldest_due_score_us
+from moodwatch.store.care import earliest_paging_us, list_routes
 from moodwatch.times import MINUTE_US, in_words
 from moodwatch_streams.stoppages import LONG_WAIT_US, stalled_roles, stalled_worker, system_faults
 

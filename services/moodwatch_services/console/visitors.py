@@ -8,12 +8,10 @@ from urllib.parse import parse_qsl
 from fastapi import Depends, HTTPException, Request
 from pydantic_core import from_json
 
-from moodwatch.store import audit
-from moodwatch.store.accounts import Account
-from moodwatch.store.sessions import resume_session
+from moodwatch.store.access import Account, audit, resume_session
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console.site import Site
-from moodwatch_services.gateway.limits import whole_body
+from moodwatch_services.gateway import whole_body
 
 MAX_BODY_BYTES = 64 * 2**10
 REFRESH_HEADER = "Moodwatch-Refresh"  # marks a request that no person made

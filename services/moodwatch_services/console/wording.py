@@ -5,7 +5,7 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from moodwatch.events import Alert
-from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
+from moodwatch.features import MEASURE_COLUMN, MEASURES
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, to_us
 
 QUEUE_TITLES = {"onset": "Onset alerts", "review": "Requests for review", "technical": "Technical alerts"}

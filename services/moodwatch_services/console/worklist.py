@@ -7,14 +7,20 @@ from typing import Generic, TypeVar
 from sqlalchemy import Connection
 
 from moodwatch.events import Alert, AlertKind
-from moodwatch.store.accounts import Account
-from moodwatch.store.deliveries import ChannelHealth, channel_health
-from moodwatch.store.pagings import unreached_alerts, unrouted_alerts
-from moodwatch.store.pseudonyms import pseudonyms_of
-from moodwatch.store.snapshots import simulated_among
-from moodwatch.store.standings import Standing, read_standings
-from moodwatch.store.teams import list_teams, teams_of
-from moodwatch.store.worklist import count_open, open_alerts, standings
+from moodwatch.store.access import Account
+from moodwatch.store.care import (
+    ChannelHealth,
+    channel_health,
+    count_open,
+    list_teams,
+    open_alerts,
+    pseudonyms_of,
+    standings,
+    teams_of,
+    unreached_alerts,
+    unrouted_alerts,
+)
+from moodwatch.store.data import Standing, read_standings, simulated_among
 from moodwatch_services.console.stoppages import pager_is_stalled, read_stoppages, scores_late_since_us
 
 ROWS_PER_PAGE = 50

@@ -10,16 +10,23 @@ from sqlalchemy import Connection
 
 from moodwatch.arrays import Bools, Int64s
 from moodwatch.epochs import Epochs
-from moodwatch.features.chart import Chart
-from moodwatch.features.clock import EPOCHS_PER_DAY, EPOCHS_PER_HOUR, local_clock_us
-from moodwatch.features.days import day_span_us
-from moodwatch.features.imputation import impute
-from moodwatch.features.measures import MEASURE_COLUMN, SIGNALS, signal_matrix
-from moodwatch.features.rest import find_rest, while_worn
-from moodwatch.features.timeline import REACH_US, Timeline
-from moodwatch.features.week import WEEK_US
-from moodwatch.store.epochs import read_epochs
-from moodwatch.store.snapshots import Snapshot
+from moodwatch.features import (
+    EPOCHS_PER_DAY,
+    EPOCHS_PER_HOUR,
+    MEASURE_COLUMN,
+    REACH_US,
+    SIGNALS,
+    WEEK_US,
+    Chart,
+    Timeline,
+    day_span_us,
+    find_rest,
+    impute,
+    local_clock_us,
+    signal_matrix,
+    while_worn,
+)
+from moodwatch.store.data import Snapshot, read_epochs
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, floor_to, local_date, local_time_us
 from moodwatch_services.console.plots.canvas import stretches
 from moodwatch_services.console.wording import SIGNAL_TITLES

@@ -10,14 +10,14 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.conn import collect_hosts
 from cryptography.x509 import load_der_x509_certificate
 
+from moodwatch.pipeline import TICK_S
 from moodwatch.times import SECOND_US, wall_clock_us
 from moodwatch_services.doctor import topics
 from moodwatch_services.doctor.certificates import expiry_of
 from moodwatch_services.doctor.findings import Finding, failed, ok, skipped, warning
 from moodwatch_streams.client import BrokerError, connection_options, tls_context
-from moodwatch_streams.deployed.admin import open_admin
+from moodwatch_streams.deployed import open_admin
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.topics import TICK_S
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?")
 _SKEW_NOTICED_S, _SKEW_HARMFUL_S = 5, 60  # a model switch's notice, and an epoch's margin

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch_services.connectors.radar import RadarSettings
 from moodwatch_services.doctor.findings import Finding, failed, warning
-from moodwatch_services.radar.settings import RadarSettings
 from moodwatch_services.settings import ServerSettings
 from moodwatch_streams.settings import load_settings
 

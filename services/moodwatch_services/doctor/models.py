@@ -9,12 +9,11 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection
 
 from moodwatch.errors import MoodwatchError, has_extra, how_to_install
-from moodwatch.store.bundles import copy_bundle_files, read_switches
-from moodwatch.store.estimates import Kind
+from moodwatch.models import open_model
+from moodwatch.store.data import Kind, copy_bundle_files, read_switches
 from moodwatch_services.doctor.findings import Finding, failed, ok, warning
 from moodwatch_services.doctor.store import read_with
 from moodwatch_services.settings import ServerSettings
-from moodwatch_streams.resources import open_model
 
 GPU_REMEDY = (
     "Install a torch that fits the card and its driver, or hide the GPU with CUDA_VISIBLE_DEVICES=''."
@@ -44,7 +43,7 @@ def check_gpu() -> Iterator[Finding]:
         return
     import torch
 
-    from moodwatch.models.training import best_device, mixed_precision
+    from moodwatch.models import best_device, mixed_precision
 
     if not torch.cuda.is_available():
         cause = "finds no usable GPU" if torch.version.cuda else "was built without CUDA"

@@ -5,21 +5,16 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
 
-from moodwatch.alerts.routing import Route
-from moodwatch.alerts.teams import Team
+from moodwatch.alerts import Route, Team
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.accounts import Account, list_accounts
-from moodwatch.store.database import SQLITE_FILE
-from moodwatch.store.deliveries import channel_health
-from moodwatch.store.pagings import unreached_alerts
-from moodwatch.store.routes import list_routes
-from moodwatch.store.teams import list_teams
-from moodwatch_services.console.access_store import access_folder
+from moodwatch.store import SQLITE_FILE
+from moodwatch.store.access import Account, list_accounts
+from moodwatch.store.care import channel_health, list_routes, list_teams, unreached_alerts
+from moodwatch_services.console import access_folder
 from moodwatch_services.doctor.census import count_monitored
 from moodwatch_services.doctor.findings import Finding, failed, ok, warning
 from moodwatch_services.doctor.store import read_with
-from moodwatch_services.pager.addresses import check_url, written_addresses
-from moodwatch_services.pager.routes import check_route
+from moodwatch_services.pager import check_route, check_url, written_addresses
 from moodwatch_services.settings import ServerSettings
 
 _ADD_FALLBACK = "Add one with `moodwatch route add NAME CHANNEL --fallback`."

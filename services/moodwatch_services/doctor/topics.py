@@ -7,11 +7,11 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import TopicAuthorizationFailedError
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.events import TOPICS
 from moodwatch.times import DAY_US
 from moodwatch_services.doctor.findings import Finding, failed, ok, warning
-from moodwatch_streams.deployed.admin import check_topics, open_admin
+from moodwatch_streams.deployed import check_topics, open_admin
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.topics import TOPICS
 
 _ALTER = "Change it with kafka-configs.sh --alter."
 

@@ -5,9 +5,9 @@ from typing import get_args
 
 from sqlalchemy import Connection
 
-from moodwatch.events.results import SystemFault
-from moodwatch.store.gateways import list_gateways
-from moodwatch.store.health import count_open_failures, oldest_due_score_us, read_health
+from moodwatch.events import SystemFault
+from moodwatch.store import count_open_failures, oldest_due_score_us, read_health
+from moodwatch.store.access import list_gateways
 from moodwatch.times import in_words, wall_clock_us
 from moodwatch_services.doctor.census import count_monitored
 from moodwatch_services.doctor.findings import Finding, failed, ok, skipped, warning

@@ -9,15 +9,24 @@ from pydantic.json_schema import models_json_schema
 from pydantic_core import from_json
 from starlette.types import ASGIApp
 
-from moodwatch.events import Chunk, ClinicalEvent, DailySummary, Event, SelfReport, ZoneChange
-from moodwatch.events.base import Name
-from moodwatch.events.wire import UnreadableMessageError, patient_named_in, unpack
-from moodwatch.store.gateways import Gateway
+from moodwatch.events import (
+    Chunk,
+    ClinicalEvent,
+    DailySummary,
+    Event,
+    Name,
+    SelfReport,
+    Topic,
+    UnreadableMessageError,
+    ZoneChange,
+    patient_named_in,
+    unpack,
+)
+from moodwatch.store.access import Gateway
 from moodwatch_services.gateway import limits
 from moodwatch_services.gateway.reception import Door, Receipt, Reception
 from moodwatch_services.gateway.uploads import SUFFIX_OF_MEDIA_TYPE, receive_upload
 from moodwatch_services.listening import before_answering
-from moodwatch_streams.topics import Topic
 
 JSON, MESSAGEPACK = "application/json", "application/msgpack"
 _ROUTES: dict[str, tuple[Topic, tuple[type[Event], ...]]] = {

@@ -11,18 +11,15 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from moodwatch.events import Input, Known
-from moodwatch.events.wire import UnreadableMessageError, encode, patient_named_in, to_message
-from moodwatch.privacy.events import deidentified_payload
-from moodwatch.store.database import reading
-from moodwatch.store.gateways import Gateway, find_gateway, serves_all
+from moodwatch.events import Input, Known, Topic, UnreadableMessageError, encode, patient_named_in, to_message
+from moodwatch.pipeline import Rules, refusal, set_aside
+from moodwatch.privacy import deidentified_payload
+from moodwatch.store import reading
+from moodwatch.store.access import Gateway, find_gateway, serves_all
 from moodwatch.times import wall_clock_us
 from moodwatch_services.gateway.limits import RETRY_AFTER, store_is_down
 from moodwatch_streams.inlet import Inlet, InletDownError
 from moodwatch_streams.metrics import REJECTIONS
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.intake import refusal, set_aside
-from moodwatch_streams.topics import Topic
 
 ResultT = TypeVar("ResultT")
 

@@ -29,7 +29,7 @@ async def receive_upload(
                 file.write(piece)
 
         def read() -> Iterator[Chunk]:
-            from moodwatch_streams.chunking import chunks_of_recording  # with pandas, which few gateways need
+            from moodwatch.io import chunks_of_recording  # with pandas, which few gateways need
 
             return (known.event for known in chunks_of_recording(patient_id, path, None))
 

@@ -15,19 +15,24 @@ from pydantic import BaseModel, ValidationError
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from moodwatch.alerts.routing import Route
+from moodwatch.alerts import Route
 from moodwatch.events import Action
-from moodwatch.store.accounts import disabled_names
-from moodwatch.store.database import reading
-from moodwatch.store.deliveries import Delivery, read_deliveries
-from moodwatch.store.pagings import find_paging
-from moodwatch.store.progress import lock_progress
-from moodwatch.store.routes import list_routes, write_answer_error
-from moodwatch.store.teams import require_team, teams_of
+from moodwatch.pipeline import take_actions
+from moodwatch.store import reading
+from moodwatch.store.access import disabled_names
+from moodwatch.store.care import (
+    Delivery,
+    find_paging,
+    list_routes,
+    read_deliveries,
+    require_team,
+    teams_of,
+    write_answer_error,
+)
+from moodwatch.store.data import lock_progress
 from moodwatch.times import from_us, wall_clock_us
-from moodwatch_services.gateway.limits import store_is_down, whole_body
+from moodwatch_services.gateway import store_is_down, whole_body
 from moodwatch_services.pager.messages import PAGE_ID
-from moodwatch_streams.stages.alerting import take_actions
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from moodwatch.alerts.routing import Route
+from moodwatch.alerts import Route
 from moodwatch.errors import require_extra
 from moodwatch_services.pager.addresses import AddressError, check_addresses, written_addresses
 from moodwatch_services.pager.messages import Message, Reply

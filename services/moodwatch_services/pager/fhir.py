@@ -7,10 +7,10 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import quote
 
-from moodwatch.alerts.routing import Route
+from moodwatch.alerts import Route
 from moodwatch.events import Alert
 from moodwatch.horizon import HORIZON_DAYS
-from moodwatch.store.deliveries import DEFERRAL
+from moodwatch.store.care import DEFERRAL
 from moodwatch_services.pager.http import Answer, Line, Request
 from moodwatch_services.pager.messages import Message, Reply
 

@@ -5,7 +5,7 @@ import logging
 from sqlalchemy import Engine
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.database import reading
+from moodwatch.store import reading
 from moodwatch_services.pager.http import Line, Request
 from moodwatch_services.pager.settings import PagerSettings
 from moodwatch_streams.stoppages import stalled_worker

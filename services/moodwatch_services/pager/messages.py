@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from moodwatch.alerts.routing import PageEvent
+from moodwatch.alerts import PageEvent
 from moodwatch.events import Alert
 
 PAGE_ID = re.compile(r"\bmw-(?P<reference>[0-9a-f]{24})-(?P<round>[0-9]{1,6})\b")

@@ -5,29 +5,33 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, Engine
 
-from moodwatch.alerts.routing import Route
+from moodwatch.alerts import Route
 from moodwatch.events import SYSTEM, Action
-from moodwatch.store.closings import forget_closed, is_stand_in, release_closings
-from moodwatch.store.database import reading
-from moodwatch.store.deliveries import (
+from moodwatch.pipeline import take_actions
+from moodwatch.store import reading
+from moodwatch.store.care import (
     Addressed,
+    Condition,
     Delivery,
     due_deliveries,
+    earliest_paging_us,
+    forget_closed,
+    is_stand_in,
+    list_routes,
+    look_again,
     read_deliveries,
+    release_closings,
     routes_with_due_deliveries,
+    write_condition,
     write_deliveries,
 )
-from moodwatch.store.pagings import earliest_paging_us, look_again
-from moodwatch.store.progress import Progress, lock_progress, write_progress
-from moodwatch.store.results import find_alerts
-from moodwatch.store.routes import Condition, list_routes, write_condition
+from moodwatch.store.data import Progress, find_alerts, lock_progress, write_progress
 from moodwatch.times import MAX_TIME_US, from_us
-from moodwatch_services.console.access_store import copy_accounts
+from moodwatch_services.console import copy_accounts
 from moodwatch_services.pager import retries
 from moodwatch_services.pager.messages import Message, Reply, page_id
 from moodwatch_services.pager.planning import end_snoozes, plan_deliveries
 from moodwatch_services.pager.settings import PagerSettings
-from moodwatch_streams.stages.alerting import take_actions
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from moodwatch.alerts.routing import Route
+from moodwatch.alerts import Route
 from moodwatch_services.pager.http import Request
 from moodwatch_services.pager.messages import Message
 

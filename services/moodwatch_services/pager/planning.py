@@ -5,19 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection
 
-from moodwatch.alerts.routing import Page, Plan, Route, plan_pages
-from moodwatch.alerts.teams import Team
+from moodwatch.alerts import Page, Plan, Route, Team, plan_pages
 from moodwatch.events import SYSTEM, Action, Alert
-from moodwatch.store.accounts import Account, list_accounts
-from moodwatch.store.deliveries import Delivery, read_deliveries, write_deliveries
-from moodwatch.store.pagings import lock_due_pagings, write_pagings
-from moodwatch.store.progress import lock_progress
-from moodwatch.store.pseudonyms import give_pseudonyms
-from moodwatch.store.results import find_alerts
-from moodwatch.store.routes import list_routes
-from moodwatch.store.teams import list_teams, teams_of
+from moodwatch.pipeline import take_actions
+from moodwatch.store.access import Account, list_accounts
+from moodwatch.store.care import (
+    Delivery,
+    give_pseudonyms,
+    list_routes,
+    list_teams,
+    lock_due_pagings,
+    read_deliveries,
+    teams_of,
+    write_deliveries,
+    write_pagings,
+)
+from moodwatch.store.data import find_alerts, lock_progress
 from moodwatch.times import MINUTE_US, SECOND_US, from_us, to_us
-from moodwatch_streams.stages.alerting import take_actions
 
 _ALERTS_PER_STEP = 512
 _PATIENCE_US = 2 * MINUTE_US  # with a failing route, so that a restart of it calls nobody else

@@ -6,9 +6,8 @@ Its memory is the route's row in the store, so several pagers keep to one limit.
 import random
 from typing import NamedTuple
 
-from moodwatch.alerts.routing import Channel
-from moodwatch.store.deliveries import FAILURES_TO_BE_DOWN, Delivery
-from moodwatch.store.routes import Condition
+from moodwatch.alerts import Channel
+from moodwatch.store.care import FAILURES_TO_BE_DOWN, Condition, Delivery
 from moodwatch.times import HOUR_US, MAX_TIME_US, MINUTE_US, SECOND_US
 from moodwatch_services.pager.messages import Reply
 

@@ -7,7 +7,7 @@ import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from moodwatch.alerts.routing import Route
+from moodwatch.alerts import Route
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.pager.addresses import check_url
 from moodwatch_services.pager.chat import open_service

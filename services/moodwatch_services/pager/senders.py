@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from moodwatch.alerts.routing import Channel, Route
+from moodwatch.alerts import Channel, Route
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.pager.chat import ChatSender
 from moodwatch_services.pager.fhir import send_to_record

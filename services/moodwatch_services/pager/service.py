@@ -119,6 +119,6 @@ class _Pager:
 
         if not self._settings.is_deployed:
             return await attempt()
-        from moodwatch_streams.deployed.retry import patiently
+        from moodwatch_streams.deployed import patiently
 
         return await patiently(attempt)

@@ -4,7 +4,7 @@ import json
 
 from standardwebhooks import Webhook
 
-from moodwatch.alerts.routing import PageEvent, Route
+from moodwatch.alerts import PageEvent, Route
 from moodwatch.times import from_us, wall_clock_us
 from moodwatch_services.pager.http import Request
 from moodwatch_services.pager.messages import Message

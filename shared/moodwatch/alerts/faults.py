@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from moodwatch.alerts.state import Changes, PolicyState, Queue, queue_name
-from moodwatch.events import Alert, Step
-from moodwatch.events.results import FaultCause
+from moodwatch.events import Alert, FaultCause, Step
 from moodwatch.times import DAY_US, HOUR_US, from_us, to_us
 
 _REMINDER_US = DAY_US  # of a fault that goes on after somebody resolved its alert

@@ -14,8 +14,7 @@ from moodwatch.alerts.state import (
     Suppression,
     queue_name,
 )
-from moodwatch.events import Alert, AlertKind, Score, Step
-from moodwatch.events.results import Ending, Gap, Reopening
+from moodwatch.events import Alert, AlertKind, Ending, Gap, Reopening, Score, Step
 from moodwatch.times import DAY_US, to_us
 
 # An onset alert closes only when the risk falls well below the threshold, so that it cannot flap.

@@ -6,8 +6,7 @@ from typing import Annotated, Literal, NamedTuple, get_args
 from pydantic import Field, SecretStr
 
 from moodwatch.alerts.teams import Team
-from moodwatch.events import Alert, AlertKind
-from moodwatch.events.base import Model, Name
+from moodwatch.events import Alert, AlertKind, Model, Name
 from moodwatch.times import MINUTE_US
 
 Channel = Literal["pagerduty", "webhook", "apprise", "fhir"]

@@ -7,8 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from moodwatch.events import Alert, AlertKind, Direction, Step
-from moodwatch.events.results import FaultCause
+from moodwatch.events import Alert, AlertKind, Direction, FaultCause, Step
 
 Restraint = Literal["paused", "in_episode", "already_open", "snoozed", "resolved", "refractory"]
 

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events.base import Model, Name, ZoneName
+from moodwatch.events import Model, Name, ZoneName
 from moodwatch.times import local_date, local_time_us
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")

@@ -19,7 +19,7 @@ from moodwatch.events.base import (
     Ymrs,
     ZoneName,
 )
-from moodwatch.times import EARLIEST_YEAR, LATEST_YEAR
+from moodwatch.times import DAY_US, EARLIEST_YEAR, LATEST_YEAR
 
 SELF_REPORT_ITEMS = ("mood", "sleep_quality", "energy", "social", "depressive", "manic", "irritability")
 OTHER_DRUG_CLASS = "other"  # a drug that is not for the mood disorder
@@ -174,3 +174,7 @@ def study_columns(model: type[Record]) -> list[str]:
     """The fields that a study's table of this record has. An episode's id follows from its start."""
     left_out = "version", "type", "episode_id", "withdrawn", "diagnoses"
     return [name for name in model.model_fields if name not in left_out]
+
+
+# Clinics forget to close episodes, and one that stayed open would hold back scores and alerts for good.
+OPEN_EPISODE_US = 180 * DAY_US

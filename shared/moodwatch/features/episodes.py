@@ -13,12 +13,10 @@ from datetime import datetime
 import numpy as np
 
 from moodwatch.arrays import Int64s
-from moodwatch.events import Assessment, Episode, MoodState
+from moodwatch.events import OPEN_EPISODE_US, Assessment, Episode, MoodState
 from moodwatch.features.ratings import state_of
 from moodwatch.times import DAY_US, from_us, to_us, wall_clock_us
 
-# Clinics forget to close episodes, and one that stayed open would hold back scores and alerts for good.
-OPEN_EPISODE_US = 180 * DAY_US
 _END_AHEAD_US = DAY_US  # an end of "today" may be sent as 23:59, and is no plan
 _NEVER_US = np.iinfo(np.int64).max
 

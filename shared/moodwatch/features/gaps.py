@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moodwatch.events.results import Gap
+from moodwatch.events import Gap
 from moodwatch.features.measures import (
     MEASURE_COLUMN,
     SELF_REPORT_MEASURES,

@@ -12,7 +12,7 @@ import numpy as np
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.features.clock import EPOCHS_PER_DAY, EPOCHS_PER_HOUR
 from moodwatch.features.kalman import semivariances, smooth
-from moodwatch.signals.masks import runs
+from moodwatch.signals import runs
 
 LONGEST_GAP_STEPS = 2 * EPOCHS_PER_HOUR
 MIN_OBSERVED_STEPS = 2 * EPOCHS_PER_HOUR

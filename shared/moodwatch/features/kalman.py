@@ -3,7 +3,7 @@
 import numpy as np
 
 from moodwatch.arrays import Float64s, Int64s
-from moodwatch.signals.compiled import compiled
+from moodwatch.signals import compiled
 
 # Fixed at compile time, so that the loops over states unroll.
 TERMS = 3

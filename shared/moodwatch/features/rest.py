@@ -6,7 +6,7 @@ import numpy as np
 
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.epochs import Epochs
-from moodwatch.signals.compiled import compiled
+from moodwatch.signals import compiled
 
 MIN_WORN_SHARE = 0.5
 # An epoch that is stiller than this counts for rest, and one that is less still counts against it.

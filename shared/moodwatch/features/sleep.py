@@ -13,7 +13,7 @@ import numpy as np
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.features.clock import EPOCHS_PER_HOUR
 from moodwatch.features.rest import Rest
-from moodwatch.signals.masks import runs
+from moodwatch.signals import runs
 
 # Clock hours count from the day's midnight, so -1 is 23:00 on the evening before.
 NIGHT_H = (-1, 7)

@@ -10,7 +10,7 @@ from moodwatch.arrays import Float64s, Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.features.days import DAY_MEASURES, day_span_us, measure_day
 from moodwatch.features.measures import SIGNALS, WRISTBAND_MEASURES, signal_moments
-from moodwatch.signals.wear import STILLNESS_REACH_US, mask_long_stillness
+from moodwatch.signals import STILLNESS_REACH_US, mask_long_stillness
 from moodwatch.times import EPOCH_US, ceil_to, local_time_us
 
 REACH_US = ceil_to(STILLNESS_REACH_US, EPOCH_US)

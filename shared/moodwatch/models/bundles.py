@@ -19,10 +19,11 @@ from moodwatch.models.bundle_files import (
     MANIFEST_FILE,
     METRICS_FILE,
     REPORT_FILE,
+    UNFINISHED_FOLDER,
     WEIGHTS_FILE,
+    finished_entries,
 )
 from moodwatch.models.splits import SHARES, Split
-from moodwatch.models.workspace import UNFINISHED_FOLDER, finished_entries
 
 # Raise it with any change that an earlier release would misread, and convert earlier ones as they are read.
 FORMAT_VERSION = 2

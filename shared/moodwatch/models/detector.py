@@ -11,9 +11,7 @@ from scipy.special import chdtrc
 
 from moodwatch.arrays import Float64s
 from moodwatch.events import Direction
-from moodwatch.features.measures import MEASURE_COLUMN
-from moodwatch.features.shifts import recent_shifts
-from moodwatch.features.week import Week
+from moodwatch.features import MEASURE_COLUMN, Week, recent_shifts
 from moodwatch.models.reasons import explain
 from moodwatch.models.scorer import Prediction, ScorerInfo
 

@@ -9,7 +9,7 @@ import numpy as np
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import Known, Record
-from moodwatch.features.chart import Chart
+from moodwatch.features import Chart
 
 # The newest version of each epoch that starts from one time to just before another.
 EpochReader = Callable[[int, int], Epochs]

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
-from moodwatch.features.shifts import recent_shifts
-from moodwatch.features.week import Week
+from moodwatch.features import MEASURE_COLUMN, MEASURES, Week, recent_shifts
 
 MAX_REASONS = 4
 _NOTABLE_SHIFT = 1.5

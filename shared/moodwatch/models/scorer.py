@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from moodwatch.events import Direction, MoodState
-from moodwatch.features.week import Week
+from moodwatch.features import Week
 
 
 @dataclass(frozen=True)

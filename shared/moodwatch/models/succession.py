@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from moodwatch.features.week import Week
+from moodwatch.features import Week
 from moodwatch.models.detector import Detector
 from moodwatch.models.scorer import Prediction, Scorer, ScorerInfo
 

@@ -7,10 +7,7 @@ from weakref import WeakSet
 
 import msgpack
 
-from moodwatch.events import Action, Input, Note
-from moodwatch.events.records import MAX_NOTE_CHARACTERS
-from moodwatch.events.results import Comment
-from moodwatch.events.wire import UnreadableMessageError, unpack
+from moodwatch.events import MAX_NOTE_CHARACTERS, Action, Comment, Input, Note, UnreadableMessageError, unpack
 from moodwatch.privacy.spans import MARK
 
 EventT = TypeVar("EventT")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
-from moodwatch.signals.compiled import compiled
+from moodwatch.signals.compiling import compiled
 from moodwatch.signals.filters import nearby_mean
 from moodwatch.signals.heart_rate import FRAME_CENTRES_S, Track
 from moodwatch.signals.masks import runs

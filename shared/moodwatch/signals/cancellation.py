@@ -3,7 +3,7 @@
 import numpy as np
 
 from moodwatch.arrays import Bools, Float32s
-from moodwatch.signals.compiled import compiled
+from moodwatch.signals.compiling import compiled
 from moodwatch.signals.filters import nearby_mean, smoothed
 from moodwatch.signals.motion import MOTION_HZ, Motion
 from moodwatch.signals.window import GRID_HZ

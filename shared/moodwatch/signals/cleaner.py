@@ -7,13 +7,10 @@ import numpy as np
 
 from moodwatch.arrays import Float32s, Int64s
 from moodwatch.epochs import COLUMN, Epochs
-from moodwatch.recording import Channel, Signal
+from moodwatch.recording import MARGIN_US, Channel, Signal
 from moodwatch.signals.counts import count_epochs
-from moodwatch.signals.window import MARGIN_US
 from moodwatch.signals.wristband import CleanedWindow, clean_window
 from moodwatch.times import EPOCH_US
-
-__all__ = ["MARGIN_US", "clean_epochs"]
 
 # Slower than this, a channel no longer shows what is measured from it, and counts as missing.
 SLOWEST_HZ: dict[Channel, float] = {"acc": 4, "bvp": 12, "eda": 0.5, "temp": 0.001, "counts": 0.001}

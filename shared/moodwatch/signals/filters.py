@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moodwatch.arrays import Bools, Float32s, Float64s
-from moodwatch.signals.compiled import compiled
+from moodwatch.signals.compiling import compiled
 
 
 def band_pass(values: Float32s, low_hz: float, high_hz: float, rate_hz: float) -> Float32s:

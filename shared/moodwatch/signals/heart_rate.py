@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.signals.cancellation import FRAME_S, STEP_S, cancel_motion
-from moodwatch.signals.compiled import compiled
+from moodwatch.signals.compiling import compiled
 from moodwatch.signals.filters import smoothed
 from moodwatch.signals.motion import MOTION_HZ, Motion
 from moodwatch.signals.window import WINDOW_S

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from moodwatch.arrays import Bools, Float32s
 from moodwatch.recording import Channel, axis_count
-from moodwatch.signals.compiled import compiled
+from moodwatch.signals.compiling import compiled
 from moodwatch.signals.window import GRID_HZ, WINDOW_S, Grids
 
 

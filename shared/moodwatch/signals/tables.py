@@ -11,9 +11,9 @@ from more_itertools import sliced
 
 from moodwatch.arrays import Float32s, Int64s
 from moodwatch.epochs import FEATURES, Epochs
-from moodwatch.readers.source import MAX_DISORDER_US, Recording
-from moodwatch.recording import Signal
-from moodwatch.signals.cleaner import MARGIN_US, clean_epochs, is_readable
+from moodwatch.io import MAX_DISORDER_US, Recording
+from moodwatch.recording import MARGIN_US, Signal
+from moodwatch.signals.cleaner import clean_epochs, is_readable
 from moodwatch.signals.heart_rate import FRAME_CENTRES_S
 from moodwatch.signals.masks import Reason, Reasons
 from moodwatch.signals.spans import TIME, SpanJoiner

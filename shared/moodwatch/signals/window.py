@@ -10,11 +10,10 @@ from math import floor
 import numpy as np
 
 from moodwatch.arrays import Float32s
-from moodwatch.recording import Channel, Signal
-from moodwatch.signals.compiled import compiled
+from moodwatch.recording import MARGIN_US, Channel, Signal
+from moodwatch.signals.compiling import compiled
 from moodwatch.times import EPOCH_S, EPOCH_US, SECOND_US
 
-MARGIN_US = 60 * SECOND_US
 # The window stops short of the margin, so that the sample nearest to its first and last slot lies inside.
 MARGIN_S = 56
 WINDOW_S = EPOCH_S + 2 * MARGIN_S

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from moodwatch.events import Admission, Diagnosis, Episode, Known, MoodState
-from moodwatch.readers.admission_versions import DatedDiagnosis, as_known
+from moodwatch.io import DatedDiagnosis, as_known
 from moodwatch.simulation import constants as c
 from moodwatch.simulation.clinic import Clinic, state_on
 from moodwatch.simulation.course import Course

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from moodwatch.cores import parallel_map
-from moodwatch.epoch_files import UTC_TIME
 from moodwatch.epochs import FEATURES
+from moodwatch.io import UTC_TIME
 from moodwatch.simulation.cohort import SimulatedPatient, simulate_clinic_patient, simulate_patient
 from moodwatch.simulation.e4_export import write_sessions
 from moodwatch.simulation.folder import study_folder

@@ -18,10 +18,9 @@ from moodwatch.events import (
     Profile,
     Record,
     SelfReport,
+    study_columns,
 )
-from moodwatch.events.records import study_columns
-from moodwatch.readers.admission_versions import DIAGNOSIS_COLUMNS
-from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
+from moodwatch.io import ADMISSIONS_FILE, DIAGNOSES_FILE, DIAGNOSIS_COLUMNS
 from moodwatch.simulation.cohort import ClinicPatient
 from moodwatch.simulation.truth import TRUTH_FILE
 from moodwatch.times import from_us, local_time_us

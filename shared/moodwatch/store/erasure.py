@@ -7,10 +7,10 @@ from hashlib import sha256
 from sqlalchemy import Connection, Engine, delete, func, select
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.closings import queue_closings
+from moodwatch.store.care import queue_closings
+from moodwatch.store.data import erase_rejections, names_by_rejection
 from moodwatch.store.database import reading
-from moodwatch.store.rejected import erase_rejections, names_by_rejection
-from moodwatch.store.schema import metadata
+from moodwatch.store.schema.base import metadata
 from moodwatch.store.schema.pipeline import erasures, progress
 from moodwatch.store.writes import insert_rows
 

@@ -6,11 +6,9 @@ from typing import get_args
 
 from sqlalchemy import Connection, func, or_, select
 
-from moodwatch.events import Alert
-from moodwatch.events.results import FaultCause
-from moodwatch.store.pagings import earliest_paging_us
-from moodwatch.store.progress import slowest_through_us
-from moodwatch.store.results import ALERT_JSON
+from moodwatch.events import Alert, FaultCause
+from moodwatch.store.care import earliest_paging_us
+from moodwatch.store.data import ALERT_JSON, slowest_through_us
 from moodwatch.store.schema.base import unindexed
 from moodwatch.store.schema.pipeline import alerts, due_epochs, outbox, rejected, wakeups
 

@@ -9,10 +9,10 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.events import INPUT_TOPICS, TOPICS
 from moodwatch.times import DAY_US
 from moodwatch_streams.client import broker_error, connection_options
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.topics import INPUT_TOPICS, TOPICS
 
 _DAY_MS = DAY_US // 1000
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from moodwatch.events.wire import decode
-from moodwatch.store.outbox import Unsent, mark_sent
+from moodwatch.events import decode, topic_of
+from moodwatch.store.data import Unsent, mark_sent
 from moodwatch_streams.client import Publisher, connection_options
 from moodwatch_streams.deployed.partitions import Delivery, PartitionWork, SkippedOffsetsError
 from moodwatch_streams.deployed.retry import patiently
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.topics import KNOWN_AT_HEADER, topic_of
+from moodwatch_streams.topics import KNOWN_AT_HEADER
 
 _SKIPPED_PER_BATCH = 500
 _BYTES_PER_RUN = 16 * 2**20

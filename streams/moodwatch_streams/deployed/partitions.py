@@ -4,28 +4,56 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from aiokafka.partitioner import DefaultPartitioner
 from sqlalchemy import Connection, Engine
 
-from moodwatch.events import Alert, Input, Known, OnsetConfirmed, PolicyInput, Tick
-from moodwatch.events.base import is_name
-from moodwatch.events.wire import Message, UnreadableMessageError, decode
-from moodwatch.models.scorer import Scorer
+from moodwatch.events import (
+    INPUT_TOPICS,
+    Alert,
+    Input,
+    Known,
+    Message,
+    OnsetConfirmed,
+    PolicyInput,
+    Tick,
+    Topic,
+    UnreadableMessageError,
+    decode,
+    input_topic_of,
+    is_name,
+)
+from moodwatch.models import Scorer
+from moodwatch.pipeline import (
+    Rules,
+    SampleExpiry,
+    close_epochs,
+    closed_through_us,
+    draft_scores,
+    issue_scores,
+    raise_alerts_in_isolation,
+    set_aside,
+    take_in,
+)
 from moodwatch.steady_clock import LARGE_STEP_US
-from moodwatch.store.agenda import patients_to_wake
-from moodwatch.store.jumps import Jump, note_jump
-from moodwatch.store.outbox import Output, Unsent, queue_outputs, read_unsent
-from moodwatch.store.progress import Progress, lock_progress, processed_through_us, write_progress
-from moodwatch.store.rejected import known_among
+from moodwatch.store.data import (
+    Jump,
+    Output,
+    Progress,
+    Unsent,
+    claim_outputs,
+    known_among,
+    lock_progress,
+    note_jump,
+    patients_to_wake,
+    processed_through_us,
+    queue_outputs,
+    read_unsent,
+    write_progress,
+)
 from moodwatch.times import MAX_TIME_US, from_us, wall_clock_us
 from moodwatch_streams.broker_clock import BrokerClock, known_at_us
+from moodwatch_streams.losses import report_loss
 from moodwatch_streams.metrics import count_work
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.alerting import raise_alerts_in_isolation
-from moodwatch_streams.stages.cleaning import SampleExpiry, close_epochs, closed_through_us
-from moodwatch_streams.stages.intake import set_aside, take_in
-from moodwatch_streams.stages.losses import report_loss
-from moodwatch_streams.stages.scoring import draft_scores, issue_scores
-from moodwatch_streams.topics import INPUT_TOPICS, Topic, input_topic_of
 
 _EPOCHS_PER_STEP = 400
 _PATIENTS_PER_STEP = 64
@@ -76,6 +104,7 @@ class PartitionWork:
                 has_more = self._score(db, lane, through_us, outputs)
             elif self.topic == "scores":
                 outputs += self._raise_alerts(db, [m for m, _ in messages if isinstance(m, PolicyInput)])
+                claim_outputs(db, lane, lambda patient_id: self._lane_of(patient_id) == lane)
             else:
                 inputs = [
                     Known(message, time_us) for message, time_us in messages if isinstance(message, Input)
@@ -111,6 +140,10 @@ class PartitionWork:
                 if self.topic != "clock":  # that holds nothing but ticks
                     report_loss(db, self.topic, lane, lost)
         return max(reached.next_offset, first_offset)
+
+    def _lane_of(self, patient_id: str) -> int:
+        lanes = list(range(self.lanes))
+        return int(DefaultPartitioner()(patient_id.encode(), lanes, lanes))
 
     def _is_repeat(self, delivery: Delivery, reached: Progress) -> bool:
         """Taken in again, it would be known anew. A recreated topic has low offsets too, but late stamps."""

@@ -10,8 +10,9 @@ import faust
 from aiokafka.errors import KafkaError
 from sqlalchemy import Engine
 
-from moodwatch.events import Tick
-from moodwatch.models.scorer import Scorer
+from moodwatch.events import INPUT_TOPICS, Tick, Topic
+from moodwatch.models import Scorer
+from moodwatch.pipeline import TICK_S
 from moodwatch.times import wall_clock_us
 from moodwatch_streams.broker_clock import BrokerClock
 from moodwatch_streams.client import Publisher, connection_options, tls_context
@@ -19,7 +20,7 @@ from moodwatch_streams.deployed.admin import check_topics
 from moodwatch_streams.deployed.agent import TopicAgent
 from moodwatch_streams.deployed.partitions import PartitionWork
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.topics import INPUT_TOPICS, TICK_S, TOPICS_OF_ROLE, Topic
+from moodwatch_streams.topics import TOPICS_OF_ROLE
 
 # Faust counts records and not bytes, and a record can be nearly a megabyte.
 _BATCH_RECORDS = 400

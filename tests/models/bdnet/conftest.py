@@ -5,12 +5,11 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import moodwatch
-from moodwatch.models.bdnet.job import Job
-from moodwatch.models.bdnet.presets import PRESETS
-from moodwatch.models.bdnet.train import train
-from moodwatch.simulation.study import Recipe, write_study
-from moodwatch.simulation.truth import read_true_risk
-from moodwatch_streams.history import study_history
+from moodwatch.experiments.bdnet import Job
+from moodwatch.experiments.bdnet.train import train
+from moodwatch.features import study_history
+from moodwatch.models.bdnet import PRESETS
+from moodwatch.simulation import Recipe, read_true_risk, write_study
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "mood", "steady", "low", "elated", "hopeless", "."]
 

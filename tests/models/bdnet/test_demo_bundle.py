@@ -7,11 +7,9 @@ import numpy as np
 
 import moodwatch
 import moodwatch_services
-from moodwatch.features.builder import WeekBuilder
-from moodwatch.features.week import WEEK_US
-from moodwatch.models.bdnet.labels import label_days
-from moodwatch.models.bdnet.scorer import BdNetScorer
-from moodwatch_streams.history import study_history
+from moodwatch.experiments.bdnet.labels import label_days
+from moodwatch.features import WEEK_US, WeekBuilder, study_history
+from moodwatch.models.bdnet import BdNetScorer
 
 BUNDLE = Path(moodwatch_services.__file__).with_name("demo_bundle")
 

@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from moodwatch.epochs import Epochs
-from moodwatch.evaluation.course import STATES
 from moodwatch.events import Assessment, Episode, Known, SelfReport
-from moodwatch.features.history import History
-from moodwatch.models.bdnet.labels import DEPRESSIVE_ONSET, MANIC_ONSET, label_days
+from moodwatch.experiments.bdnet.labels import DEPRESSIVE_ONSET, MANIC_ONSET, label_days
+from moodwatch.features import History
+from moodwatch.metrics import STATES
 from moodwatch.times import to_us
 
 

@@ -8,11 +8,12 @@ import torch
 from torch.testing import assert_close
 
 from benchmarks.support.plain_bdnet import plain_logits
-from moodwatch.models.bdnet.ensemble import Ensemble, Members
+from moodwatch.models.bdnet import PRESETS, BdNet, Members
+from moodwatch.models.bdnet.ensemble import Ensemble
 from moodwatch.models.bdnet.episodes import EpisodeGraph
-from moodwatch.models.bdnet.network import Batch, BdNet
+from moodwatch.models.bdnet.network import Batch
 from moodwatch.models.bdnet.notes import NoteAggregator
-from moodwatch.models.bdnet.presets import BRANCHES, PRESETS, InputSizes
+from moodwatch.models.bdnet.presets import BRANCHES, InputSizes
 from moodwatch.models.bdnet.stacking import stack
 from moodwatch.models.bdnet.tcan import Packing, Tcan
 

@@ -10,18 +10,12 @@ import pytest
 import moodwatch
 from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError
-from moodwatch.features.builder import WeekBuilder
-from moodwatch.models.bdnet import contenders, presets
-from moodwatch.models.bdnet.cohort import split_study
-from moodwatch.models.bdnet.comparison import compare
-from moodwatch.models.bdnet.distill import distill
-from moodwatch.models.bdnet.job import Job
-from moodwatch.models.bdnet.manifest import read_bdnet
-from moodwatch.models.bdnet.scorer import BdNetScorer
-from moodwatch.models.bdnet.tune import tune
-from moodwatch.models.bdnet.tuning import Tuning
+from moodwatch.experiments.bdnet import Job, Tuning, compare, contenders, split_study
+from moodwatch.experiments.bdnet.distill import distill
+from moodwatch.experiments.bdnet.tune import tune
+from moodwatch.features import WeekBuilder, study_history
+from moodwatch.models.bdnet import BdNetScorer, presets, read_bdnet
 from moodwatch.times import DAY_US, EPOCH_US
-from moodwatch_streams.history import study_history
 from tests.models.bdnet.test_training import without_wristband
 
 

@@ -8,12 +8,11 @@ import pytest
 from moodwatch.epochs import COLUMN, Epochs
 from moodwatch.errors import InputError
 from moodwatch.events import DailySummary, Episode, Known, Note, Profile, SelfReport
-from moodwatch.features.builder import WeekBuilder
-from moodwatch.features.history import History
-from moodwatch.models.bdnet import inputs
-from moodwatch.models.bdnet.scorer import BdNetScorer
-from moodwatch.models.bundle_files import MANIFEST_FILE, WEIGHTS_FILE
-from moodwatch.simulation.cohort import simulate_patient
+from moodwatch.features import History, WeekBuilder
+from moodwatch.models import MANIFEST_FILE
+from moodwatch.models.bdnet import BdNetScorer, inputs
+from moodwatch.models.bundle_files import WEIGHTS_FILE
+from moodwatch.simulation import simulate_patient
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, from_us
 
 PATIENT = simulate_patient(0, 0, 8)

@@ -4,16 +4,13 @@ from typer.testing import CliRunner
 
 from moodwatch.errors import InputError
 from moodwatch.events import Known, Profile
-from moodwatch.models.detector import Detector
-from moodwatch.store import bundles
-from moodwatch.store.results import read_scores
+from moodwatch.models import Detector, exported_models, open_model
+from moodwatch.pipeline import Rules, switching
+from moodwatch.pipeline.history import replay_patient
+from moodwatch.store.data import bundles, read_scores
 from moodwatch.store.schema.models import bundle_files
 from moodwatch_services.cli.main import app
-from moodwatch_streams import switching
-from moodwatch_streams.replay import replay_patient
-from moodwatch_streams.resources import exported_models, open_model
-from moodwatch_streams.rules import Rules
-from tests.streams.bench import Bench
+from tests.bench import Bench
 from tests.timelines import at, at_us, history, reports
 
 PATIENT = history(reports(range(20)), simulated=True)

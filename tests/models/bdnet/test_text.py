@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.models.bdnet.text import NoteEmbedder
+from moodwatch.models.bdnet import NoteEmbedder
 
 
 def test_the_end_of_a_long_note_counts(make_encoder):

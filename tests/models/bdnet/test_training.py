@@ -8,23 +8,18 @@ from sklearn.metrics import roc_auc_score
 
 from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError
-from moodwatch.evaluation.alerting import NEVER_US
-from moodwatch.features.history import History
-from moodwatch.models.bdnet.baselines import Booster, weekly_summary
-from moodwatch.models.bdnet.cohort import split_study
-from moodwatch.models.bdnet.dataset import Dataset
-from moodwatch.models.bdnet.fitting import calibrate, fit_members
-from moodwatch.models.bdnet.forecast import MemberLogits
-from moodwatch.models.bdnet.inputs import window_type
-from moodwatch.models.bdnet.job import Job
-from moodwatch.models.bdnet.manifest import Calibration
-from moodwatch.models.bdnet.patient_windows import DAY_TYPE
-from moodwatch.models.bdnet.presets import PRESETS
-from moodwatch.models.bdnet.scorer import BdNetScorer
-from moodwatch.models.bdnet.train import train
-from moodwatch.models.bundle_files import BUNDLE_FILES, CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE
-from moodwatch.models.calibration import Scaling
-from moodwatch.models.progress import unheard
+from moodwatch.experiments.bdnet import Job, split_study
+from moodwatch.experiments.bdnet.baselines import Booster, weekly_summary
+from moodwatch.experiments.bdnet.dataset import Dataset
+from moodwatch.experiments.bdnet.fitting import calibrate, fit_members, member_logits
+from moodwatch.experiments.bdnet.patient_windows import DAY_TYPE
+from moodwatch.experiments.bdnet.train import train
+from moodwatch.experiments.progress import unheard
+from moodwatch.features import History
+from moodwatch.metrics import NEVER_US
+from moodwatch.models import BUNDLE_FILES, CARD_FILE, MANIFEST_FILE, Scaling
+from moodwatch.models.bdnet import PRESETS, BdNetScorer, Calibration, MemberLogits, window_type
+from moodwatch.models.bundle_files import WEIGHTS_FILE
 from moodwatch.times import DAY_US
 
 COMPACT = PRESETS["compact"]
@@ -63,7 +58,7 @@ def planted():
 @pytest.fixture(scope="module")
 def learned(planted, tmp_path_factory):
     model, _ = fit_members(planted, DIARY, [], 0, tmp_path_factory.mktemp("members"), unheard)
-    return model.logits(planted, np.arange(len(planted.days)), unheard)
+    return member_logits(model, planted, np.arange(len(planted.days)), unheard)
 
 
 def test_a_member_learns_a_planted_sign_and_the_natural_rate_from_sampled_days(planted, learned):
@@ -82,7 +77,7 @@ def test_a_student_follows_its_teacher_even_against_the_labels(planted, learned,
     teacher = learned.forecast(unscaled)
     contrary = replace(teacher, manic_share=1 - teacher.manic_share)
     model, _ = fit_members(planted, DIARY, [], 1, tmp_path, unheard, contrary)
-    student = model.logits(planted, rows, unheard).forecast(unscaled)
+    student = member_logits(model, planted, rows, unheard).forecast(unscaled)
     assert np.corrcoef(student.risk, teacher.risk[rows])[0, 1] > 0.9
     assert np.mean((student.manic == contrary.manic[rows])[teacher.risk[rows] > 0.05]) > 0.9
 

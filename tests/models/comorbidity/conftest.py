@@ -3,12 +3,11 @@ from dataclasses import replace
 import pytest
 
 import moodwatch
-from moodwatch.models.comorbidity.cohort import read_cohort
-from moodwatch.models.comorbidity.presets import PRESETS, Architecture
-from moodwatch.models.comorbidity.settings import Selection, Thresholds
+from moodwatch.experiments.comorbidity.train import Plan, train
+from moodwatch.models.comorbidity import PRESETS, Selection, Thresholds, read_cohort
+from moodwatch.models.comorbidity.presets import Architecture
 from moodwatch.models.comorbidity.targets import state_target
-from moodwatch.models.comorbidity.train import Plan, train
-from moodwatch.simulation.study import Recipe, write_study
+from moodwatch.simulation import Recipe, write_study
 
 
 @pytest.fixture(scope="session")

@@ -4,11 +4,10 @@ import pytest
 
 from moodwatch.events import Admission
 from moodwatch.models.comorbidity.live import load_estimator
-from moodwatch.store.database import open_embedded
-from moodwatch.store.estimates import latest_estimate
+from moodwatch.pipeline import Rules, make_next_estimate
+from moodwatch.store import open_embedded
+from moodwatch.store.data import latest_estimate
 from moodwatch.times import MAX_TIME_US
-from moodwatch_streams.rules import Rules
-from moodwatch_streams.stages.estimates import make_next_estimate
 from tests.console.clinic import MARKUP, Clinic
 from tests.models.comorbidity.wards import run, table, write_ward
 

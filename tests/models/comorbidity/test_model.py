@@ -7,18 +7,22 @@ import torch
 
 import moodwatch
 from moodwatch.errors import InputError
-from moodwatch.models.calibration import Scaling
-from moodwatch.models.comorbidity.cohort import read_cohort
-from moodwatch.models.comorbidity.features import GROUP_OF_FEATURE
-from moodwatch.models.comorbidity.gat import PsychoGraphNet, Sets
-from moodwatch.models.comorbidity.passes import pass_logits
-from moodwatch.models.comorbidity.pieces import Pieces
+from moodwatch.experiments.comorbidity.features import GROUP_OF_FEATURE
+from moodwatch.experiments.comorbidity.problem import deal_folds, pose
+from moodwatch.experiments.comorbidity.train import train
+from moodwatch.experiments.comorbidity.tuning import search
+from moodwatch.models import Scaling
+from moodwatch.models.comorbidity import (
+    Pieces,
+    PsychoGraphNet,
+    Selection,
+    Sets,
+    Thresholds,
+    pass_logits,
+    read_cohort,
+)
 from moodwatch.models.comorbidity.presets import Architecture
-from moodwatch.models.comorbidity.problem import deal_folds, pose
-from moodwatch.models.comorbidity.settings import Selection, Thresholds
 from moodwatch.models.comorbidity.targets import label_target, onset_target, state_target
-from moodwatch.models.comorbidity.train import train
-from moodwatch.models.comorbidity.tuning import search
 from tests.models.comorbidity.wards import run, table, write_ward
 
 THRESHOLDS = Thresholds(20, 15)

@@ -9,10 +9,10 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.support.diabetes130 import write_diabetes_study
 from moodwatch.errors import InputError
-from moodwatch.models.comorbidity.communities import girvan_newman, louvain, modularity, spectral
-from moodwatch.models.comorbidity.graph import build_graph
-from moodwatch.models.comorbidity.paths import centralities
-from moodwatch.models.comorbidity.settings import Thresholds
+from moodwatch.experiments.comorbidity.communities import girvan_newman, louvain, modularity, spectral
+from moodwatch.experiments.comorbidity.graph import build_graph
+from moodwatch.experiments.comorbidity.paths import centralities
+from moodwatch.models.comorbidity import Thresholds
 from moodwatch.simulation.admissions import COMMUNITIES
 from tests.models.comorbidity.wards import run, table, write_ward
 

@@ -2,10 +2,9 @@ from functools import partial
 
 import pytest
 
-from moodwatch.models.recurrence.live import load_estimator
-from moodwatch.models.recurrence.settings import PAPER_SETTING, Effort
-from moodwatch.models.recurrence.train import train
-from moodwatch.readers.study import read_study
+from moodwatch.experiments.recurrence.train import train
+from moodwatch.io import read_study
+from moodwatch.models.recurrence import PAPER_SETTING, Effort, load_estimator
 from tests.models.recurrence.studies import write_cohort
 
 

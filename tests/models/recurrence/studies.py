@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from moodwatch.events import Episode
+from moodwatch.experiments.recurrence.generator import draw_cohort
 from moodwatch.models.recurrence.courses import POLARITIES
-from moodwatch.models.recurrence.generator import draw_cohort
 
 ZERO = datetime(2000, 1, 1, tzinfo=UTC)
 _DRUGS = ("lithium", "valproate", "quetiapine")

@@ -4,10 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 from moodwatch.errors import InputError
-from moodwatch.models.recurrence.graphs import Cases
-from moodwatch.models.recurrence.live import load_estimator
-from moodwatch.models.recurrence.selection import choose, fit_scaling
-from moodwatch.models.recurrence.study import predict_study
+from moodwatch.experiments.recurrence.selection import choose, fit_scaling
+from moodwatch.models.recurrence import Cases, load_estimator, predict_study
 from moodwatch_services.cli.recurrence import app
 from tests.models.recurrence.studies import episode_rows, on, write_tables
 

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from moodwatch.errors import InputError
-from moodwatch.models.recurrence.follow_up import censoring_weights, follow_up
-from moodwatch.models.recurrence.landmarks import to_courses
-from moodwatch.models.recurrence.study import predict_study
-from moodwatch.readers.study import read_study
+from moodwatch.experiments.recurrence.follow_up import censoring_weights, follow_up
+from moodwatch.io import read_study
+from moodwatch.models.recurrence import predict_study, to_courses
 from tests.models.recurrence.studies import episode_rows, on, write_tables
 
 

@@ -6,13 +6,19 @@ import torch
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Medication
-from moodwatch.models.recurrence.courses import Courses
-from moodwatch.models.recurrence.generator import draw_cohort
-from moodwatch.models.recurrence.graphs import NODE_FEATURES, Encoder
+from moodwatch.experiments.recurrence.generator import draw_cohort
+from moodwatch.models.recurrence import (
+    Architecture,
+    Courses,
+    Encoder,
+    Ensemble,
+    Network,
+    collate,
+    epoch_reader,
+)
+from moodwatch.models.recurrence.graphs import NODE_FEATURES
 from moodwatch.models.recurrence.instability import measure_instability
-from moodwatch.models.recurrence.networks import Architecture, Ensemble, Network, collate
 from moodwatch.models.recurrence.regimen import regimen_changes
-from moodwatch.models.recurrence.study import epoch_reader
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US
 from tests.models.recurrence.studies import on
 

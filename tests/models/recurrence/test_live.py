@@ -8,25 +8,21 @@ import pytest
 from sqlalchemy import select
 
 from moodwatch.events import Profile
-from moodwatch.models.detector import Detector
-from moodwatch.models.recurrence.study import predict_study
-from moodwatch.store.database import open_embedded
-from moodwatch.store.erasure import erase_and_scrub, holds_patient
-from moodwatch.store.estimates import latest_estimate
-from moodwatch.store.records import read_chart
+from moodwatch.features import study_history
+from moodwatch.models import Detector
+from moodwatch.models.recurrence import predict_study
+from moodwatch.pipeline import Rules, make_next_estimate, run_history, schedule_renewals
+from moodwatch.store import erase_and_scrub, holds_patient, open_embedded
+from moodwatch.store.data import latest_estimate, read_chart
 from moodwatch.store.schema.estimates import estimates
 from moodwatch.times import MAX_TIME_US, to_us
 from moodwatch_services.console.panels.recurrence import panel
 from moodwatch_streams.estimating import run_estimators
-from moodwatch_streams.history import study_history
-from moodwatch_streams.replay import run_history
-from moodwatch_streams.rules import Rules
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.stages.estimates import make_next_estimate, schedule_renewals
+from tests.bench import Bench
 from tests.console.clinic import Clinic
 from tests.models.recurrence.studies import episodes, on
 from tests.servers.system import System
-from tests.streams.bench import Bench
 from tests.timelines import at_us, reports
 
 SIMULATED = Profile(patient_id="p1", simulated=True)

@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from moodwatch.evaluation.metrics import ece
-from moodwatch.models.recurrence import generator
-from moodwatch.models.recurrence.live import load_estimator
-from moodwatch.models.recurrence.paper import criteria, reproduce, worlds
-from moodwatch.models.recurrence.paper.claims import judge
-from moodwatch.models.recurrence.paper.entrants import run_entrant
-from moodwatch.models.recurrence.paper.scoring import auc_of, oracle_auc
-from moodwatch.models.recurrence.paper.worlds import Plan, Trial, build_world
-from moodwatch.models.recurrence.settings import PAPER_SETTING, Effort
+from moodwatch.experiments.recurrence import Plan, generator
+from moodwatch.experiments.recurrence.paper import criteria, reproduce, worlds
+from moodwatch.experiments.recurrence.paper.claims import judge
+from moodwatch.experiments.recurrence.paper.entrants import run_entrant
+from moodwatch.experiments.recurrence.paper.scoring import auc_of, oracle_auc
+from moodwatch.experiments.recurrence.paper.worlds import Trial, build_world
+from moodwatch.metrics.statistics import ece
+from moodwatch.models.recurrence import PAPER_SETTING, Effort, load_estimator
 from tests.models.recurrence.test_commands import run
 
 TINY = Plan(Effort((PAPER_SETTING,), epochs=1), splits=2, patients=90, fresh_patients=200, resamples=20)

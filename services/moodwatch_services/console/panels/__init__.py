@@ -13,8 +13,8 @@ from types import ModuleType
 
 from sqlalchemy import Engine
 
-from moodwatch.features.chart import Chart
-from moodwatch.store.database import reading
+from moodwatch.features import Chart
+from moodwatch.store import reading
 
 log = logging.getLogger(__name__)
 

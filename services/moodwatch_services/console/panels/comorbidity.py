@@ -5,9 +5,9 @@ from math import cos, pi, sin
 
 from sqlalchemy import Connection
 
-from moodwatch.features.chart import Chart
-from moodwatch.models.comorbidity.view import PatientView
-from moodwatch.store.estimates import latest_estimate
+from moodwatch.features import Chart
+from moodwatch.models.comorbidity import PatientView
+from moodwatch.store.data import latest_estimate
 
 TITLE = "Admissions and comorbidity"
 _MIN_RING, _RING_PER_CODE = 70, 8

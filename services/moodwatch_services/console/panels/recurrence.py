@@ -7,10 +7,10 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from moodwatch.events import Episode
-from moodwatch.features.chart import Chart
-from moodwatch.models.recurrence.drawing import draw_graph
-from moodwatch.models.recurrence.outlook import FLAG_WORDING, Outlook
-from moodwatch.store.estimates import latest_estimate
+from moodwatch.features import Chart
+from moodwatch.models.recurrence import FLAG_WORDING, Outlook
+from moodwatch.reports import draw_graph
+from moodwatch.store.data import latest_estimate
 from moodwatch.times import to_us
 
 TITLE = "Recurrence within 12 months"

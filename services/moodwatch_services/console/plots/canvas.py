@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from moodwatch.arrays import Bools
-from moodwatch.signals.masks import runs
+from moodwatch.signals import runs
 
 
 class Item(NamedTuple):

@@ -8,8 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from moodwatch.features.chart import WEEK_DAYS
-from moodwatch.features.measures import MEASURE_COLUMN, MEASURES, SELF_REPORT_MEASURES
+from moodwatch.features import MEASURE_COLUMN, MEASURES, SELF_REPORT_MEASURES, WEEK_DAYS
 from moodwatch.times import HOUR_US, local_date, local_time_us
 from moodwatch_services.console.daily import Series
 from moodwatch_services.console.plots.canvas import Canvas, round_ticks, stretches

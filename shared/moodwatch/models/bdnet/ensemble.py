@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from moodwatch.models.bdnet.network import Batch, BdNet, Logits, encode_weeks
 from moodwatch.models.bdnet.presets import Architecture, InputSizes
 from moodwatch.models.bdnet.stacking import stack
-from moodwatch.models.training import mixed_precision
+from moodwatch.models.devices import mixed_precision
 
 # How many hidden values the signal encoder works on at once: a CPU's cache, or a GPU's memory.
 _CPU_VALUES, _GPU_VALUES = 2**18, 2**27

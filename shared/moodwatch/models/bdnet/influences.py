@@ -6,8 +6,7 @@ from torch import Tensor
 
 from moodwatch.arrays import Float32s, Float64s
 from moodwatch.events import SELF_REPORT_ITEMS
-from moodwatch.features.days import RHYTHM_MEASURES
-from moodwatch.features.measures import SIGNALS
+from moodwatch.features import RHYTHM_MEASURES, SIGNALS
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.inputs import MEASURE_NAMES, Windows, hide, inputs_present
 from moodwatch.models.bdnet.manifest import Calibration

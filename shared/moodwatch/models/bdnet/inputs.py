@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 
 from moodwatch.arrays import Bools, Float32s
 from moodwatch.epochs import Epochs
-from moodwatch.evaluation.course import STATES
 from moodwatch.events import Episode, Note, Polarity
-from moodwatch.features.chart import WEEK_DAYS
-from moodwatch.features.clock import local_clock_us
-from moodwatch.features.days import RHYTHM_MEASURES
-from moodwatch.features.drift import week_mean_row
-from moodwatch.features.measures import MEASURES, SIGNALS, signal_matrix
-from moodwatch.features.week import WEEK_EPOCHS, Week
+from moodwatch.features import (
+    MEASURES,
+    RHYTHM_MEASURES,
+    SIGNALS,
+    WEEK_DAYS,
+    WEEK_EPOCHS,
+    Week,
+    local_clock_us,
+    signal_matrix,
+    week_mean_row,
+)
+from moodwatch.metrics import STATES
 from moodwatch.models.bdnet.presets import Architecture, InputSizes
 from moodwatch.times import DAY_US, to_us
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from moodwatch.evaluation.bootstrap import Difference, Estimate
+from moodwatch.metrics import Difference, Estimate
 from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA
 from moodwatch.models.bdnet.presets import InputSizes, Preset
 from moodwatch.models.bundles import Bundle, Manifest, Part, read_bundle

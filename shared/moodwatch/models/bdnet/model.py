@@ -1,27 +1,21 @@
 """A trained and calibrated BD-Net, whether it comes from a bundle or has just been fitted."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
-from more_itertools import sliced
 
-from moodwatch.arrays import Float32s, Int64s
+from moodwatch.arrays import Float32s
 from moodwatch.models.bdnet.ensemble import Ensemble, Members
-from moodwatch.models.bdnet.forecast import MemberLogits, to_batch
-from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, GROUP_OF_FIELD, WINDOWS_AT_ONCE, Windows, hide
+from moodwatch.models.bdnet.forecast import to_batch
+from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, GROUP_OF_FIELD, Windows, hide
 from moodwatch.models.bdnet.manifest import BdNetManifest
-from moodwatch.models.bdnet.network import Batch, Logits
+from moodwatch.models.bdnet.network import Batch
 from moodwatch.models.bdnet.presets import InputSizes, Preset
 from moodwatch.models.bundles import Bundle
-from moodwatch.models.progress import StageProgress
-from moodwatch.models.training import best_device
+from moodwatch.models.devices import best_device
 from moodwatch.models.weights import with_weights
-
-if TYPE_CHECKING:  # scoring reads no study
-    from moodwatch.models.bdnet.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -62,11 +56,3 @@ class Model:
         )
         batch = to_batch(windows, embeddings, self.ensemble.device)
         return batch._replace(**{name: getattr(batch, name)[..., own] for name, own in self.columns.items()})
-
-    def logits(self, data: "Dataset", rows: Int64s, on_progress: StageProgress) -> MemberLogits:
-        def each() -> Iterator[Logits]:
-            for some in sliced(rows, WINDOWS_AT_ONCE):
-                yield self.ensemble(self.batch(*data.read(some)))
-                on_progress(len(some) / len(rows))
-
-        return MemberLogits.of(each())

@@ -7,8 +7,8 @@ import numpy as np
 from more_itertools import sliced
 
 from moodwatch.arrays import Float32s
-from moodwatch.evaluation.course import STATES
-from moodwatch.features.week import Week
+from moodwatch.features import Week
+from moodwatch.metrics import STATES
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.influences import influences
 from moodwatch.models.bdnet.inputs import WINDOWS_AT_ONCE, encode_week, recent_notes

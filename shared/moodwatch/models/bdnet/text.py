@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from moodwatch.arrays import Float32s
 from moodwatch.errors import MoodwatchError
 from moodwatch.models.bdnet.embedding_cache import EmbeddingCache
-from moodwatch.privacy.redaction import redact
+from moodwatch.privacy import redact
 
 CHUNK_TOKENS = 256
 OVERLAP_TOKENS = 32

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from moodwatch.icd import SYSTEM_NAMES, System, category_of, chapter_of, icd10_title
-from moodwatch.readers.admissions import read_codes
-from moodwatch.readers.study_tables import merge_repeats
-from moodwatch.readers.tables import read_table
+from moodwatch.io import merge_repeats, read_codes, read_table
 
 # ICD-9 scatters what ICD-10 has in F30 to F39.
 _MOOD_CODES: dict[System, tuple[str, ...]] = {

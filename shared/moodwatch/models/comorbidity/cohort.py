@@ -11,12 +11,11 @@ from scipy import sparse
 
 from moodwatch.arrays import Bools, Int64s
 from moodwatch.errors import InputError
-from moodwatch.events.admissions import HRV_SUMMARIES
+from moodwatch.events import HRV_SUMMARIES
 from moodwatch.icd import category_of
+from moodwatch.io import ADMISSIONS_FILE, DIAGNOSES_FILE, Study
 from moodwatch.models.comorbidity.codes import Code, is_mood_code, node_of
 from moodwatch.models.comorbidity.settings import PAPER_MIN_CODES, Selection
-from moodwatch.readers.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
-from moodwatch.readers.study import Study
 from moodwatch.times import MAX_TIME_US
 
 _TIMES = ("admitted", "discharged", "consulted")

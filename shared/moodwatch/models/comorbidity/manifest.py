@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from moodwatch.evaluation.bootstrap import Estimate
 from moodwatch.icd import System
+from moodwatch.metrics import Estimate
 from moodwatch.models.bundles import Manifest, Part
 from moodwatch.models.calibration import Scaling
 from moodwatch.models.comorbidity.presets import Preset

@@ -3,9 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
+from moodwatch.io import csv_table
 from moodwatch.models.comorbidity.cohort import Cohort
 from moodwatch.models.comorbidity.predictor import Predictor
-from moodwatch.spreadsheets import csv_table
 
 
 def write_predictions(predictor: Predictor, cohort: Cohort, path: Path) -> Counter[str]:

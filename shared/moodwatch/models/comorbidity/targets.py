@@ -10,13 +10,11 @@ import pandas as pd
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError
 from moodwatch.events import Admission, Assessment, Episode, MoodState
-from moodwatch.features.chart import Chart
-from moodwatch.features.ratings import state_from_ratings, state_of
+from moodwatch.features import Chart, state_from_ratings, state_of
 from moodwatch.horizon import HORIZON_US
+from moodwatch.io import Study, read_labels
 from moodwatch.models.comorbidity.cohort import Cohort
 from moodwatch.models.comorbidity.settings import Kind
-from moodwatch.readers.admissions import read_labels
-from moodwatch.readers.study import Study
 from moodwatch.times import DAY_US, MAX_TIME_US, to_us
 
 UNLABELLED = -1

@@ -6,9 +6,9 @@ from typing import Protocol
 from moodwatch.arrays import Float64s
 from moodwatch.errors import require_extra
 from moodwatch.models.bundles import Weights
-from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA, Cases, Graphs
+from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA, Graphs
 from moodwatch.models.recurrence.logistic import Logistic
-from moodwatch.models.recurrence.settings import Candidate, Effort
+from moodwatch.models.recurrence.settings import Candidate
 
 
 class Model(Protocol):
@@ -18,15 +18,6 @@ class Model(Protocol):
     def logits(self, graphs: Graphs) -> Float64s:
         """(members, graphs)"""
         ...
-
-
-def fit_candidate(name: Candidate, training: Cases, validation: Cases, effort: Effort) -> Model:
-    if name == "logistic":
-        return Logistic.fit(training, validation)
-    from moodwatch.models.recurrence.fitting import fit_ensemble
-    from moodwatch.models.recurrence.networks import ARCHITECTURES
-
-    return fit_ensemble([ARCHITECTURES[name]], training, validation, effort)[0]
 
 
 def restore(name: Candidate, weights: Weights, schema: Mapping[str, list[str]] = FEATURE_SCHEMA) -> Model:

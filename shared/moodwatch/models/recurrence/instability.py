@@ -5,11 +5,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from moodwatch.features.rhythm import measure_rhythm
-from moodwatch.features.timeline import REACH_US
-from moodwatch.features.week import WEEK_US
+from moodwatch.features import REACH_US, WEEK_US, measure_rhythm
 from moodwatch.models.estimator import EpochReader
-from moodwatch.signals.wear import mask_long_stillness
+from moodwatch.signals import mask_long_stillness
 from moodwatch.times import EPOCH_US, floor_to
 
 _MAX_WEEKS = 12

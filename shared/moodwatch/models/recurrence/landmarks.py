@@ -7,9 +7,8 @@ from itertools import pairwise
 from math import nan
 from typing import Self
 
-from moodwatch.events import Episode, Medication
-from moodwatch.events.records import OTHER_DRUG_CLASS
-from moodwatch.features.chart import Chart
+from moodwatch.events import OTHER_DRUG_CLASS, Episode, Medication
+from moodwatch.features import Chart
 from moodwatch.models.estimator import EpochReader
 from moodwatch.models.recurrence.courses import MAX_EPISODES, POLARITIES, Courses
 from moodwatch.models.recurrence.instability import measure_instability

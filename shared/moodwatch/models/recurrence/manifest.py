@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from moodwatch.evaluation.bootstrap import Estimate
+from moodwatch.metrics import Estimate
 from moodwatch.models.bundles import Manifest, Part
 from moodwatch.models.calibration import Scaling
 from moodwatch.models.recurrence.graphs import Encoder

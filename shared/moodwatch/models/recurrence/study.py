@@ -6,13 +6,12 @@ from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError
 from moodwatch.events import Episode, Known, Medication, Record
-from moodwatch.features.chart import latest_episodes
+from moodwatch.features import latest_episodes
+from moodwatch.io import PATIENTS_FILE, PROFILES_FILE, Study, open_table
 from moodwatch.models.estimator import EpochReader, Past, epochs_known_by
 from moodwatch.models.recurrence.landmarks import first_overlap, in_order
 from moodwatch.models.recurrence.live import RecurrenceEstimator
 from moodwatch.models.recurrence.outlook import Outlook
-from moodwatch.readers.study import Study
-from moodwatch.readers.study_tables import PATIENTS_FILE, PROFILES_FILE, open_table
 from moodwatch.times import MAX_TIME_US, to_us
 
 # Every version of a patient's epochs, and when each became known.

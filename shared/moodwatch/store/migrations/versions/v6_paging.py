@@ -3,8 +3,8 @@
 from alembic import op
 from sqlalchemy import JSON, Boolean, Column, Connection, Text, column, false, select, table, text
 
+from moodwatch.store.data import erase_rejections, names_by_rejection
 from moodwatch.store.erasure import erased_among
-from moodwatch.store.rejected import erase_rejections, names_by_rejection
 from moodwatch.times import wall_clock_us
 
 revision = "6"

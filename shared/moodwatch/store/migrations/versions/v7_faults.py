@@ -16,8 +16,8 @@ from pydantic import ValidationError
 from sqlalchemy import JSON, BigInteger, Column, Connection, Row, Text, text
 
 from moodwatch.errors import describe_invalid
+from moodwatch.store.data import identity_of, parse_record
 from moodwatch.store.migrations.building import create_table
-from moodwatch.store.records import identity_of, parse_record
 
 revision = "7"
 down_revision = "6"

@@ -1,0 +1,1 @@
+"""Brings in data from other systems."""

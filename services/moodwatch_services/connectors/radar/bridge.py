@@ -1,0 +1,130 @@
+"""Reads RADAR-base's topics, and commits an offset only once its record is durable in moodwatch."""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
+
+import httpx
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from more_itertools import chunked
+from sqlalchemy import Engine
+
+from moodwatch.events import UnreadableMessageError, is_name
+from moodwatch.pipeline import set_aside
+from moodwatch.times import wall_clock_us
+from moodwatch_services.connectors.radar.registry import Registry
+from moodwatch_services.connectors.radar.settings import RadarSettings
+from moodwatch_services.connectors.radar.translation import SENSOR_TOPICS, ZONE_TOPICS, Translation
+from moodwatch_streams.client import broker_error, connection_options
+from moodwatch_streams.deployed import patiently
+from moodwatch_streams.inlet import Inlet
+from moodwatch_streams.losses import report_loss
+from moodwatch_streams.metrics import RECORDS, REJECTIONS
+
+_RECORDS_PER_BATCH = 200_000
+_EVENTS_PER_SEND = 500
+
+Unreadable = tuple[Any, str | None, str]  # the record, its patient and the reason
+
+
+async def run_bridge(radar: RadarSettings, store: Engine, inlet: Inlet) -> None:
+    topics = {*SENSOR_TOPICS, *ZONE_TOPICS, *(question.topic for question in radar.questions)}
+    consumer = AIOKafkaConsumer(
+        **connection_options(radar),
+        group_id=f"moodwatch-bridge-{radar.project}",
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        metadata_max_age_ms=30_000,
+        session_timeout_ms=30_000,
+    )
+    # A pattern also finds the topics that are only created later.
+    consumer.subscribe(pattern=f"^{radar.kafka_topic_prefix}({'|'.join(sorted(topics))})$")
+    password = radar.registry_password.get_secret_value() if radar.registry_password else ""
+    login = (radar.registry_username, password) if radar.registry_username else None
+    async with httpx.AsyncClient(base_url=str(radar.registry_url), auth=login) as client:
+        registry = Registry(client)
+        try:
+            await consumer.start()
+            while True:
+                await _carry_batch(consumer, radar, registry, store, inlet)
+        except KafkaError as error:
+            raise broker_error(radar, error) from None
+        finally:
+            await consumer.stop()
+
+
+async def _carry_batch(
+    consumer: AIOKafkaConsumer, radar: RadarSettings, registry: Registry, store: Engine, inlet: Inlet
+) -> None:
+    records, next_offsets = list[Any](), dict[TopicPartition, int]()
+    ends_s = time.monotonic() + radar.batch_s
+    while len(records) < _RECORDS_PER_BATCH and (left_s := ends_s - time.monotonic()) > 0:
+        fetched = await consumer.getmany(
+            timeout_ms=round(1000 * left_s), max_records=_RECORDS_PER_BATCH // 10
+        )
+        for partition, found in fetched.items():
+            records += found
+            expected = next_offsets.get(partition) or await consumer.committed(partition)
+            if expected is not None and found[0].offset > expected:
+                await _report_gap(consumer, partition, range(expected, found[0].offset), store)
+            next_offsets[partition] = found[-1].offset + 1
+    if not records:
+        return
+    await patiently(partial(registry.learn, [part or b"" for r in records for part in (r.key, r.value)]))
+    translation, unreadable = await asyncio.to_thread(_translate, records, radar, registry)
+    batches = chunked(translation.events(), _EVENTS_PER_SEND)
+    while batch := await asyncio.to_thread(next, batches, None):
+        await patiently(partial(inlet, batch))
+    if unreadable:
+        await patiently(partial(asyncio.to_thread, _set_aside, store, unreadable))
+    RECORDS.labels("radar").inc(len(records))
+    with suppress(CommitFailedError, IllegalStateError):  # the partition's new owner repeats the batch
+        await consumer.commit(next_offsets)
+
+
+async def _report_gap(
+    consumer: AIOKafkaConsumer, partition: TopicPartition, gap: range, store: Engine
+) -> None:
+    """Only of what lies before the partition's start. The ends of transactions leave gaps too."""
+
+    def report(lost: range) -> None:
+        with store.begin() as db:
+            report_loss(db, partition.topic, partition.partition, lost)
+
+    first_offset = (await consumer.beginning_offsets([partition]))[partition]
+    if lost := range(gap.start, min(gap.stop, first_offset)):
+        await patiently(partial(asyncio.to_thread, report, lost))
+
+
+def _translate(
+    records: list[Any], radar: RadarSettings, registry: Registry
+) -> tuple[Translation, list[Unreadable]]:
+    @cache
+    def source_of(key: bytes) -> tuple[str, str] | None:
+        fields = registry.decode(key)
+        if fields.get("projectId") != radar.project:
+            return None
+        if not is_name(patient_id := str(fields.get("userId") or "")):
+            raise UnreadableMessageError("the key's userId cannot be a patient id")
+        return patient_id, str(fields.get("sourceId", ""))
+
+    translation, unreadable = Translation(radar.questions), []
+    for record in records:
+        source = None
+        try:
+            if source := source_of(record.key or b""):
+                topic = record.topic.removeprefix(radar.kafka_topic_prefix)
+                translation.add(topic, *source, registry.decode(record.value or b""))
+        except UnreadableMessageError as error:
+            unreadable.append((record, source[0] if source else None, str(error)))
+    return translation, unreadable
+
+
+def _set_aside(store: Engine, unreadable: list[Unreadable]) -> None:
+    with store.begin() as db:
+        for record, patient_id, reason in unreadable:
+            set_aside(db, record.value or b"", record.topic, patient_id, wall_clock_us(), reason)
+    REJECTIONS.inc(len(unreadable))

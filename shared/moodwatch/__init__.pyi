@@ -1,0 +1,3 @@
+from .io.recordings import read_recording as read_recording
+from .io.study import read_study as read_study
+from .signals.tables import clean as clean

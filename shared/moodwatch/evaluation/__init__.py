@@ -1,1 +1,0 @@
-"""How scores and alerts compare with what happened."""

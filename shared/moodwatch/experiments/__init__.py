@@ -1,0 +1,1 @@
+"""Training jobs, comparisons, and the papers' reproductions."""

@@ -1,0 +1,5 @@
+"""Trains, tunes, distills and compares BD-Net. See docs/models/bdnet.md."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,125 @@
+"""Trains an ensemble on a dataset, and calibrates it. The test patients have no part in either."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from more_itertools import sliced
+
+from moodwatch.arrays import Bools, Float64s, Int64s
+from moodwatch.experiments.bdnet.dataset import Dataset
+from moodwatch.experiments.bdnet.labels import NO_ONSET, Labels
+from moodwatch.experiments.bdnet.members import train_member
+from moodwatch.experiments.progress import StageProgress
+from moodwatch.experiments.training import seeded
+from moodwatch.features import SIGNALS
+from moodwatch.metrics import Days, fit_threshold
+from moodwatch.models import Scaling, best_device
+from moodwatch.models.bdnet import (
+    INPUTS_IN,
+    MEASURE_NAMES,
+    PAPER_ABSTAIN_ENTROPY_NATS,
+    PAPER_ALERT_PROBABILITY,
+    WINDOWS_AT_ONCE,
+    Branch,
+    Calibration,
+    Forecast,
+    Logits,
+    MemberLogits,
+    Members,
+    Model,
+    Preset,
+    Thresholds,
+    input_sizes,
+    inputs_present,
+)
+
+_INPUTS_OF: dict[Branch, tuple[str, ...]] = {
+    "signals": SIGNALS,
+    "notes": ("notes",),
+    "episodes": ("episodes",),
+    "diary": (*MEASURE_NAMES, "ratings"),
+}
+
+
+def unseen_inputs(data: Dataset) -> list[str]:
+    """Those that no training patient has. Their weights would be noise."""
+    unseen = [name for names in INPUTS_IN.values() for name in names]
+    for rows in sliced(data.rows("training"), WINDOWS_AT_ONCE):
+        present = inputs_present(data.read(rows)[0])
+        if not (unseen := [name for name in unseen if not present[name].any()]):
+            break
+    return unseen
+
+
+def branches_with_input(preset: Preset, unseen: list[str]) -> tuple[Branch, ...]:
+    return tuple(branch for branch in preset.architecture.branches if {*_INPUTS_OF[branch]} - {*unseen})
+
+
+def fit_members(
+    data: Dataset,
+    preset: Preset,
+    unseen: list[str],
+    seed: int,
+    checkpoints: Path,
+    on_progress: StageProgress,
+    teacher: Forecast | None = None,
+) -> tuple[Model, float]:
+    """With the members' mean validation loss. Some branch must have input."""
+    preset = preset.with_architecture(branches=branches_with_input(preset, unseen))
+    sizes = input_sizes(data.note_size)
+    checkpoints.mkdir(exist_ok=True)
+    losses = []
+    with seeded(seed):
+        members = Members(preset.architecture, sizes).to(best_device())
+        for index, member in enumerate(members.networks):
+            rng = np.random.default_rng([seed, index])
+            torch.manual_seed(int(rng.integers(2**63)))
+            epochs = train_member(
+                member,
+                data,
+                preset,
+                rng,
+                lambda share: on_progress(share / len(members)),
+                checkpoints / f"member-{index}.safetensors",
+                teacher,
+            )
+            losses.append(min(epochs))
+    return Model(members, preset, sizes, unseen), float(np.mean(losses))
+
+
+def member_logits(model: Model, data: Dataset, rows: Int64s, on_progress: StageProgress) -> MemberLogits:
+    def each() -> Iterator[Logits]:
+        for some in sliced(rows, WINDOWS_AT_ONCE):
+            yield model.ensemble(model.batch(*data.read(some)))
+            on_progress(len(some) / len(rows))
+
+    return MemberLogits.of(each())
+
+
+def calibrate(days: Labels, logits: MemberLogits, preset: Preset) -> tuple[Calibration, Thresholds]:
+    """From every day of the validation patients."""
+    at_risk = days["at_risk"]
+    scaling = Calibration(
+        state=Scaling.fit_classes(logits.state, days["state"]),
+        onset=Scaling.fit_odds(logits.any_onset[:, at_risk], days["onset"][at_risk] != NO_ONSET),
+    )
+    entropy, probability = PAPER_ABSTAIN_ENTROPY_NATS, PAPER_ALERT_PROBABILITY
+    if not preset.paper_thresholds:
+        forecast = logits.forecast(scaling)
+        entropy = float(np.quantile(forecast.entropy_nats, preset.coverage))
+        probability = fit_threshold(
+            days_at_risk(days, forecast.risk, forecast.manic), preset.false_alerts_per_year
+        )
+    return scaling, Thresholds(abstain_entropy_nats=entropy, alert_probability=probability)
+
+
+def days_at_risk(days: Labels, risk: Float64s, manic: Bools | None = None) -> Days:
+    """What the alert policy is tried on. Without `manic`, every alert has the one polarity."""
+    chosen = days["at_risk"]
+    patient, time_us, next_onset_us = (days[name][chosen] for name in ("patient", "time_us", "next_onset_us"))
+    well = np.ones(len(patient), bool)
+    return Days(
+        patient, time_us, risk[chosen], ~well if manic is None else manic[chosen], next_onset_us, well
+    )

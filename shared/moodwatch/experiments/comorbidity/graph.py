@@ -1,0 +1,97 @@
+"""The comorbidity graph: common codes, linked where they meet more often than chance."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import false_discovery_control, hypergeom
+
+from moodwatch.arrays import Bools, Float64s, Int64s
+from moodwatch.models.comorbidity import Cohort, Thresholds, weight_matrix
+
+FEW_LINKED_CODES = 10
+_LOWER_THRESHOLDS = ((50, 30), (30, 15), (20, 10), (10, 5), (5, 3), (3, 2))
+
+
+@dataclass(frozen=True)
+class Graph:
+    columns: Int64s  # each node's place among the cohort's codes
+    counts: Int64s  # admissions with each node
+    edges: pd.DataFrame  # source < target, count, log_lift, weight; and q_value, if tested
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def weights(self) -> Float64s:
+        return weight_matrix(
+            len(self), *(self.edges[name].to_numpy() for name in ("source", "target", "weight"))
+        )
+
+    @property
+    def is_linked(self) -> Bools:
+        return np.asarray(self.weights.any(axis=1))
+
+
+def build_graph(cohort: Cohort, rows: Int64s, thresholds: Thresholds, *, tested: bool = False) -> Graph:
+    """From these admissions alone. With `tested`, links get q-values even if none is filtered by them."""
+    holds = cohort.holds[rows]
+    counts = holds.sum(axis=0).astype(np.int64)
+    columns = np.flatnonzero(counts >= thresholds.min_admissions)
+    holds, counts = holds[:, columns], counts[columns]
+    pairs = sparse.triu(holds.T @ holds, 1, "csr").sorted_indices().tocoo()
+    log_lift = np.log(pairs.data * len(rows) / (counts[pairs.row] * counts[pairs.col]))
+    edges = pd.DataFrame(
+        {
+            "source": pairs.row,
+            "target": pairs.col,
+            "count": pairs.data.astype(np.int64),
+            "log_lift": log_lift,
+            "weight": log_lift * np.log1p(pairs.data),
+        }
+    )[(pairs.data >= thresholds.min_pairs) & (log_lift > 0)]
+    if tested or thresholds.false_discovery_rate is not None:
+        # One patient's admissions repeat each other, so only one of them is evidence.
+        edges = edges.assign(
+            q_value=_q_values(holds[np.unique(cohort.patient[rows], return_index=True)[1]], edges)
+        )
+    if thresholds.false_discovery_rate is not None:
+        edges = edges[edges["q_value"] <= thresholds.false_discovery_rate]
+    return Graph(columns, counts, edges.reset_index(drop=True))
+
+
+def sparseness(cohort: Cohort, rows: Int64s, thresholds: Thresholds, graph: Graph) -> str | None:
+    """If the thresholds leave next to nothing, says so and suggests others."""
+    if graph.is_linked.sum() >= FEW_LINKED_CODES:
+        return None
+    left = f"the thresholds leave next to nothing: {_size(graph)} from {len(rows):,} admissions"
+    if cohort.left_out:
+        left += f", after the selection left out {cohort.left_out:,}"
+    for min_admissions, min_pairs in _LOWER_THRESHOLDS:
+        lower = Thresholds(
+            min(min_admissions, thresholds.min_admissions), min(min_pairs, thresholds.min_pairs)
+        )
+        if (larger := build_graph(cohort, rows, lower)).is_linked.sum() >= FEW_LINKED_CODES:
+            options = f"--min-admissions {lower.min_admissions} --min-pairs {lower.min_pairs}"
+            if replace(lower, false_discovery_rate=thresholds.false_discovery_rate) != lower:
+                options += " without --fdr"
+            return f"{left}. Try {options}, for {_size(larger)}; links from small counts may be chance"
+    return f"{left}. Even --min-admissions 3 --min-pairs 2 would link under {FEW_LINKED_CODES} codes"
+
+
+def _size(graph: Graph) -> str:
+    return f"{len(graph):,} codes and {len(graph.edges):,} links"
+
+
+def _q_values(holds: sparse.csr_array, edges: pd.DataFrame) -> Float64s:
+    """Fisher's exact test, one-sided. Benjamini and Hochberg's correction counts every pair of nodes."""
+    if edges.empty:
+        return np.empty(0)
+    (admissions, nodes), counts = holds.shape, holds.sum(axis=0)
+    source, target = edges["source"].to_numpy(), edges["target"].to_numpy()
+    together = (holds.T @ holds).toarray()[source, target]
+    p_values = np.ones(nodes * (nodes - 1) // 2)
+    p_values[: len(edges)] = hypergeom.sf(together - 1, admissions, counts[source], counts[target])
+    return false_discovery_control(p_values.clip(0, 1))[: len(edges)]

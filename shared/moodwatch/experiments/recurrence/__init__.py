@@ -1,0 +1,5 @@
+"""Trains the recurrence model, and repeats its paper. See docs/models/recurrence.md."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

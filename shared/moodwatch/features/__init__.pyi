@@ -1,0 +1,41 @@
+from .builder import WeekBuilder as WeekBuilder, needed_inputs as needed_inputs
+from .chart import (
+    WEEK_DAYS as WEEK_DAYS,
+    Chart as Chart,
+    latest_episodes as latest_episodes,
+    usable_from_us as usable_from_us,
+)
+from .clock import (
+    EPOCHS_PER_DAY as EPOCHS_PER_DAY,
+    EPOCHS_PER_HOUR as EPOCHS_PER_HOUR,
+    local_clock_us as local_clock_us,
+)
+from .days import daily_table as daily_table, day_span_us as day_span_us
+from .drift import (
+    Reference as Reference,
+    describe_inputs as describe_inputs,
+    population_stability as population_stability,
+    week_mean_row as week_mean_row,
+    week_means as week_means,
+)
+from .episodes import EpisodeSpans as EpisodeSpans
+from .gaps import gaps_in as gaps_in
+from .history import History as History
+from .imputation import impute as impute
+from .measures import (
+    MEASURE_COLUMN as MEASURE_COLUMN,
+    MEASURES as MEASURES,
+    SELF_REPORT_MEASURES as SELF_REPORT_MEASURES,
+    SIGNALS as SIGNALS,
+    SUMMARY_MEASURES as SUMMARY_MEASURES,
+    WRISTBAND_MEASURES as WRISTBAND_MEASURES,
+    Measure as Measure,
+    signal_matrix as signal_matrix,
+)
+from .ratings import RAISED as RAISED, state_from_ratings as state_from_ratings, state_of as state_of
+from .rest import find_rest as find_rest, while_worn as while_worn
+from .rhythm import RHYTHM_MEASURES as RHYTHM_MEASURES, measure_rhythm as measure_rhythm
+from .shifts import recent_shifts as recent_shifts
+from .studies import study_epochs as study_epochs, study_history as study_history
+from .timeline import REACH_US as REACH_US, Timeline as Timeline
+from .week import WEEK_EPOCHS as WEEK_EPOCHS, WEEK_US as WEEK_US, Week as Week

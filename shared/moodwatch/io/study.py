@@ -1,0 +1,234 @@
+"""A study folder: patients, their records, and their recordings or epochs. See docs/reference/studies.md."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from os import PathLike
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from moodwatch.arrays import Int64s
+from moodwatch.epochs import Epochs
+from moodwatch.errors import InputError
+from moodwatch.events import Admission, Known, Profile, Record
+from moodwatch.io.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE, Admissions, read_admissions
+from moodwatch.io.headers import did_you_mean
+from moodwatch.io.roster import EnrolledZone, Roster
+from moodwatch.io.study_epochs import check_epochs_file, read_epochs
+from moodwatch.io.study_tables import (
+    LAYOUTS,
+    OMOP_FOLDER,
+    PATIENTS_FILE,
+    PROFILES_FILE,
+    Rows,
+    open_table,
+    read_rows,
+    to_records,
+)
+from moodwatch.privacy import deidentified
+from moodwatch.times import zone_named
+
+_PARTS = (PATIENTS_FILE, *LAYOUTS, ADMISSIONS_FILE, DIAGNOSES_FILE, "recordings", "epochs")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet")
+
+
+@dataclass(frozen=True)
+class _Patient:
+    profile: Profile
+    states_zone: bool  # if not, the profile's zone only serves to read the patient's times
+    rows: dict[str, Rows]  # by file name
+    epochs_file: Path | None
+    recordings_folder: Path | None
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study whose tables have all been checked. Epochs and recordings stay on disk until asked for."""
+
+    path: Path
+    notices: list[str]  # for the user, such as a column that was ignored; reading recordings adds to them
+    _patients: dict[str, _Patient]
+    admissions: Admissions | None = None
+
+    @property
+    def patient_ids(self) -> list[str]:
+        return sorted(self._patients)
+
+    @property
+    def is_simulated(self) -> bool:
+        """True if any patient is."""
+        return any(patient.profile.simulated for patient in self._patients.values())
+
+    def only(self, *patient_ids: str) -> "Study":
+        """These patients alone. It pickles to the size of their rows, so hand this to a worker process."""
+        patients = {name: self._patients[name] for name in patient_ids}
+        return Study(self.path, [], patients, self.admissions and self.admissions.only(*patient_ids))
+
+    def profile(self, patient_id: str) -> Profile:
+        return self._patients[patient_id].profile
+
+    def stated_profiles(self, patient_id: str) -> list[tuple[int, dict[str, object]]]:
+        """Each version of the profile in order: when it was known, and the fields that the study fills in."""
+        patient = self._patients[patient_id]
+        assumed = set() if patient.states_zone or PROFILES_FILE in patient.rows else {"timezone"}
+        return [
+            (known.known_at_us, known.event.model_dump(exclude_unset=True, exclude=assumed))
+            for known in self.records(patient_id, Profile)
+        ]
+
+    def records(self, patient_id: str, *models: type[Record], foresight: bool = True) -> list[Known[Record]]:
+        """The profile and then every record, or those of `models`, in order of `known_at_us`, kind and key.
+
+        Notes are de-identified. Without `foresight`, a row that has ended comes only whole, which is enough
+        to know how things stand at the end.
+        """
+        patient = self._patients[patient_id]
+        records: list[Known[Record]] = [] if PROFILES_FILE in patient.rows else [Known(patient.profile, 0)]
+        for name, rows in patient.rows.items():
+            if not models or LAYOUTS[name].model in (Profile, *models):
+                records += to_records(patient_id, rows, LAYOUTS[name], foresight)
+        if self.admissions and (not models or Admission in models):
+            records += self.admissions.records(patient_id)
+        records = [Known(deidentified(known.event), known.known_at_us) for known in records]
+        return sorted(records, key=attrgetter("known_at_us"))
+
+    def epochs(self, patient_id: str) -> tuple[Epochs, Int64s]:
+        """Versions of epochs in order of start and then of `known_at_us`, and when each was known."""
+        patient = self._patients[patient_id]
+        if patient.epochs_file is None:
+            return Epochs.joined([]), np.empty(0, np.int64)
+        return read_epochs(patient.epochs_file, patient.profile.zone)
+
+    def recordings_folder(self, patient_id: str) -> Path | None:
+        return self._patients[patient_id].recordings_folder
+
+
+def read_study(
+    path: str | PathLike[str],
+    timezone: str | None = None,
+    *,
+    only: Collection[str] = _PARTS,
+    enrolled_zone: EnrolledZone | None = None,
+) -> Study:
+    """Read and check a study folder, or `only` some of its parts.
+
+    A patient's zone is that in patients.csv, else their `enrolled_zone`, else `timezone`, else UTC.
+    """
+    folder = Path(path)
+    notices: list[str] = []
+    parts = {name: entry for name, entry in _find_parts(folder, notices).items() if name in only}
+    roster = Roster(zone_named(timezone or "UTC"), enrolled_zone)
+    if PATIENTS_FILE in parts:
+        roster.read(parts[PATIENTS_FILE], notices)
+
+    rows: defaultdict[str, dict[str, Rows]] = defaultdict(dict)
+    for name, layout in LAYOUTS.items():
+        if name in parts:
+            table = open_table(parts[name], layout.model)
+            roster.admit_rows(table)
+            for patient_id, own_rows in read_rows(table, layout, roster.zones()).items():
+                rows[patient_id][name] = own_rows
+            notices += table.notices
+
+    admissions = None
+    if ADMISSIONS_FILE in parts:
+        table = open_table(parts[ADMISSIONS_FILE], Admission)
+        roster.admit_rows(table)
+        admissions = read_admissions(table, parts.get(DIAGNOSES_FILE), roster.zones(), notices)
+    elif DIAGNOSES_FILE in parts:
+        raise InputError(parts[DIAGNOSES_FILE], f"needs an {ADMISSIONS_FILE} that says whose they are")
+
+    recordings = per_patient(parts.get("recordings"), "", roster, notices)
+    epochs = per_patient(parts.get("epochs"), ".parquet", roster, notices)
+    ignored_columns: dict[str, str] = {}
+    for file in epochs.values():
+        # Files from one source share their columns, so each remark is made once.
+        for notice in check_epochs_file(file):
+            ignored_columns.setdefault(notice.removeprefix(str(file)), notice)
+    notices += ignored_columns.values()
+
+    if not roster.profiles:
+        raise InputError(folder, "; ".join(["holds no patients", *notices]))
+    notices += roster.lookalike_notices()
+    notices += _zone_notices(folder, roster, timezone)
+    with_stated_zone = roster.with_own_zone.union(roster.without_zone() if timezone else ())
+    if (folder / OMOP_FOLDER).is_dir():
+        # Such a study gives everyone the zone of a database's clocks, which need not be where they live.
+        with_stated_zone -= roster.enrolled_zones.keys()
+    patients = {
+        name: _Patient(profile, name in with_stated_zone, rows[name], epochs.get(name), recordings.get(name))
+        for name, profile in roster.profiles.items()
+    }
+    return Study(folder, notices, patients, admissions)
+
+
+def _zone_notices(folder: Path, roster: Roster, timezone: str | None) -> Iterator[str]:
+    if timezone is None and (zoneless := roster.without_zone()):
+        yield (
+            f"{folder}: no time zone is given for {_some_of(zoneless)}, so their days and any times without"
+            f" an offset are read as UTC; give one in {PATIENTS_FILE} or with --timezone"
+        )
+    elsewhere = {name for name, zone in roster.enrolled_zones.items() if zone != timezone}
+    if timezone and (overruled := sorted(elsewhere - roster.with_own_zone)):
+        yield (
+            f"{folder}: --timezone does not apply to {_some_of(overruled)}, whose times without an offset are"
+            " read in the zone in which they are enrolled"
+        )
+
+
+def _some_of(patient_ids: list[str]) -> str:
+    return patient_ids[0] + (f" and {len(patient_ids) - 1:,} more" if len(patient_ids) > 1 else "")
+
+
+def _find_parts(folder: Path, notices: list[str]) -> dict[str, Path]:
+    parts: dict[str, Path] = {}
+    entries = _entries(folder)
+    for entry in entries:
+        name = entry.name.lower()
+        if name in parts:
+            raise InputError(folder, f"holds both {parts[name].name} and {entry.name}")
+        if name in _PARTS:
+            parts[name] = entry
+        else:
+            hint = did_you_mean(name, _PARTS)
+            if hint or entry.suffix.lower() in _TABLE_SUFFIXES:
+                notices.append(f"{entry}: ignored, as no part of a study has this name{hint}")
+    if not parts:
+        raise InputError(folder, f"holds none of a study's {', '.join(_PARTS)}" if entries else "is empty")
+    return parts
+
+
+def per_patient(folder: Path | None, suffix: str, roster: Roster, notices: list[str]) -> dict[str, Path]:
+    """The entries named after patients: files that end in `suffix` or, without one, folders."""
+    found = {}
+    for entry in _entries(folder) if folder else []:
+        if not (entry.suffix.lower() == suffix if suffix else entry.is_dir()):
+            expected = f"{entry.parent.name}/<patient_id>{suffix or '/'}"
+            notices.append(f"{entry}: ignored, as it is not of the form {expected}")
+            continue
+        patient_id = entry.stem if suffix else entry.name
+        if patient_id not in roster.profiles and unquote(patient_id) in roster.profiles:
+            patient_id = unquote(patient_id)  # a file's name cannot hold every character of an id
+        try:
+            roster.admit(patient_id)
+        except ValueError as error:
+            raise InputError(entry, f"patient {patient_id!r} {error}") from None
+        found[patient_id] = entry
+    return found
+
+
+def _entries(folder: Path) -> list[Path]:
+    """The folder's contents, less what file managers and open spreadsheets leave there."""
+    try:
+        return sorted(
+            entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$", "__MACOSX"))
+        )
+    except FileNotFoundError:
+        raise InputError(folder, "no such folder") from None
+    except NotADirectoryError:
+        raise InputError(folder, "is a file, not a folder") from None
+    except OSError as error:
+        raise InputError(folder, f"cannot be read: {error.strerror}") from None

@@ -1,0 +1,301 @@
+"""A study's tables of records: checked whole as columns, and turned into events one patient at a time.
+
+The columns, their types and their ranges come from the event models, so the two cannot disagree.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from moodwatch.arrays import Int64s
+from moodwatch.errors import InputError, describe_invalid
+from moodwatch.events import (
+    Action,
+    Assessment,
+    DailySummary,
+    Enrollment,
+    Episode,
+    Known,
+    Medication,
+    Note,
+    Profile,
+    Record,
+    SelfReport,
+    ZoneChange,
+    study_columns,
+)
+from moodwatch.io.tables import Table, read_table
+from moodwatch.io.wall_clock import Zones, wall_to_utc_us
+from moodwatch.times import DAY_US
+
+FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0"), False
+)
+_NOUNS = {"depression": "depressive", "hypomania": "hypomanic", "mania": "manic", "euthymia": "euthymic"}
+
+_TIMING_SCHEMAS: dict[str, dict[str, Any]] = {
+    "known_at": {"format": "date-time"},
+    "as_received": {"type": "boolean"},
+}
+
+Rows = dict[str, NDArray[Any]]  # columns of equal length; NaN, NaT and None are missing
+
+
+@dataclass(frozen=True)
+class Layout:
+    model: type[Record]
+    key: tuple[str, ...]  # the columns behind the model's `key`; the first is the row's own time
+    hindsight: tuple[str, ...] = ()  # the columns that are known only from the row's `end`
+
+
+PATIENTS_FILE, PROFILES_FILE = "patients.csv", "profiles.csv"
+OMOP_FOLDER = "omop"  # what an import from OMOP has to report, apart from the study's own tables
+AS_RECEIVED = "as_received"  # marks a row that a running system held, whole, from exactly its `known_at`
+LAYOUTS = {
+    "ema.csv": Layout(SelfReport, ("time",)),
+    "daily.csv": Layout(DailySummary, ("date",)),
+    "assessments.csv": Layout(Assessment, ("time",)),
+    "episodes.csv": Layout(
+        Episode, ("start",), ("end", "ymrs", "hamd", "responded", "hospitalized", "rhythm_instability")
+    ),
+    "medications.csv": Layout(Medication, ("time", "drug"), ("end",)),
+    "notes.csv": Layout(Note, ("time", "text")),
+    PROFILES_FILE: Layout(Profile, ("known_at",)),
+    "enrollments.csv": Layout(Enrollment, ("time",)),
+    "zone_changes.csv": Layout(ZoneChange, ("time",)),
+    "actions.csv": Layout(Action, ("time", "act", "alert_id", "score_time")),
+}
+
+
+def table_columns(model: type[Record]) -> list[str]:
+    return [*study_columns(model), *(["episode_id", "withdrawn"] if model is Episode else [])]
+
+
+def open_table(path: Path, model: type[Record]) -> Table:
+    """The cells of a table of `model`, which has the columns that the model needs."""
+    schemas, required = _columns(model)
+    optional = [name for name in schemas if name not in required]
+    timing = (
+        ["known_at", AS_RECEIVED] if any(own.model is model for own in LAYOUTS.values()) else ["known_at"]
+    )
+    if model is Profile:
+        required = [*required, "timezone", "known_at"]
+    table = read_table(path, required, [name for name in (*optional, *timing) if name not in required])
+    if model in (SelfReport, DailySummary, Assessment) and not any(name in table for name in optional):
+        raise InputError(path, f"has none of the columns {', '.join(optional)}")
+    return table
+
+
+def read_columns(table: Table, model: type[Record], names: Sequence[str], zones: Zones) -> Rows:
+    schemas, required = _columns(model)
+    rows = {}
+    for name in names:
+        rows[name] = _read_column(table, name, (schemas | _TIMING_SCHEMAS)[name], zones)
+        if name in required:
+            table.refuse(pd.isna(rows[name]), name, "is missing")
+    return rows
+
+
+def read_rows(table: Table, layout: Layout, zone_of: Mapping[str, ZoneInfo]) -> dict[str, Rows]:
+    """Each patient's rows with their `known_at`, in order of key and then of `known_at`."""
+    patient, patient_ids = table.cells["patient_id"].factorize()
+    zones = zones_by_row(patient, patient_ids, zone_of)
+    rows = read_columns(table, layout.model, table.cells.columns.drop("patient_id").tolist(), zones)
+
+    _check_whole_rows(table, layout.model, rows)
+    as_received = rows.get(AS_RECEIVED, np.zeros(len(table))).astype(bool)
+
+    own_time = earliest = rows[layout.key[0]]
+    if layout.model is DailySummary:
+        midnight_us = own_time.view(np.int64)
+        earliest, own_time = (_times(wall_to_utc_us(midnight_us + shift, zones)) for shift in (0, DAY_US))
+    if "end" in rows:
+        was_checked = as_received & (layout.model is not Episode)
+        table.refuse(
+            (rows["end"] < own_time) & ~was_checked, "end", f"comes before the row's {layout.key[0]}"
+        )
+    stated = rows.get("known_at", own_time)
+    # Nothing is known before it happens, nor before the profile, which is known at 0.
+    known_at = np.where(
+        np.isnat(stated), own_time, np.where(as_received, stated, np.maximum(stated, earliest))
+    )
+    rows["known_at"] = np.maximum(known_at, np.datetime64(0, "us"))
+
+    if "episode_id" in rows:
+        rows["episode_id"] = np.where(pd.isna(rows["episode_id"]), _id_of_start(own_time), rows["episode_id"])
+
+    key = ("patient_id", *_key(layout, rows), "known_at")
+    rows = merge_repeats(table.path, {"patient_id": patient, **rows}, key, table.cells.index.to_numpy())
+    bounds = np.searchsorted(rows.pop("patient_id"), np.arange(len(patient_ids) + 1))
+    return {
+        patient_id: {name: values[first:last] for name, values in rows.items()}
+        for patient_id, first, last in zip(patient_ids, bounds[:-1], bounds[1:], strict=True)
+    }
+
+
+def zones_by_row(patient: Int64s, patient_ids: Iterable[str], zone_of: Mapping[str, ZoneInfo]) -> Zones:
+    """`patient` holds each row's place in `patient_ids`."""
+    zone_list = [zone_of[patient_id] for patient_id in patient_ids]
+    return {zone: np.array([own == zone for own in zone_list])[patient] for zone in set(zone_list)}
+
+
+def merge_repeats(path: Path, rows: Rows, key: Sequence[str], row_numbers: Int64s) -> Rows:
+    """One row for each key, in order of key. Rows that share a key fill each other's gaps and must agree."""
+    ranks = np.array([_ranks(rows[name]) for name in key])
+    order = np.lexsort(ranks[::-1])
+    ranks = ranks[:, order]
+    opens = np.ones(len(order), bool)
+    opens[1:] = (ranks[:, 1:] != ranks[:, :-1]).any(axis=0)
+    merged = {name: values[order[opens]] for name, values in rows.items()}
+    if opens.all():
+        return merged
+
+    group = np.cumsum(opens) - 1
+    for name, values in rows.items():
+        filled = ~pd.isna(values[order])
+        source, target = order[filled], group[filled]
+        clash = (target[1:] == target[:-1]) & (values[source[1:]] != values[source[:-1]])
+        if clash.any():
+            first, second = row_numbers[source[clash.argmax() :][:2]]
+            shared = " and ".join(column for column in key if column != "known_at")
+            raise InputError(path, f"rows {first} and {second}: the same {shared}, but a different {name}")
+        merged[name][target] = values[source]
+    return merged
+
+
+def to_fields(rows: Rows) -> list[dict[str, Any]]:
+    """The cells of each row that are not missing, as Python values."""
+    columns = []
+    for name, values in rows.items():
+        if values.dtype.kind == "M" and name != "known_at":
+            # Pydantic parses text faster than Python builds aware datetimes.
+            cells = np.datetime_as_string(values, "D" if name == "date" else "us", "UTC").astype(object)
+        else:
+            cells = (values.view(np.int64) if name == "known_at" else values).astype(object)
+        cells[values != values] = None  # NaN and NaT
+        columns.append(cells.tolist())
+    return [
+        {name: cell for name, cell in zip(rows, row, strict=True) if cell is not None}
+        for row in zip(*columns, strict=True)
+    ]
+
+
+def to_records(patient_id: str, rows: Rows, layout: Layout, foresight: bool) -> Iterator[Known[Record]]:
+    """One patient's events. No two have both the same key and the same `known_at_us`."""
+    key = _key(layout, rows)
+    every_row = to_fields(
+        {"episode_id": _id_of_start(rows["start"])} | rows if layout.model is Episode else rows
+    )
+    for index, fields in enumerate(every_row):
+        known_at_us = fields.pop("known_at")
+        fields["patient_id"] = patient_id
+        if fields.pop(AS_RECEIVED, False) or not layout.hindsight:
+            yield Known(layout.model.model_validate(fields), known_at_us)
+            continue
+
+        end_us = int(rows["end"].view(np.int64)[index]) if "end" in fields else None
+        if end_us is None or (foresight and end_us > known_at_us):
+            so_far = {name: cell for name, cell in fields.items() if name not in layout.hindsight}
+            yield Known(layout.model.model_validate(so_far), known_at_us)
+        # A row that was corrected before its end came must not come back to replace its correction.
+        following = every_row[index + 1] if index + 1 < len(every_row) else {}
+        corrected = all(following.get(name) == fields[name] for name in key)
+        if end_us is not None and not (corrected and following["known_at"] <= end_us):
+            yield Known(layout.model.model_validate(fields), max(end_us, known_at_us))
+
+
+def _key(layout: Layout, rows: Rows) -> list[str]:
+    """With an id of its own, an episode stays the same one when its start is corrected."""
+    return ["episode_id"] if "episode_id" in rows else [name for name in layout.key if name in rows]
+
+
+def _id_of_start(start: NDArray[np.datetime64]) -> NDArray[np.object_]:
+    return np.array(
+        [text.replace(".000000", "") for text in np.datetime_as_string(start, "us", "UTC").tolist()], object
+    )
+
+
+def _check_whole_rows(table: Table, model: type[Record], rows: Rows) -> None:
+    """What no single column's type can say."""
+    if model is Profile:
+        for name in ("timezone", "known_at"):
+            table.refuse(pd.isna(rows[name]), name, "is missing")
+    elif model is Action:
+        own = {name: values for name, values in rows.items() if name not in _TIMING_SCHEMAS}
+        for number, fields in zip(table.cells.index, to_fields(own), strict=True):
+            try:
+                Action.model_validate({"patient_id": "any", **fields})
+            except ValidationError as error:
+                raise InputError(table.path, f"row {number}: {describe_invalid(error.errors())}") from None
+
+
+@cache
+def _columns(model: type[Record]) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """The JSON schema of each column, and the columns that no row may leave empty."""
+    schema = model.model_json_schema()
+    schemas = {
+        name: field.get("anyOf", [field])[0]
+        for name, field in schema["properties"].items()
+        if name in table_columns(model)
+    }
+    return schemas, [name for name in schema["required"] if name in study_columns(model)]
+
+
+def _read_column(table: Table, name: str, schema: Mapping[str, Any], zones: Zones) -> NDArray[Any]:
+    if name == "timezone":
+        return table.parsed(name, _zone_key)
+    match schema:
+        case {"format": "date-time"}:
+            return _times(table.times_us(name, zones))
+        case {"format": "date"}:
+            return _times(table.midnights_us(name))
+        case {"enum": words}:
+            nouns = {noun: word for noun, word in _NOUNS.items() if word in words}
+            return table.choices(name, {word: word for word in words} | nouns)
+        case {"type": "boolean"}:
+            return table.choices(name, FLAGS)
+        case {"type": "number" | "integer" as kind}:
+            high = schema.get("maximum", schema.get("exclusiveMaximum", np.inf) - 1)
+            numbers = table.numbers(name, schema.get("minimum", -np.inf), high)
+            if kind == "integer":
+                table.refuse(numbers % 1 > 0, name, "is not a whole number")
+            return numbers
+    cells = table.cells[name]
+    if limit := schema.get("maxLength"):
+        # The cell is not quoted, because it may be a note.
+        too_long = (cells.str.len() > limit).to_numpy(bool)
+        table.refuse(too_long, name, f"is over {limit:,} characters", quote=False)
+    if pattern := schema.get("pattern"):
+        broken = (~cells.str.contains(pattern) & (cells != "")).to_numpy(bool)
+        table.refuse(broken, name, "holds a line break or another control character")
+    return table.parsed(name, lambda cell: cell.replace("\r\n", "\n") or None)
+
+
+def _zone_key(cell: str) -> str | None:
+    if not cell:
+        return None
+    key = _zone_keys().get(cell.lower().replace(" ", "_"))
+    if key is None:
+        raise ValueError("is not an IANA time zone such as 'Europe/Oslo'")
+    return key
+
+
+@cache
+def _zone_keys() -> dict[str, str]:
+    return {key.lower(): key for key in available_timezones()}
+
+
+def _times(time_us: Int64s) -> NDArray[np.datetime64]:
+    return time_us.view("datetime64[us]")
+
+
+def _ranks(values: NDArray[Any]) -> Int64s:
+    return pd.factorize(values, sort=True)[0] if values.dtype == object else values.astype(np.int64)

@@ -1,0 +1,5 @@
+"""How scores and alerts compare with what happened, with intervals. It knows no model."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,39 @@
+from . import curves as curves, statistics as statistics
+from .alerting import (
+    NEVER_US as NEVER_US,
+    Days as Days,
+    Verdicts as Verdicts,
+    fit_threshold as fit_threshold,
+    judge as judge,
+    onset_alerts as onset_alerts,
+    random_alerts as random_alerts,
+)
+from .bootstrap import (
+    RESAMPLES as RESAMPLES,
+    Bootstrap as Bootstrap,
+    Difference as Difference,
+    Estimate as Estimate,
+    Metric as Metric,
+)
+from .cohort import Cohort as Cohort, label_source as label_source
+from .contrasts import comparisons as comparisons, subgroup_figures as subgroup_figures
+from .course import (
+    EUTHYMIC as EUTHYMIC,
+    INDETERMINATE as INDETERMINATE,
+    STATES as STATES,
+    UNKNOWN as UNKNOWN,
+    course_of_episodes as course_of_episodes,
+)
+from .curves import Curve as Curve, Reliability as Reliability, decision_curve as decision_curve
+from .onsets import (
+    daily_figures as daily_figures,
+    daily_risks as daily_risks,
+    onset_figures as onset_figures,
+    scored_years as scored_years,
+    sweep as sweep,
+    yearly_rate as yearly_rate,
+)
+from .outcomes import STATUSES as STATUSES, Outcome as Outcome, outcome_of as outcome_of
+from .significance import delong_p as delong_p, holm as holm, mcnemar_p as mcnemar_p
+from .states import Forecasts as Forecasts, state_figures as state_figures
+from .statistics import CALIBRATION_BINS as CALIBRATION_BINS, among as among, log_loss as log_loss

@@ -1,0 +1,112 @@
+"""A replay's model against each baseline, and its main figures in each subgroup of patients."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from moodwatch.metrics import statistics as metrics
+from moodwatch.metrics.bootstrap import Difference
+from moodwatch.metrics.cohort import Cohort
+from moodwatch.metrics.onsets import daily_risks, ranking, scored_years, sensitivity, yearly_rate
+from moodwatch.metrics.outcomes import NOT_RECORDED
+from moodwatch.metrics.significance import delong_p, holm, mcnemar_p
+from moodwatch.metrics.states import Forecasts
+
+Comparison = dict[str, Any]
+MAX_GROUPS = 12  # of one factor; the smallest beyond that are pooled
+_POOLED = "all others"
+
+
+def comparisons(cohort: Cohort, forecasts: Forecasts | None) -> list[Comparison]:
+    found = [*_of_alerts(cohort), *_of_risks(cohort), *(_of_states(forecasts) if forecasts else ())]
+    found = [comparison for comparison in found if comparison["difference"].value is not None]
+    corrected = holm([comparison["difference"].p_value for comparison in found])
+    return [comparison | {"holm_p_value": p} for comparison, p in zip(found, corrected, strict=True)]
+
+
+def _comparison(
+    figure: str, baseline: str, difference: Difference, test: str | None = None, p: float | None = None
+) -> Comparison:
+    return {"figure": figure, "baseline": baseline, "difference": difference, "test": test, "test_p_value": p}
+
+
+def _of_alerts(cohort: Cohort) -> Iterator[Comparison]:
+    own, difference = cohort.verdicts["model"], cohort.sample.difference
+    yield _comparison(
+        "sensitivity", "random", difference(own.sensitivity, cohort.verdicts["random"].sensitivity)
+    )
+    if other := cohort.verdicts.get("detector"):
+        gap = difference(own.sensitivity, other.sensitivity)
+        yield _comparison("sensitivity", "detector", gap, "McNemar", mcnemar_p(own.caught, other.caught))
+        gap = difference(own.false_per_year, other.false_per_year)
+        yield _comparison("false_alerts_per_patient_year", "detector", gap)
+
+
+def _of_risks(cohort: Cohort) -> Iterator[Comparison]:
+    risks, at_risk = daily_risks(cohort), cohort.at_risk
+    risk = risks.pop("model")
+    own = ranking(cohort, risk)
+    for baseline, other in risks.items():
+        gaps = {name: cohort.sample.difference(own[name], m) for name, m in ranking(cohort, other).items()}
+        p = delong_p(cohort.happened[at_risk], risk[at_risk], other[at_risk])
+        yield _comparison("auroc", baseline, gaps["auroc"], "DeLong", p)
+        yield _comparison("auprc", baseline, gaps["auprc"])
+
+
+def _of_states(forecasts: Forecasts) -> Iterator[Comparison]:
+    own = forecasts.of_model()
+    gaps = {name: forecasts.sample.difference(own[name], m) for name, m in forecasts.of_record().items()}
+    p = mcnemar_p(forecasts.right, forecasts.on_record == forecasts.truth)
+    yield _comparison("accuracy", "state_on_record", gaps["accuracy"], "McNemar", p)
+    yield _comparison("macro_f1", "state_on_record", gaps["macro_f1"])
+
+
+def subgroup_figures(cohort: Cohort, forecasts: Forecasts | None) -> dict[str, dict[str, Any]]:
+    own, monitored, years = cohort.verdicts["model"], cohort.scores["monitored"], scored_years(cohort)
+    auroc, estimate = ranking(cohort, cohort.days.risk)["auroc"], cohort.sample.estimate
+
+    def figures(members: list[int]) -> dict[str, Any]:
+        rows = np.isin(cohort.days.patient, members)
+        found = {
+            "patients": len(members),
+            "scored_share": estimate(
+                metrics.sensitivity(rows & monitored, np.isfinite(cohort.scores["risk"]))
+            ),
+            "alerts_per_patient_year": yearly_rate(cohort, cohort.scores["alerted"] & rows, years * rows),
+        }
+        if cohort.source:
+            found |= {
+                "onsets": np.count_nonzero(cohort.days.onsets & rows),
+                "sensitivity": sensitivity(cohort, own, rows),
+                "false_alerts_per_patient_year": yearly_rate(
+                    cohort, own.false_alerts * rows, own.well_years * rows
+                ),
+                "auroc": estimate(metrics.among(rows, auroc)),
+            }
+        if forecasts:
+            accuracy = metrics.sensitivity(np.isin(forecasts.patient, members), forecasts.right)
+            found["state_accuracy"] = forecasts.sample.estimate(accuracy)
+        return found
+
+    return {
+        factor: {group: figures(members) for group, members in groups.items()}
+        for factor in cohort.outcomes[0].groups
+        if (groups := _members(cohort, factor)).keys() != {NOT_RECORDED}
+    }
+
+
+def _members(cohort: Cohort, factor: str) -> dict[str, list[int]]:
+    own_groups = [outcome.groups[factor] for outcome in cohort.outcomes]
+    sizes = Counter(group for groups in own_groups for group in sorted(groups))
+    largest = {group for group, _ in sizes.most_common(MAX_GROUPS)}
+    members: dict[str, list[int]] = {}
+    for patient, groups in enumerate(own_groups):
+        for group in {group if group in largest else _POOLED for group in groups}:
+            members.setdefault(group, []).append(patient)
+    # "under 30" comes before "30 to 44", and what is no real group comes last.
+    order = sorted(
+        members, key=lambda g: (g in (NOT_RECORDED, _POOLED), not g.startswith("under "), g.lower(), g)
+    )
+    return {group: members[group] for group in order}

@@ -1,0 +1,30 @@
+from .bundle_files import (
+    BUNDLE_FILES as BUNDLE_FILES,
+    CARD_FILE as CARD_FILE,
+    MANIFEST_FILE as MANIFEST_FILE,
+    METRICS_FILE as METRICS_FILE,
+    MODELS_FOLDER as MODELS_FOLDER,
+    REPORT_FILE as REPORT_FILE,
+    SWITCHES_FILE as SWITCHES_FILE,
+    UNFINISHED_FOLDER as UNFINISHED_FOLDER,
+    finished_entries as finished_entries,
+)
+from .bundles import (
+    Bundle as Bundle,
+    Part as Part,
+    Provenance as Provenance,
+    Weights as Weights,
+    claim_folder as claim_folder,
+    write_bundle as write_bundle,
+)
+from .calibration import Scaling as Scaling, entropy_nats as entropy_nats
+from .detector import Detector as Detector
+from .devices import best_device as best_device, mixed_precision as mixed_precision
+from .estimator import Estimator as Estimator, Past as Past, epochs_known_by as epochs_known_by
+from .loading import exported_models as exported_models, open_model as open_model
+from .schedule import Schedule as Schedule
+from .scorer import Prediction as Prediction, Scorer as Scorer, ScorerInfo as ScorerInfo
+from .severity import severity_of as severity_of
+from .splits import SHARES as SHARES, Split as Split, split_patients as split_patients
+from .succession import Succession as Succession
+from .weights import weights_of as weights_of

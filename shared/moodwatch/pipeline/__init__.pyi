@@ -1,0 +1,49 @@
+from . import alerting as alerting
+from .alerting import (
+    clear_faults as clear_faults,
+    raise_alerts_in_isolation as raise_alerts_in_isolation,
+    report_faults as report_faults,
+    system_state as system_state,
+    take_actions as take_actions,
+)
+from .cleaned import write_cleaned as write_cleaned
+from .cleaning import (
+    SampleExpiry as SampleExpiry,
+    close_epochs as close_epochs,
+    closed_through_us as closed_through_us,
+)
+from .estimates import make_next_estimate as make_next_estimate, schedule_renewals as schedule_renewals
+from .export import (
+    export_patient as export_patient,
+    export_system as export_system,
+    stored_patients as stored_patients,
+)
+from .history import (
+    history_events as history_events,
+    import_history as import_history,
+    last_monitored_us as last_monitored_us,
+    run_history as run_history,
+    study_end_us as study_end_us,
+)
+from .intake import (
+    Monitoring as Monitoring,
+    refusal as refusal,
+    set_aside as set_aside,
+    take_in as take_in,
+    take_in_now as take_in_now,
+)
+from .recording_import import plan_import as plan_import, run_import as run_import
+from .rewinding import (
+    has_early_arrivals as has_early_arrivals,
+    rewind as rewind,
+    rewind_arrivals as rewind_arrivals,
+    undo_false_jump as undo_false_jump,
+)
+from .rules import NOON as NOON, TICK_S as TICK_S, Rules as Rules, Schedule as Schedule
+from .scoring import draft_scores as draft_scores, issue_scores as issue_scores
+from .study_replay import replay_study as replay_study
+from .switching import (
+    ModelWatch as ModelWatch,
+    follow_setting as follow_setting,
+    switch_model as switch_model,
+)

@@ -1,0 +1,62 @@
+"""The way back from a clock that ran ahead."""
+
+import logging
+
+from sqlalchemy import Connection
+
+from moodwatch.alerts import Fault
+from moodwatch.events import SYSTEM
+from moodwatch.pipeline.alerting import report_faults, rewind_alerts
+from moodwatch.pipeline.scoring import rewind_scoring
+from moodwatch.signals import DEADLINE_US
+from moodwatch.steady_clock import CLOCK, LARGE_STEP_US
+from moodwatch.store.data import (
+    ARRIVALS,
+    SCORER,
+    Progress,
+    rewind_bookkeeping,
+    rewind_inputs,
+    slowest_through_us,
+    undoes_a_jump,
+    write_progress,
+)
+from moodwatch.times import EPOCH_US, in_words, utc_minute
+
+log = logging.getLogger(__name__)
+
+
+def rewind(db: Connection, now_us: int) -> int:
+    """Sets the store's time back to `now_us`, and returns how many scores that withdrew."""
+    rewind_arrivals(db, now_us)
+    withdrawn = rewind_scoring(db, now_us)
+    rewind_bookkeeping(db, now_us)
+    rewind_alerts(db, now_us)
+    return withdrawn
+
+
+def undo_false_jump(db: Connection, now_us: int) -> None:
+    """Rewinds if the clock has been put right. For the embedded runner, which has the store to itself."""
+    reached_us, shown_us = slowest_through_us(db).get(SCORER, 0), now_us + CLOCK.step_us()
+    if not undoes_a_jump(db, reached_us, shown_us):
+        return
+    CLOCK.follow_machine()
+    withdrawn = rewind(db, shown_us - 1)
+    reason = (
+        f"the clock had been {in_words(reached_us - shown_us)} ahead, and was put right at"
+        f" {utc_minute(shown_us)}. Scores withdrawn: {withdrawn:,}. Samples that seemed too old meanwhile"
+        " wait for `moodwatch rejected resend`"
+    )
+    log.error("%s", reason)
+    report_faults(db, [Fault(SYSTEM, "clock_step", reason)], shown_us)
+
+
+def has_early_arrivals(db: Connection, now_us: int) -> bool:
+    """Whether a command or a gateway was started while the clock was ahead, beside a scorer that was not."""
+    marks_us = slowest_through_us(db)
+    is_scorers_time = abs(marks_us.get(SCORER, 0) - now_us) < LARGE_STEP_US
+    return is_scorers_time and marks_us.get(ARRIVALS, 0) >= now_us + LARGE_STEP_US
+
+
+def rewind_arrivals(db: Connection, now_us: int) -> None:
+    rewind_inputs(db, now_us, EPOCH_US + DEADLINE_US)
+    write_progress(db, ARRIVALS, 0, Progress(through_us=now_us))

@@ -1,0 +1,36 @@
+"""What the stages are told about the run that they are part of."""
+
+from dataclasses import dataclass, field
+from datetime import time, timedelta
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from moodwatch.times import DAY_US, local_date, local_time_us
+
+# Only "live" can page. Only "replay" lets a model trained on simulated people score real ones.
+Mode = Literal["live", "import", "replay"]
+NOON = time(12)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    local_time: time = NOON
+    every_days: int = 1
+
+    def first_from_us(self, time_us: int, zone: ZoneInfo) -> int:
+        today = local_date(time_us, zone)
+        times_us = (local_time_us(today + timedelta(days=ahead), zone, self.local_time) for ahead in (0, 1))
+        return next(candidate_us for candidate_us in times_us if candidate_us >= time_us)
+
+    def next_after_us(self, time_us: int, zone: ZoneInfo) -> int:
+        return self.first_from_us(time_us + self.every_days * DAY_US - DAY_US // 2, zone)
+
+
+@dataclass(frozen=True)
+class Rules:
+    mode: Mode
+    schedule: Schedule = field(default_factory=Schedule)
+    raw_retention_days: int = 7
+
+
+TICK_S = 2.0

@@ -1,0 +1,107 @@
+"""Which of a patient's weeks have fallen due, each built from what was known at its time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import get_args
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from moodwatch.epochs import Epochs
+from moodwatch.events import Enrollment, Known, Profile, Record, SelfReport, ZoneChange
+from moodwatch.features import Chart, History, Week, WeekBuilder, needed_inputs
+from moodwatch.pipeline.lateness import Arrivals
+from moodwatch.pipeline.rules import Rules, Schedule
+from moodwatch.store.data import Wakeup, read_epochs, read_records
+
+_LASTING_TYPES = [kind.model_fields["type"].default for kind in get_args(Record) if kind is not SelfReport]
+
+
+class ScoringState(BaseModel):
+    next_scheduled_us: int | None = None
+    last_score_us: int = 0
+    has_failed: bool = False  # at the last attempt
+
+
+@dataclass(frozen=True)
+class DueWeek:
+    week: Week
+    live: bool
+    paused: bool
+
+
+def lasting_records(db: Connection, patient_id: str, through_us: int) -> list[Known[Record]]:
+    """All but the self-reports, which are many, and of which a week needs only the recent ones."""
+    return read_records(db, patient_id, through_us, _LASTING_TYPES)
+
+
+def due_weeks(
+    db: Connection,
+    patient_id: str,
+    records: Sequence[Known[Record]],
+    wakeups: Sequence[Wakeup],
+    state: ScoringState,
+    through_us: int,
+    rules: Rules,
+    now_us: int,
+) -> Iterator[DueWeek]:
+    """`records` are the patient's `lasting_records`. Moves `state` on, and writes nothing."""
+    standing = [known for known in records if isinstance(known.event, Profile | ZoneChange | Enrollment)]
+    scheduled_us = set(
+        _scheduled_times_us(state, Chart(patient_id, standing), wakeups, through_us, rules.schedule)
+    )
+    if state.next_scheduled_us is None:
+        return
+    rechecks_us = {w.due_us for w in wakeups if w.cause == "late_data" and w.due_us > state.last_score_us}
+    times_us, live_from_us = scheduled_us | rechecks_us, max(scheduled_us, default=0)
+    if state.has_failed:  # a past week that always fails must not keep today's from being scored
+        times_us = {time_us for time_us in times_us if time_us >= live_from_us}
+    if not (statuses := _statuses(Chart(patient_id, standing), times_us)):
+        return
+
+    history = _history(db, patient_id, records, list(statuses))
+    builder, arrivals = WeekBuilder(history), Arrivals(history)
+    # After an outage every missed score is made up, but only those since the latest scheduled one page.
+    is_current = rules.mode == "live" and state.next_scheduled_us > now_us
+    for time_us, (status, zone) in statuses.items():
+        if time_us in scheduled_us or arrivals.week_has_changed(state.last_score_us, time_us, zone):
+            state.last_score_us = time_us
+            yield DueWeek(
+                builder.week_at(time_us), is_current and time_us >= live_from_us, status == "paused"
+            )
+
+
+def _history(
+    db: Connection, patient_id: str, records: Sequence[Known[Record]], times_us: Sequence[int]
+) -> History:
+    """Only what the weeks at these times read, so that a score costs no more as the years go by."""
+    spans_us, reports_from_us = needed_inputs(patient_id, records, times_us)
+    epochs, known_at_us = zip(*(read_epochs(db, patient_id, *span_us) for span_us in spans_us), strict=True)
+    # No self-report is known long before its own time.
+    reports = read_records(db, patient_id, times_us[-1], ["self_report"], known_from_us=reports_from_us)
+    return History(patient_id, [*records, *reports], Epochs.joined(epochs), np.concatenate(known_at_us))
+
+
+def _statuses(chart: Chart, times_us: Iterable[int]) -> dict[int, tuple[str, ZoneInfo]]:
+    """The status and the zone at each time in order, but for those at which the patient was discharged."""
+    statuses = {}
+    for time_us in sorted(times_us):
+        chart.advance(time_us)
+        if chart.status != "discharged":
+            statuses[time_us] = chart.status, chart.profile.zone
+    return statuses
+
+
+def _scheduled_times_us(
+    state: ScoringState, chart: Chart, wakeups: Sequence[Wakeup], through_us: int, schedule: Schedule
+) -> Iterator[int]:
+    first_input_us = min((wakeup.due_us for wakeup in wakeups if wakeup.cause == "score"), default=None)
+    if state.next_scheduled_us is None and first_input_us is not None:
+        chart.advance(first_input_us)
+        state.next_scheduled_us = schedule.first_from_us(first_input_us, chart.profile.zone)
+    while state.next_scheduled_us is not None and state.next_scheduled_us <= through_us:
+        yield state.next_scheduled_us
+        chart.advance(state.next_scheduled_us)
+        state.next_scheduled_us = schedule.next_after_us(state.next_scheduled_us, chart.profile.zone)

@@ -1,0 +1,5 @@
+"""The kit that every report is made of: figures, tables, pages and model cards."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,19 @@
+from . import figures as figures
+from .cards import (
+    NOT_VALIDATED as NOT_VALIDATED,
+    data_line as data_line,
+    simulation_caution as simulation_caution,
+    table as table,
+)
+from .episode_graphs import draw_graph as draw_graph
+from .overview import Overview as Overview
+from .pages import (
+    as_json as as_json,
+    number as number,
+    percent as percent,
+    render as render,
+    with_interval as with_interval,
+)
+from .replay import render_report as render_report
+from .summary import summarize as summarize
+from .tables import ALERT_COLUMNS as ALERT_COLUMNS, SCORE_COLUMNS as SCORE_COLUMNS, result_row as result_row

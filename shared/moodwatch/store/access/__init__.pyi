@@ -1,0 +1,31 @@
+from . import audit as audit
+from .accounts import (
+    Account as Account,
+    add_account as add_account,
+    change_account as change_account,
+    disabled_names as disabled_names,
+    find_account as find_account,
+    list_accounts as list_accounts,
+    replace_accounts as replace_accounts,
+    require_account as require_account,
+)
+from .attempts import forgive_attempts as forgive_attempts, spend_attempt as spend_attempt
+from .audit import patients_by_mark as patients_by_mark, read_entries as read_entries, record as record
+from .gateways import (
+    Gateway as Gateway,
+    assign_patients as assign_patients,
+    find_gateway as find_gateway,
+    gateways_of as gateways_of,
+    issue_token as issue_token,
+    list_gateways as list_gateways,
+    revoke_token as revoke_token,
+    serves_all as serves_all,
+    unassign_patient as unassign_patient,
+)
+from .sessions import (
+    end_session as end_session,
+    issue_link as issue_link,
+    redeem_link as redeem_link,
+    resume_session as resume_session,
+    start_session as start_session,
+)

@@ -1,0 +1,5 @@
+"""Care teams, their routes, and the pages that go out on them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

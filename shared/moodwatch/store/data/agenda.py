@@ -1,0 +1,93 @@
+"""Work that falls due on the clock. It lives in the store, so a worker that dies forgets none of it."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+from zlib import crc32
+
+from sqlalchemy import Connection, bindparam, delete, func, select, update
+
+from moodwatch.epochs import DueEpoch
+from moodwatch.store.schema.pipeline import due_epochs, first_inputs, wakeups
+from moodwatch.store.writes import insert_rows
+
+Cause = Literal["score", "onset", "late_data", "action"]
+
+
+class Wakeup(NamedTuple):
+    patient_id: str
+    due_us: int
+    cause: Cause
+
+
+def schedule_epochs(db: Connection, lane: int, dues: Iterable[DueEpoch]) -> None:
+    insert_rows(db, due_epochs, [(lane, due.due_us, due.patient_id, due.start_us) for due in dues])
+
+
+def take_due_epochs(db: Connection, lane: int, through_us: int, limit: int) -> list[DueEpoch]:
+    """Removes and returns the most recent epochs, so that a backlog does not hold up live patients."""
+    is_due = due_epochs.c.lane == lane, due_epochs.c.due_us <= through_us
+    query = (
+        select(due_epochs.c.patient_id, due_epochs.c.start_us, due_epochs.c.due_us)
+        .where(*is_due)
+        .order_by(due_epochs.c.start_us.desc(), due_epochs.c.due_us)
+        .limit(limit)
+    )
+    dues = [DueEpoch(*row) for row in db.execute(query)]
+    if dues:
+        is_taken = (due_epochs.c[field] == bindparam(field) for field in DueEpoch._fields)
+        db.execute(delete(due_epochs).where(is_due[0], *is_taken), [due._asdict() for due in dues])
+    return dues
+
+
+def earliest_due_epoch_us(db: Connection, lane: int) -> int | None:
+    earliest_us: int | None = db.scalar(
+        select(func.min(due_epochs.c.due_us)).where(due_epochs.c.lane == lane)
+    )
+    return earliest_us
+
+
+def schedule_wakeups(db: Connection, batch: Iterable[Wakeup]) -> None:
+    insert_rows(db, wakeups, [(*wakeup, crc32(wakeup.patient_id.encode()) >> 1, None) for wakeup in batch])
+
+
+def patients_to_wake(db: Connection, through_us: int, limit: int, lane: int = 0, lanes: int = 1) -> list[str]:
+    query = (
+        select(wakeups.c.patient_id)
+        .where(wakeups.c.due_us <= through_us, wakeups.c.shard % lanes == lane)
+        .group_by(wakeups.c.patient_id)
+        .having(func.coalesce(func.max(wakeups.c.held_until_us), 0) <= through_us)
+    )
+    return list(db.scalars(query.order_by(wakeups.c.patient_id).limit(limit)))
+
+
+def due_wakeups(db: Connection, patient_ids: Collection[str], through_us: int) -> dict[str, list[Wakeup]]:
+    query = select(wakeups.c.patient_id, wakeups.c.due_us, wakeups.c.cause).where(
+        wakeups.c.patient_id.in_(patient_ids), wakeups.c.due_us <= through_us
+    )
+    due: dict[str, list[Wakeup]] = {patient_id: [] for patient_id in patient_ids}
+    for wakeup in sorted(Wakeup(*row) for row in db.execute(query)):
+        due[wakeup.patient_id].append(wakeup)
+    return due
+
+
+def drop_wakeups(db: Connection, batch: Sequence[Wakeup]) -> None:
+    if batch:
+        is_dropped = (wakeups.c[field] == bindparam(field) for field in Wakeup._fields)
+        db.execute(delete(wakeups).where(*is_dropped), [wakeup._asdict() for wakeup in batch])
+
+
+def hold_wakeups(db: Connection, patient_ids: Collection[str], through_us: int, until_us: int) -> None:
+    """The patients are not woken before `until_us`, unless what is due by `through_us` is done first."""
+    is_held = wakeups.c.patient_id.in_(patient_ids), wakeups.c.due_us <= through_us
+    db.execute(update(wakeups).where(*is_held).values(held_until_us=until_us))
+
+
+def note_first_inputs(db: Connection, known_at_us: Mapping[tuple[str, str], int]) -> list[Wakeup]:
+    """Takes a time for each (patient, event type), and returns a wake-up for those that are firsts."""
+    query = select(first_inputs).where(first_inputs.c.patient_id.in_({key[0] for key in known_at_us}))
+    noted = {(patient_id, kind): time_us for patient_id, kind, time_us in db.execute(query)}
+    firsts = [
+        (*key, time_us) for key, time_us in known_at_us.items() if time_us < noted.get(key, time_us + 1)
+    ]
+    insert_rows(db, first_inputs, firsts, "earliest")
+    return [Wakeup(patient_id, time_us, "score") for patient_id, _, time_us in firsts]

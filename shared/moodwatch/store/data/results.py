@@ -1,0 +1,81 @@
+"""Scores, which are never rewritten; alerts, which change as they are dealt with; and what was held back."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import get_args
+
+from sqlalchemy import Connection, Text, cast, select
+
+from moodwatch.alerts import Suppression
+from moodwatch.events import Alert, AlertKind, Score
+from moodwatch.store.data.standings import update_standings
+from moodwatch.store.schema.base import unindexed
+from moodwatch.store.schema.care import suppressions
+from moodwatch.store.schema.pipeline import alerts, scores
+from moodwatch.store.writes import Row, insert_rows
+from moodwatch.times import to_us
+
+ALERT_JSON = cast(alerts.c.body, Text)
+
+
+def write_scores(db: Connection, batch: Iterable[Score]) -> None:
+    batch = list(batch)
+    rows = [(s.patient_id, to_us(s.time), s.status, s.onset_risk, s.model_dump_json()) for s in batch]
+    insert_rows(db, scores, rows)
+    update_standings(db, batch)
+
+
+def read_scores(db: Connection, patient_id: str) -> list[Score]:
+    query = select(cast(scores.c.body, Text)).where(scores.c.patient_id == patient_id)
+    return [Score.model_validate_json(body) for body in db.scalars(query.order_by(scores.c.time_us))]
+
+
+def write_alerts(db: Connection, batch: Iterable[Alert]) -> None:
+    latest = {alert.alert_id: alert for alert in batch}
+    insert_rows(db, alerts, [_row(alert) for alert in latest.values()], "replace")
+
+
+def read_alerts(db: Connection, patient_id: str) -> list[Alert]:
+    query = select(ALERT_JSON).where(alerts.c.patient_id == patient_id)
+    return [
+        Alert.model_validate_json(body)
+        for body in db.scalars(query.order_by(alerts.c.time_us, alerts.c.kind, alerts.c.alert_id))
+    ]
+
+
+def find_alerts(db: Connection, keys: Collection[tuple[str, str]]) -> dict[str, Alert]:
+    """By id, given pairs of a patient and an alert's id."""
+    query = select(ALERT_JSON).where(
+        alerts.c.patient_id.in_({patient_id for patient_id, _ in keys}),
+        unindexed(alerts.c.alert_id).in_({alert_id for _, alert_id in keys}),
+    )
+    return {alert.alert_id: alert for alert in map(Alert.model_validate_json, db.scalars(query))}
+
+
+def write_suppressions(db: Connection, batch: Sequence[Suppression]) -> None:
+    insert_rows(db, suppressions, batch)
+
+
+def read_suppressions(db: Connection, patient_id: str) -> list[Suppression]:
+    query = select(suppressions).filter_by(patient_id=patient_id)
+    return [
+        Suppression(*row) for row in db.execute(query.order_by(suppressions.c.time_us, suppressions.c.kind))
+    ]
+
+
+def _row(alert: Alert) -> Row:
+    is_models_warning = alert.kind == "onset" and not alert.raised_by
+    answers = (step for step in alert.history if step.by and step.status != "delivered")
+    answer = next(answers, None) if is_models_warning and alert.live else None
+    waited_us = max(to_us(answer.time) - to_us(alert.live_since or alert.time), 0) if answer else None
+    return (
+        *(alert.patient_id, alert.alert_id, to_us(alert.time), alert.kind, alert.model_dump_json()),
+        *(_need(alert), waited_us, is_models_warning and not alert.episode_id),
+    )
+
+
+def _need(alert: Alert) -> int | None:
+    """The alert's place in a worklist, lowest first. A resolved one has none."""
+    if alert.status == "resolved":
+        return None
+    group = 3 if alert.causes == ("run_in",) else {"acknowledged": 1, "snoozed": 2}.get(alert.status, 0)
+    return 10 * group + 2 * get_args(AlertKind).index(alert.kind) + (not alert.is_urgent)

@@ -1,1 +1,0 @@
-"""Checks of the features on public data. See docs/models/real-data.md."""
