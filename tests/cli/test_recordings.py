@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from moodwatch.features import study_epochs
 from moodwatch.io import read_study
 from moodwatch.simulation import simulate_patient
-from moodwatch.simulation.e4_export import write_sessions
+from moodwatch.simulation.study import write_sessions
 from moodwatch.times import HOUR_US
 from moodwatch_services.cli.main import app
 

@@ -16,13 +16,12 @@ from .bootstrap import (
     Metric as Metric,
 )
 from .cohort import Cohort as Cohort, label_source as label_source
-from .contrasts import comparisons as comparisons, subgroup_figures as subgroup_figures
-from .course import (
-    EUTHYMIC as EUTHYMIC,
-    INDETERMINATE as INDETERMINATE,
-    STATES as STATES,
-    UNKNOWN as UNKNOWN,
-    course_of_episodes as course_of_episodes,
+from .contrasts import (
+    comparisons as comparisons,
+    delong_p as delong_p,
+    holm as holm,
+    mcnemar_p as mcnemar_p,
+    subgroup_figures as subgroup_figures,
 )
 from .curves import Curve as Curve, Reliability as Reliability, decision_curve as decision_curve
 from .onsets import (
@@ -33,7 +32,15 @@ from .onsets import (
     sweep as sweep,
     yearly_rate as yearly_rate,
 )
-from .outcomes import STATUSES as STATUSES, Outcome as Outcome, outcome_of as outcome_of
-from .significance import delong_p as delong_p, holm as holm, mcnemar_p as mcnemar_p
+from .outcomes import (
+    EUTHYMIC as EUTHYMIC,
+    INDETERMINATE as INDETERMINATE,
+    STATES as STATES,
+    STATUSES as STATUSES,
+    UNKNOWN as UNKNOWN,
+    Outcome as Outcome,
+    course_of_episodes as course_of_episodes,
+    outcome_of as outcome_of,
+)
 from .states import Forecasts as Forecasts, state_figures as state_figures
 from .statistics import CALIBRATION_BINS as CALIBRATION_BINS, among as among, log_loss as log_loss

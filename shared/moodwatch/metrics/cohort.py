@@ -12,8 +12,7 @@ from moodwatch.features import WEEK_US
 from moodwatch.horizon import HORIZON_DAYS, HORIZON_US
 from moodwatch.metrics.alerting import NEVER_US, Days, Verdicts, judge, onset_alerts, random_alerts
 from moodwatch.metrics.bootstrap import Bootstrap
-from moodwatch.metrics.course import EUTHYMIC, STATES, UNKNOWN, Course, LabelSource, Onset
-from moodwatch.metrics.outcomes import Outcome, Rows
+from moodwatch.metrics.outcomes import EUTHYMIC, STATES, UNKNOWN, Course, LabelSource, Onset, Outcome, Rows
 from moodwatch.times import DAY_US
 
 _LABEL_FIELDS = [

@@ -12,7 +12,7 @@ from moodwatch.metrics import statistics as metrics
 from moodwatch.metrics.alerting import Days, Verdicts, judge, onset_alerts, random_alerts, thresholds_to_try
 from moodwatch.metrics.bootstrap import TAILS, Estimate, Metric
 from moodwatch.metrics.cohort import Cohort
-from moodwatch.metrics.course import STATES
+from moodwatch.metrics.outcomes import STATES
 from moodwatch.times import DAY_US, YEAR_DAYS
 
 _THRESHOLDS = 14

@@ -9,8 +9,7 @@ from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.metrics import statistics as metrics
 from moodwatch.metrics.bootstrap import Bootstrap, Metric
 from moodwatch.metrics.cohort import Cohort
-from moodwatch.metrics.course import STATES
-from moodwatch.metrics.outcomes import STATUSES
+from moodwatch.metrics.outcomes import STATES, STATUSES
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from moodwatch.events import Admission, Diagnosis, Episode, Known, MoodState
 from moodwatch.io import DatedDiagnosis, as_known
 from moodwatch.simulation import constants as c
 from moodwatch.simulation.clinic import Clinic, state_on
-from moodwatch.simulation.course import Course
+from moodwatch.simulation.course import HiddenCourse
 from moodwatch.times import HOUR_US, YEAR_DAYS, from_us
 
 # The first three of each are long-standing, and so are on record when the patient arrives.
@@ -41,7 +41,7 @@ _WEARABLE_SHARE = 0.6
 
 
 @dataclass(frozen=True)
-class Stay:
+class HospitalStay:
     """An admission as a study's tables hold it."""
 
     row: Known[Admission]
@@ -51,7 +51,7 @@ class Stay:
         return list(as_known([self.row], self.diagnoses))
 
 
-def draw_stays(clinic: Clinic, course: Course, episodes: Sequence[Episode]) -> list[Stay]:
+def draw_stays(clinic: Clinic, course: HiddenCourse, episodes: Sequence[Episode]) -> list[HospitalStay]:
     """From five years before enrolment on. `episodes` are the course's bouts as recorded."""
     rng, calendar = clinic.rng, clinic.calendar
     first_day = -round(c.HISTORY_YEARS * YEAR_DAYS)
@@ -60,7 +60,7 @@ def draw_stays(clinic: Clinic, course: Course, episodes: Sequence[Episode]) -> l
     days += [bout.start_day + 3 for bout, e in zip(course.bouts, episodes, strict=True) if e.hospitalized]
     own_community = str(rng.choice(list(COMMUNITIES)))
 
-    stays: list[Stay] = []
+    stays: list[HospitalStay] = []
     discharged_us = 0
     for day in sorted(days):
         admitted_us = clinic.midnight_us(day) + int(rng.integers(4)) * HOUR_US
@@ -89,7 +89,9 @@ def draw_stays(clinic: Clinic, course: Course, episodes: Sequence[Episode]) -> l
         ]
         # Like the episodes, earlier stays become known at enrolment.
         stays.append(
-            Stay(Known(Admission.model_validate(fields), max(admitted_us, calendar.start_us)), diagnoses)
+            HospitalStay(
+                Known(Admission.model_validate(fields), max(admitted_us, calendar.start_us)), diagnoses
+            )
         )
     return stays
 

@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.simulation import constants as c
-from moodwatch.simulation.course import Course
-from moodwatch.simulation.life import Calendar, Days
+from moodwatch.simulation.course import HiddenCourse
+from moodwatch.simulation.life import Calendar, DailyLife
 from moodwatch.simulation.noise import covered, drift, lagged
 from moodwatch.times import EPOCH_US, MINUTE_US, YEAR_DAYS
 
@@ -50,7 +50,7 @@ def by_epoch(minutes: Bools | Float64s) -> Float64s:
     return np.asarray(minutes.reshape(-1, EPOCH_MINUTES) @ np.full(EPOCH_MINUTES, 1 / EPOCH_MINUTES))
 
 
-def draw_body(rng: Generator, calendar: Calendar, days: Days, course: Course) -> Body:
+def draw_body(rng: Generator, calendar: Calendar, days: DailyLife, course: HiddenCourse) -> Body:
     midnights = (calendar.midnight_us - calendar.start_us) // MINUTE_US
     minutes = int(midnights[-1])
     epochs = minutes // EPOCH_MINUTES
@@ -109,7 +109,7 @@ def _movement(rng: Generator, asleep: Bools, log_activity: Float64s) -> Float64s
     return np.asarray(moves * np.where(asleep, _MOVEMENT_RANGE_MG[0], size_mg))
 
 
-def _worn(rng: Generator, midnights: Int64s, wakings: Float64s, course: Course, epochs: int) -> Bools:
+def _worn(rng: Generator, midnights: Int64s, wakings: Float64s, course: HiddenCourse, epochs: int) -> Bools:
     days = len(midnights)
     charging_starts = wakings + rng.uniform(30, 600, days)
     carelessness = np.exp(rng.normal(0, 0.6) + c.BREAK_LOG_RATE_PER_SYMPTOM * course.symptoms.max(axis=1))

@@ -1,5 +1,6 @@
 """What the clinic records, and how late: episodes, ratings, medication and notes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from zoneinfo import ZoneInfo
@@ -10,11 +11,56 @@ from numpy.random import Generator
 from moodwatch.arrays import Bools
 from moodwatch.events import Assessment, Episode, Known, Medication, MoodState, Note, Record
 from moodwatch.simulation import constants as c
-from moodwatch.simulation.course import Bout, Course
+from moodwatch.simulation.course import Bout, HiddenCourse
 from moodwatch.simulation.life import Calendar
-from moodwatch.simulation.notes import write_note
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, floor_to, from_us, local_time_us, to_us
 
+_MILD_LEVEL, _MARKED_LEVEL = 0.3, 0.75  # assumed
+_IMPRESSION_SD = 0.15  # assumed: a short visit gives a rough view of the symptoms
+_MENTION_SHARE = 0.6  # assumed
+
+_WELL = (
+    "Mood is steady and affect is full. No concerns raised today.",
+    "Doing well since the last visit. Denies low mood, racing thoughts or suicidal ideation.",
+    "Euthymic. Keeps a regular routine and is managing at work.",
+    "Some ordinary ups and downs, with no sign of relapse.",
+)
+# For depression and then mania: mild, and marked.
+_UNWELL = (
+    (
+        (
+            "Feels flatter than usual and has been cancelling plans.",
+            "More tired lately, with less interest in hobbies. Still working.",
+            "A little withdrawn today. Finds mornings harder.",
+        ),
+        (
+            "Persistently low, with anhedonia, guilt and poor concentration.",
+            "Depressed and slowed. Spends most of the day in bed and has stopped working.",
+            "Tearful and hopeless. Passive thoughts of death, no plan.",
+        ),
+    ),
+    (
+        (
+            "Brighter and more talkative than usual, with several new projects.",
+            "Staying up later without feeling tired. Somewhat restless.",
+            "Partner has noticed more irritability and spending.",
+        ),
+        (
+            "Elated, with pressured speech and flight of ideas. Sleeps very little.",
+            "Grandiose and disinhibited. Sees no need for treatment.",
+            "Agitated, distractible and overactive, with reckless spending.",
+        ),
+    ),
+)
+_EVENTS = {
+    "travel": "Has been travelling.",
+    "illness": "Has a viral infection.",
+    "exercise": "Has taken up regular training.",
+    "stress": "Under pressure at work and at home.",
+    "night_shifts": "Working nights this week.",
+    "lapse": "Admits to missing most doses of medication.",
+}
+_PLANS = ("Continue the current plan.", "Reviewed early warning signs. Follow up as arranged.")
 # All assumed.
 _VISIT_US = 14 * HOUR_US
 _WELL_POINTS, _HAMD_PER_LEVEL, _YMRS_PER_LEVEL, _RATER_SD = 2.5, 17.0, 18.0, 2.0
@@ -28,6 +74,18 @@ _DRUGS = {
 }
 
 
+def write_note(rng: Generator, symptoms: Sequence[float], life_events: Sequence[str]) -> str:
+    seen = [level + rng.normal(0, _IMPRESSION_SD) for level in symptoms]
+    findings: list[Sequence[str]] = [
+        phrases[int(level > _MARKED_LEVEL)]
+        for phrases, level in zip(_UNWELL, seen, strict=True)
+        if level > _MILD_LEVEL
+    ]
+    sentences = [str(rng.choice(phrases)) for phrases in findings or [_WELL]]
+    sentences += [_EVENTS[event] for event in life_events if rng.random() < _MENTION_SHARE]
+    return " ".join([*sentences, str(rng.choice(_PLANS))])
+
+
 @dataclass(frozen=True)
 class Clinic:
     rng: Generator
@@ -35,7 +93,7 @@ class Clinic:
     zone: ZoneInfo
     calendar: Calendar
 
-    def episodes(self, course: Course) -> list[Known[Episode]]:
+    def episodes(self, course: HiddenCourse) -> list[Known[Episode]]:
         """Each episode as it stands when the study ends, known from when its onset was confirmed."""
         return [self._episode(bout) for bout in course.bouts]
 
@@ -62,7 +120,7 @@ class Clinic:
         # The history is taken at enrolment, and a closing review confirms what is still open.
         return Known(episode, min(max(confirmed_us, self.calendar.start_us), self.calendar.end_us))
 
-    def assessments(self, course: Course) -> list[Known[Record]]:
+    def assessments(self, course: HiddenCourse) -> list[Known[Record]]:
         records: list[Known[Record]] = []
         for day in range(int(self.rng.integers(5)), len(self.calendar), 7):
             if self.rng.random() < c.RATING_ATTENDANCE:
@@ -78,7 +136,7 @@ class Clinic:
                 records.append(Known(rated, time_us))
         return records
 
-    def medications(self, course: Course, lapsed: Bools) -> list[Known[Record]]:
+    def medications(self, course: HiddenCourse, lapsed: Bools) -> list[Known[Record]]:
         """A row for each stretch of one drug, taken or not. The clinic hears of a change weeks later."""
         days = len(self.calendar)
         switches = {
@@ -102,7 +160,7 @@ class Clinic:
             records.append(Known(medication, time_us + int(heard_days) * DAY_US))
         return records
 
-    def notes(self, course: Course, events: dict[str, Bools]) -> list[Known[Record]]:
+    def notes(self, course: HiddenCourse, events: dict[str, Bools]) -> list[Known[Record]]:
         records: list[Known[Record]] = []
         day = 0
         while day < len(self.calendar):
@@ -135,5 +193,5 @@ def as_reported(confirmed: Known[Episode]) -> list[Known[Record]]:
     return [Known(onset, confirmed.known_at_us), Known(episode, to_us(episode.end))]
 
 
-def state_on(day: int, course: Course) -> MoodState:
+def state_on(day: int, course: HiddenCourse) -> MoodState:
     return next((b.polarity for b in course.bouts if b.start_day <= day < b.end_day), "euthymic")

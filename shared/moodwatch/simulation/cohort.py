@@ -1,26 +1,28 @@
 """Simulated patients. Each depends only on the seed, the index and the length of the study."""
 
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import expit, logit
 
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.epochs import Epochs
-from moodwatch.events import Episode, Known, Profile, Record
+from moodwatch.events import SELF_REPORT_ITEMS, DailySummary, Episode, Known, Profile, Record, SelfReport
 from moodwatch.horizon import HORIZON_DAYS
 from moodwatch.recording import Signal
 from moodwatch.simulation import constants as c
-from moodwatch.simulation.admissions import Stay, draw_stays
+from moodwatch.simulation.admissions import HospitalStay, draw_stays
 from moodwatch.simulation.body import Body, draw_body
 from moodwatch.simulation.clinic import Clinic, as_reported
-from moodwatch.simulation.course import Course, Liability, draw_course, draw_null_course
-from moodwatch.simulation.life import Calendar, draw_days, draw_life_events, onset_rate_ratio
-from moodwatch.simulation.phone import draw_daily_summaries, draw_self_reports
-from moodwatch.simulation.readings import draw_epochs
-from moodwatch.simulation.waveforms import Wristband
+from moodwatch.simulation.course import HiddenCourse, Liability, draw_course, draw_null_course
+from moodwatch.simulation.life import Calendar, DailyLife, draw_days, draw_life_events, onset_rate_ratio
+from moodwatch.simulation.wristband import SimulatedE4, draw_epochs
+from moodwatch.times import MINUTE_US, from_us
 
+_STEPS_PER_MG = 130.0  # assumed
+_SUMMARY_SHARE = 0.88  # published as a share of weeks (Lipschitz 2024)
 DEFAULT_START = date(2025, 1, 6)
 # Each part draws from a stream of its own. A new part goes last, and then changes no other.
 _STREAMS = (
@@ -37,6 +39,48 @@ _STREAMS = (
 )
 
 
+def draw_self_reports(
+    rng: Generator, patient_id: str, calendar: Calendar, days: DailyLife, course: HiddenCourse, body: Body
+) -> list[Known[Record]]:
+    shape = len(calendar), len(c.PROMPT_HOURS)
+    minutes = np.rint(60 * (np.array(c.PROMPT_HOURS) + rng.uniform(-1, 1, shape))).astype(np.int64)
+    times_us = calendar.midnight_us[:-1, None] + minutes * MINUTE_US
+    reluctance = course.symptoms.clip(0) @ [c.REPLY_LOGIT_PER_DEPRESSION, c.REPLY_LOGIT_PER_MANIA]
+    willing = expit(rng.normal(logit(c.MEAN_REPLY_SHARE), c.REPLY_LOGIT_SD) + reluctance)
+    replied = (rng.random(shape) < willing[:, None]) & ~body.asleep[(times_us - body.start_us) // MINUTE_US]
+    felt = np.stack([days[item] for item in SELF_REPORT_ITEMS], axis=1)[:, None]
+    ratings = np.rint(felt + rng.normal(0, c.REPLY_SD, (*shape, len(SELF_REPORT_ITEMS)))).clip(0, 100) + 0.0
+    reports: list[Known[Record]] = []
+    for time_us, row in zip(times_us[replied].tolist(), ratings[replied].tolist(), strict=True):
+        items = dict(zip(SELF_REPORT_ITEMS, row, strict=True))
+        reports.append(Known(SelfReport(patient_id=patient_id, time=from_us(time_us), **items), time_us))
+    return reports
+
+
+def draw_daily_summaries(
+    rng: Generator, patient_id: str, calendar: Calendar, days: DailyLife
+) -> list[Known[Record]]:
+    if rng.random() >= c.CONSUMER_WEARABLE_SHARE:
+        return []
+    count = len(calendar)
+    sleep_hours = (days["sleep_h"] + rng.normal(0, 0.4, count)).clip(1, 14).round(1)
+    steps = (_STEPS_PER_MG * np.exp(days["log_activity"] + rng.normal(0, 0.2, count))).round()
+    resting_hr = (days["heart_rate_bpm"] + rng.normal(0, 1, count)).round()
+    return [
+        Known(
+            DailySummary(
+                patient_id=patient_id,
+                date=calendar.first_day + timedelta(day),
+                sleep_hours=sleep_hours[day],
+                steps=steps[day],
+                resting_hr=resting_hr[day],
+            ),
+            int(calendar.midnight_us[day + 1]),
+        )
+        for day in np.flatnonzero(rng.random(count) < _SUMMARY_SHARE).tolist()
+    ]
+
+
 @dataclass(frozen=True)
 class ClinicPatient:
     """`records` are what a clinic would see. `true_risk` and the rest are hidden from it.
@@ -49,9 +93,9 @@ class ClinicPatient:
     calendar: Calendar
     records: list[Known[Record]]
     episodes: list[Episode]
-    stays: list[Stay]
+    stays: list[HospitalStay]
     true_risk: Float64s
-    lived: Course
+    lived: HiddenCourse
     life_events: dict[str, Bools]
 
 
@@ -61,7 +105,7 @@ class SimulatedPatient(ClinicPatient):
 
     epochs: Epochs
     body: Body
-    wristband: Wristband
+    wristband: SimulatedE4
 
     def signals(self, start_us: int, end_us: int) -> list[Signal]:
         """The E4 waveforms of [start_us, end_us). They break where the recording dropped out."""
@@ -87,7 +131,7 @@ def simulate_patient(
         **vars(replace(patient, records=_known_by_the_end(records, calendar))),
         epochs=draw_epochs(streams["sensor"], body),
         body=body,
-        wristband=Wristband(body, (seed, index)),
+        wristband=SimulatedE4(body, (seed, index)),
     )
 
 

@@ -77,7 +77,7 @@ class Liability:
 
 
 @dataclass(frozen=True)
-class Course:
+class HiddenCourse:
     """`symptoms` has a row a day, of depression and mania. `in_episode` rises to 1 as an episode sets in.
 
     `true_risk` is the chance of an onset in the next seven days, given the patient's own rate, any flare and
@@ -90,7 +90,7 @@ class Course:
     true_risk: Float64s
 
 
-def draw_course(rng: Generator, liability: Liability, rate_ratio: Float64s) -> Course:
+def draw_course(rng: Generator, liability: Liability, rate_ratio: Float64s) -> HiddenCourse:
     """`rate_ratio` scales the patient's rate on each day, and runs `HORIZON_DAYS` past the last."""
     days = len(rate_ratio) - HORIZON_DAYS
     bouts = liability.history(rng)
@@ -126,7 +126,7 @@ def draw_course(rng: Generator, liability: Liability, rate_ratio: Float64s) -> C
     return _course(rng, bouts, target, _onset_risk(rates, flare_age))
 
 
-def draw_null_course(rng: Generator, liability: Liability, days: int) -> Course:
+def draw_null_course(rng: Generator, liability: Liability, days: int) -> HiddenCourse:
     """Onsets at one rate for every patient on every well day, so that nothing can foretell them."""
     rate = c.ONSETS_PER_WELL_YEAR / YEAR_DAYS
     bouts = liability.history(rng)
@@ -137,7 +137,7 @@ def draw_null_course(rng: Generator, liability: Liability, days: int) -> Course:
     return _course(rng, bouts, np.zeros((days, 2)), np.full(days, 1 - (1 - rate) ** HORIZON_DAYS))
 
 
-def _course(rng: Generator, bouts: list[Bout], target: Float64s, risk: Float64s) -> Course:
+def _course(rng: Generator, bouts: list[Bout], target: Float64s, risk: Float64s) -> HiddenCourse:
     ill = np.zeros(len(target))
     for bout in bouts:
         if bout.start_day >= 0:
@@ -145,7 +145,7 @@ def _course(rng: Generator, bouts: list[Bout], target: Float64s, risk: Float64s)
             target[days], ill[days], risk[days] = bout.symptoms, 1, np.nan
     ups_and_downs = c.MOOD_DRIFT_SD * drift(rng, target.shape, c.MOOD_DRIFT_DAYS)
     symptoms = lagged(target, c.SYMPTOM_LAG_DAYS) + ups_and_downs
-    return Course(bouts, symptoms, lagged(ill, c.SYMPTOM_LAG_DAYS), risk)
+    return HiddenCourse(bouts, symptoms, lagged(ill, c.SYMPTOM_LAG_DAYS), risk)
 
 
 def _relapse_ratio(days_well: Float64s | float) -> Float64s:

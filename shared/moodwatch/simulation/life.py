@@ -10,7 +10,7 @@ from numpy.random import Generator
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.events import SELF_REPORT_ITEMS
 from moodwatch.simulation import constants as c
-from moodwatch.simulation.course import Course
+from moodwatch.simulation.course import HiddenCourse
 from moodwatch.simulation.noise import covered, drift
 from moodwatch.times import YEAR_DAYS, local_time_us
 
@@ -46,7 +46,7 @@ class Calendar:
 
 
 @dataclass(frozen=True)
-class Days:
+class DailyLife:
     """A row of `constants.Shift` for each day, as levels. A night belongs to the day on which it ends."""
 
     values: Float64s
@@ -72,8 +72,8 @@ def onset_rate_ratio(events: dict[str, Bools]) -> Float64s:
 
 
 def draw_days(
-    rng: Generator, calendar: Calendar, course: Course, events: dict[str, Bools], site_phase_h: float
-) -> Days:
+    rng: Generator, calendar: Calendar, course: HiddenCourse, events: dict[str, Bools], site_phase_h: float
+) -> DailyLife:
     days, fields = len(calendar), len(_FIELD)
     usual = np.array(c.USUAL) + np.array(c.BETWEEN_PATIENT_SD) * rng.standard_normal(fields).clip(-2.5, 2.5)
     usual[_FIELD["phase_h"]] += site_phase_h
@@ -85,10 +85,10 @@ def draw_days(
     away = events["travel"][:days]
     trip = np.cumsum(np.diff(away.astype(int), prepend=0) == 1)
     values[:, _FIELD["phase_h"]] += away * rng.normal(0, c.TRAVEL_PHASE_SD_H, trip[-1] + 1)[trip]
-    return Days(values)
+    return DailyLife(values)
 
 
-def _symptom_shifts(rng: Generator, course: Course) -> Float64s:
+def _symptom_shifts(rng: Generator, course: HiddenCourse) -> Float64s:
     """Each patient has a signature: mild symptoms show only in some fields, an episode in all."""
     sizes = np.array([c.DEPRESSION, c.MANIA]) * rng.lognormal(0, c.SENSITIVITY_LOG_SD, (2, len(_FIELD)))
     if rng.random() < c.INSOMNIA_SHARE:

@@ -1,30 +1,94 @@
 """Writes a simulated cohort as a study folder. Each process holds one patient at a time."""
 
 import json
-from collections.abc import Callable
-from contextlib import ExitStack
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from moodwatch.cores import parallel_map
 from moodwatch.epochs import FEATURES
+from moodwatch.errors import InputError
 from moodwatch.io import UTC_TIME
+from moodwatch.recording import Signal
 from moodwatch.simulation.cohort import SimulatedPatient, simulate_clinic_patient, simulate_patient
-from moodwatch.simulation.e4_export import write_sessions
-from moodwatch.simulation.folder import study_folder
 from moodwatch.simulation.tables import COLUMNS, csv_lines
-from moodwatch.times import from_us
+from moodwatch.simulation.wristband import ACC_STEPS_PER_G
+from moodwatch.times import SECOND_US, from_us
 
+# What no clinic would have is kept apart from the study's own tables.
+RECIPE_FILE = "simulation/recipe.json"
+
+_PATIENT_FOLDERS = ("epochs", "recordings")
+_SIMULATED_NAME = re.compile(r"(sim|null)\d+-\d+(\.parquet)?")
 _RAW_DAY_BYTES = 20_000_000
 # Starting a worker takes about as long as simulating this much.
 _WEEKS_PER_PROCESS, _RAW_DAYS_PER_PROCESS, _CLINIC_PATIENTS_PER_PROCESS = 1000, 2, 200
 _last_patient = lru_cache(maxsize=1)(simulate_patient)
+
+
+@contextmanager
+def study_folder(folder: Path, recipe: str, needed_bytes: int) -> Iterator[None]:
+    """Replaces an earlier simulated study. One that is cut short is removed, or it would pass for whole."""
+    folder.mkdir(parents=True, exist_ok=True)
+    entries = list(folder.iterdir())
+    if entries and not ((folder / RECIPE_FILE).is_file() and all(map(_is_simulated, entries))):
+        raise InputError(
+            folder, "holds files that are not from a simulated study; name a new or empty folder"
+        )
+    if needed_bytes > (free_bytes := shutil.disk_usage(folder).free):
+        raise InputError(
+            folder,
+            f"the waveforms need about {needed_bytes / 1e9:,.1f} GB and {free_bytes / 1e9:,.1f} GB are free;"
+            " write fewer with --raw-days",
+        )
+    _remove_simulated(folder)
+    (folder / RECIPE_FILE).parent.mkdir()
+    (folder / RECIPE_FILE).write_text(recipe, encoding="utf-8")
+    try:
+        yield
+    except BaseException:
+        _remove_simulated(folder)
+        raise
+
+
+def _remove_simulated(folder: Path) -> None:
+    for entry in list(filter(_is_simulated, folder.iterdir())):
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+def _is_simulated(entry: Path) -> bool:
+    if entry.name in _PATIENT_FOLDERS and entry.is_dir():
+        return all(_SIMULATED_NAME.fullmatch(own.name) for own in entry.iterdir())
+    if entry.is_dir():
+        return all(f"{entry.name}/{own.name}" in (RECIPE_FILE, *COLUMNS) for own in entry.iterdir())
+    return entry.name in COLUMNS
+
+
+def write_sessions(signals: Sequence[Signal], folder: Path) -> None:
+    """Signals that start together are one session, named for its start."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for start_s, session in groupby(signals, lambda signal: signal.start_us // SECOND_US):
+        with ZipFile(folder / f"{start_s}.zip", "w", ZIP_DEFLATED, compresslevel=1) as archive:
+            for signal in session:
+                columns = signal.values.reshape(len(signal.values), -1).T
+                if signal.channel == "acc":
+                    columns = np.rint(columns * ACC_STEPS_PER_G).astype(np.int8)
+                table = pa.table({str(axis): values for axis, values in enumerate(columns)})
+                with archive.open(f"{signal.channel.upper()}.csv", "w") as file:
+                    for header in (start_s, signal.rate_hz):
+                        file.write((", ".join([f"{header:.6f}"] * len(columns)) + "\n").encode())
+                    pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
 
 
 @dataclass(frozen=True)

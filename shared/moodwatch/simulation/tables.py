@@ -1,13 +1,16 @@
-"""A simulated patient's rows in each table of a study."""
+"""A simulated patient's rows in each table of a study, and the true risk that is read back from one."""
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import time, timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from moodwatch.arrays import Float64s, Int64s
+from moodwatch.errors import InputError
 from moodwatch.events import (
     Admission,
     Assessment,
@@ -22,9 +25,9 @@ from moodwatch.events import (
 )
 from moodwatch.io import ADMISSIONS_FILE, DIAGNOSES_FILE, DIAGNOSIS_COLUMNS
 from moodwatch.simulation.cohort import ClinicPatient
-from moodwatch.simulation.truth import TRUTH_FILE
 from moodwatch.times import from_us, local_time_us
 
+TRUTH_FILE = "simulation/truth.csv"
 _FILES: dict[type[Record], str] = {
     Profile: "patients.csv",
     SelfReport: "ema.csv",
@@ -36,6 +39,28 @@ _FILES: dict[type[Record], str] = {
     Admission: ADMISSIONS_FILE,
 }
 _KNOWN_LATE = (Episode, Medication, Note, Admission)
+
+
+def read_true_risk(study: Path) -> Callable[[str, Int64s], Float64s] | None:
+    """Gives a patient's risks at their local noons, with NaN for none. Only a simulated study has one."""
+    import pandas as pd  # the simulator's workers do without it
+
+    path = study / TRUTH_FILE
+    if not path.is_file():
+        return None
+    try:
+        table = pd.read_csv(path, dtype={"patient_id": "category", "true_risk": "float64"})
+        table["time_us"] = pd.to_datetime(table.pop("time"), utc=True).dt.as_unit("us").astype("int64")
+        risks = table.set_index(["patient_id", "time_us"])["true_risk"].sort_index()
+    except (ValueError, KeyError):
+        raise InputError(path, "is not as the simulator wrote it") from None
+
+    def true_risk(patient_id: str, times_us: Int64s) -> Float64s:
+        return risks.reindex(pd.MultiIndex.from_product([[patient_id], times_us.tolist()])).to_numpy(float)
+
+    return true_risk
+
+
 COLUMNS = {
     **{name: study_columns(model) + ["known_at"] * (model in _KNOWN_LATE) for model, name in _FILES.items()},
     DIAGNOSES_FILE: list(DIAGNOSIS_COLUMNS[:4]),

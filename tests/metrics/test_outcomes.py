@@ -4,7 +4,7 @@ import pytest
 from moodwatch.events import Assessment, Known
 from moodwatch.features import state_from_ratings
 from moodwatch.metrics import INDETERMINATE, STATES, UNKNOWN, course_of_episodes
-from moodwatch.metrics.course import course_of_ratings
+from moodwatch.metrics.outcomes import course_of_ratings
 from tests.timelines import at, at_us, episode, spans_in_hindsight
 
 
