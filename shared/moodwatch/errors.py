@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
-from os import PathLike
 from typing import Any
 
 EXTRA_MODULES = {
@@ -20,9 +19,9 @@ class MoodwatchError(Exception):
 
 
 class InputError(MoodwatchError):
-    """A file or folder that cannot be used."""
+    """A file, folder or data frame that cannot be used. `path` is whatever prints as its name."""
 
-    def __init__(self, path: str | PathLike[str], cause: str) -> None:
+    def __init__(self, path: object, cause: str) -> None:
         super().__init__(path, cause)
         self.path = path
         self.cause = cause

@@ -37,7 +37,7 @@ async def receive_upload(
             # Reading it through first means that a damaged file is refused whole.
             await asyncio.to_thread(lambda: sum(1 for _ in read()))
         except InputError as error:
-            name = Path(error.path).relative_to(folder)
+            name = Path(str(error.path)).relative_to(folder)
             raise HTTPException(422, f"{name}: {error.cause}") from None
 
         receipt, batches = Receipt(), chunked(read(), _CHUNKS_PER_BATCH)

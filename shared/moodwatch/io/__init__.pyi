@@ -21,7 +21,13 @@ from .redacting import redact_table as redact_table
 from .roster import Roster as Roster, loosely as loosely, read_patients as read_patients
 from .source import MAX_DISORDER_US as MAX_DISORDER_US, Recording as Recording
 from .spreadsheets import WriteRows as WriteRows, csv_table as csv_table
-from .study import Study as Study, per_patient as per_patient, read_study as read_study
+from .study import (
+    Study as Study,
+    StudySource as StudySource,
+    as_study as as_study,
+    per_patient as per_patient,
+    read_study as read_study,
+)
 from .study_tables import (
     AS_RECEIVED as AS_RECEIVED,
     LAYOUTS as LAYOUTS,

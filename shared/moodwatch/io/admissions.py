@@ -18,7 +18,7 @@ from moodwatch.icd import SYSTEM_NAMES, dotted
 from moodwatch.io import spellings
 from moodwatch.io.admission_versions import DIAGNOSIS_COLUMNS, DatedDiagnosis, as_known
 from moodwatch.io.study_tables import FLAGS, Rows, merge_repeats, read_columns, to_fields, zones_by_row
-from moodwatch.io.tables import Table, read_table
+from moodwatch.io.tables import Table, TableSource, read_table
 from moodwatch.io.wall_clock import NO_TIME_US
 from moodwatch.times import MAX_TIME_US
 
@@ -36,12 +36,13 @@ _SYSTEMS = {
 class Admissions:
     """Both tables are in order of patient and admission, and an admission's corrections follow its row."""
 
-    path: Path
+    path: TableSource
     rows: Rows  # the columns that the file has, and `known_at`
     diagnoses: Rows  # patient_id, admission_id, system, code, known_at_us and withdrawn_at_us
 
     def only(self, *patient_ids: str) -> "Admissions":
-        return Admissions(self.path, _rows_of(self.rows, patient_ids), _rows_of(self.diagnoses, patient_ids))
+        path = Path(str(self.path))  # without a whole data frame, which a worker would be sent
+        return Admissions(path, _rows_of(self.rows, patient_ids), _rows_of(self.diagnoses, patient_ids))
 
     def records(self, patient_id: str) -> Iterator[Known[Admission]]:
         own = self.only(patient_id)
@@ -62,7 +63,7 @@ class Admissions:
 
 
 def read_admissions(
-    table: Table, diagnoses_path: Path | None, zone_of: Mapping[str, ZoneInfo], notices: list[str]
+    table: Table, diagnoses_path: TableSource | None, zone_of: Mapping[str, ZoneInfo], notices: list[str]
 ) -> Admissions:
     """`table` is admissions.csv, whose patients are all in `zone_of`."""
     zones = zones_by_row(*table.cells["patient_id"].factorize(), zone_of)
@@ -97,7 +98,7 @@ def read_codes(table: Table) -> Rows:
     return {"system": systems, "code": codes}
 
 
-def read_labels(path: Path, column: str) -> "pd.Series[str]":
+def read_labels(path: TableSource, column: str) -> "pd.Series[str]":
     """Any column of admissions.csv by admission, in lower case. Every spelling of a flag is true or false."""
     table = read_table(path, ("admission_id", column), ("known_at",))
 
@@ -117,7 +118,7 @@ def read_labels(path: Path, column: str) -> "pd.Series[str]":
 
 
 def _read_diagnoses(
-    path: Path, admissions: Rows, zone_of: Mapping[str, ZoneInfo], notices: list[str]
+    path: TableSource, admissions: Rows, zone_of: Mapping[str, ZoneInfo], notices: list[str]
 ) -> Rows:
     table = read_table(path, DIAGNOSIS_COLUMNS[:3], DIAGNOSIS_COLUMNS[3:])
     notices += table.notices

@@ -54,21 +54,27 @@ def find_header(path: Path, required: Sequence[str]) -> tuple[str, int, list[str
     for rows_above, rows in enumerate(islice(zip_longest(*readers), MAX_ROWS_ABOVE_HEADER + 1)):
         for separator, row in zip(SEPARATORS, rows, strict=True):
             labels = [label.strip() for label in row or ()]
-            keys = set(map(_key, labels))
-            lacking = [name for name in required if _key(name) not in keys]
-            if not lacking:
+            if not (lacking := lacking_columns(labels, required)):
                 return separator, rows_above, labels
             if any(labels):
                 near_misses.append(lacking)
     if not near_misses:
         raise InputError(path, "is empty")
-    lacking = min(near_misses, key=len)
+    raise no_such_column(path, min(near_misses, key=len), required)
+
+
+def lacking_columns(labels: Sequence[str], required: Sequence[str]) -> list[str]:
+    keys = set(map(_key, labels))
+    return [name for name in required if _key(name) not in keys]
+
+
+def no_such_column(path: object, lacking: Sequence[str], required: Sequence[str]) -> InputError:
     needs = f"; it needs {', '.join(required)}" if len(required) > 1 else ""
-    raise InputError(path, f"has no column named {' or '.join(lacking)}{needs}")
+    return InputError(path, f"has no column named {' or '.join(lacking)}{needs}")
 
 
 def match_columns(
-    path: Path, labels: Mapping[int, str], wanted: Sequence[str]
+    path: object, labels: Mapping[int, str], wanted: Sequence[str]
 ) -> tuple[dict[int, str], list[str]]:
     """The wanted name of each column that has one, by position, and a notice for each of the others."""
     by_key = {_key(name): name for name in wanted}

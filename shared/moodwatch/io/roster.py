@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from moodwatch.events import Profile
 from moodwatch.io.study_tables import PATIENTS_FILE, merge_repeats, read_columns, table_columns, to_fields
-from moodwatch.io.tables import Table, read_table
+from moodwatch.io.tables import Table, TableSource, read_table
 
 EnrolledZone = Callable[[str], str | None]  # a patient's zone in a running system, by their id
 
 
-def read_patients(path: Path, notices: list[str]) -> list[dict[str, Any]]:
+def read_patients(path: TableSource, notices: list[str]) -> list[dict[str, Any]]:
     """The cells of each patient's row that are not empty, as fields of a profile."""
     table = read_table(path, ["patient_id"], table_columns(Profile)[1:])
     notices += table.notices
@@ -32,7 +31,7 @@ class Roster:
         self._enrolled_zone = enrolled_zone
         self._closed = False
 
-    def read(self, path: Path, notices: list[str]) -> None:
+    def read(self, path: TableSource, notices: list[str]) -> None:
         for fields in read_patients(path, notices):
             self._add(fields)
         self._closed = True

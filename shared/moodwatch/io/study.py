@@ -1,14 +1,15 @@
 """A study folder: patients, their records, and their recordings or epochs. See docs/reference/studies.md."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
+import pandas as pd
 
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
@@ -28,11 +29,13 @@ from moodwatch.io.study_tables import (
     read_rows,
     to_records,
 )
+from moodwatch.io.tables import NamedFrame, TableSource, read_table
 from moodwatch.privacy import deidentified
 from moodwatch.times import zone_named
 
 _PARTS = (PATIENTS_FILE, *LAYOUTS, ADMISSIONS_FILE, DIAGNOSES_FILE, "recordings", "epochs")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet")
+_FRAMES = Path("data frames")  # what messages and reports call a study that has no folder
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class _Patient:
     profile: Profile
     states_zone: bool  # if not, the profile's zone only serves to read the patient's times
     rows: dict[str, Rows]  # by file name
-    epochs_file: Path | None
+    epochs_file: TableSource | None
     recordings_folder: Path | None
 
 
@@ -52,6 +55,9 @@ class Study:
     notices: list[str]  # for the user, such as a column that was ignored; reading recordings adds to them
     _patients: dict[str, _Patient]
     admissions: Admissions | None = None
+    parts: Mapping[str, TableSource] = field(
+        default_factory=dict
+    )  # by their names in a folder, in lower case
 
     @property
     def patient_ids(self) -> list[str]:
@@ -61,6 +67,12 @@ class Study:
     def is_simulated(self) -> bool:
         """True if any patient is."""
         return any(patient.profile.simulated for patient in self._patients.values())
+
+    @property
+    def frame_digests(self) -> list[tuple[str, str]]:
+        """Of each table that came as a data frame, and so has no file whose change could be noticed."""
+        frames = (part for part in self.parts.values() if isinstance(part, NamedFrame))
+        return [(part.name, part.digest()) for part in frames]
 
     def only(self, *patient_ids: str) -> "Study":
         """These patients alone. It pickles to the size of their rows, so hand this to a worker process."""
@@ -106,20 +118,51 @@ class Study:
         return self._patients[patient_id].recordings_folder
 
 
+StudySource = str | PathLike[str] | Mapping[str, pd.DataFrame] | Study
+
+
+def as_study(study: StudySource, timezone: str | None = None) -> Study:
+    """A study as it is, or else what `read_study` makes of a folder or of data frames."""
+    return study if isinstance(study, Study) else read_study(study, timezone)
+
+
 def read_study(
-    path: str | PathLike[str],
+    path: str | PathLike[str] | Mapping[str, pd.DataFrame],
     timezone: str | None = None,
     *,
     only: Collection[str] = _PARTS,
     enrolled_zone: EnrolledZone | None = None,
 ) -> Study:
-    """Read and check a study folder, or `only` some of its parts.
+    """Read and check a study, from its folder or from data frames.
 
-    A patient's zone is that in patients.csv, else their `enrolled_zone`, else `timezone`, else UTC.
+    Parameters
+    ----------
+    path
+        A study folder, or data frames by the names of its tables: "patients", "ema", "daily" and so on.
+        "epochs" is one frame for all patients, with a `patient_id` column.
+    timezone
+        The IANA zone of patients who have none in their table and no `enrolled_zone`. By default, UTC.
+    only
+        The parts to read, by their names in a folder.
+    enrolled_zone
+        Gives a patient's zone in a running system, or None.
+
+    Raises
+    ------
+    InputError
+        With the table, the row and the cause.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> ema = pd.DataFrame({"patient_id": ["007"], "time": ["2024-01-01 10:00"], "mood": [50]})
+    >>> read_study({"ema": ema}, "Europe/Oslo").patient_ids
+    ['007']
     """
-    folder = Path(path)
     notices: list[str] = []
-    parts = {name: entry for name, entry in _find_parts(folder, notices).items() if name in only}
+    folder = _FRAMES if isinstance(path, Mapping) else Path(path)
+    found = _name_frames(path) if isinstance(path, Mapping) else _find_parts(folder, notices)
+    parts = {name: entry for name, entry in found.items() if name in only}
     roster = Roster(zone_named(timezone or "UTC"), enrolled_zone)
     if PATIENTS_FILE in parts:
         roster.read(parts[PATIENTS_FILE], notices)
@@ -141,8 +184,10 @@ def read_study(
     elif DIAGNOSES_FILE in parts:
         raise InputError(parts[DIAGNOSES_FILE], f"needs an {ADMISSIONS_FILE} that says whose they are")
 
-    recordings = per_patient(parts.get("recordings"), "", roster, notices)
-    epochs = per_patient(parts.get("epochs"), ".parquet", roster, notices)
+    recordings = (
+        per_patient(folder / own.name, "", roster, notices) if (own := parts.get("recordings")) else {}
+    )
+    epochs = _epochs_by_patient(parts["epochs"], roster, notices) if "epochs" in parts else {}
     ignored_columns: dict[str, str] = {}
     for file in epochs.values():
         # Files from one source share their columns, so each remark is made once.
@@ -162,7 +207,7 @@ def read_study(
         name: _Patient(profile, name in with_stated_zone, rows[name], epochs.get(name), recordings.get(name))
         for name, profile in roster.profiles.items()
     }
-    return Study(folder, notices, patients, admissions)
+    return Study(folder, notices, patients, admissions, parts)
 
 
 def _zone_notices(folder: Path, roster: Roster, timezone: str | None) -> Iterator[str]:
@@ -201,10 +246,39 @@ def _find_parts(folder: Path, notices: list[str]) -> dict[str, Path]:
     return parts
 
 
-def per_patient(folder: Path | None, suffix: str, roster: Roster, notices: list[str]) -> dict[str, Path]:
+def _name_frames(frames: Mapping[str, pd.DataFrame]) -> dict[str, TableSource]:
+    part_of = {part.removesuffix(".csv"): part for part in _PARTS if part != "recordings"}
+    parts: dict[str, TableSource] = {}
+    for key, frame in frames.items():
+        name = str(key).lower().removesuffix(".csv")
+        if name not in part_of:
+            hint = did_you_mean(name, list(part_of)) or f"; a study has {', '.join(part_of)}"
+            raise InputError(_FRAMES, f"no table is named {key!r}{hint}")
+        if part_of[name] in parts:
+            raise InputError(_FRAMES, f"two tables are named {name}")
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(key, f"is a {type(frame).__name__}, not a pandas data frame")
+        parts[part_of[name]] = NamedFrame(name, frame)
+    return parts
+
+
+def _epochs_by_patient(source: TableSource, roster: Roster, notices: list[str]) -> Mapping[str, TableSource]:
+    """A folder has a file for each patient, and a data frame has a column that says whose each row is."""
+    if isinstance(source, Path):
+        return per_patient(source, ".parquet", roster, notices)
+    roster.admit_rows(table := read_table(source, ["patient_id"]))
+    frame = source.columns
+    owners = table.cells["patient_id"].reindex(frame.index)
+    if owners.isna().any():
+        raise InputError(source, f"row {owners.isna().argmax()}: patient_id is missing")
+    features = frame.drop(columns="patient_id", errors="ignore")
+    return {str(name): NamedFrame(source.name, rows) for name, rows in features.groupby(owners)}
+
+
+def per_patient(folder: Path, suffix: str, roster: Roster, notices: list[str]) -> dict[str, Path]:
     """The entries named after patients: files that end in `suffix` or, without one, folders."""
     found = {}
-    for entry in _entries(folder) if folder else []:
+    for entry in _entries(folder):
         if not (entry.suffix.lower() == suffix if suffix else entry.is_dir()):
             expected = f"{entry.parent.name}/<patient_id>{suffix or '/'}"
             notices.append(f"{entry}: ignored, as it is not of the form {expected}")

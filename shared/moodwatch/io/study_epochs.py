@@ -14,6 +14,7 @@ from moodwatch.epochs import COLUMN, FEATURES, Epochs
 from moodwatch.errors import InputError
 from moodwatch.io.headers import match_columns
 from moodwatch.io.study_tables import merge_repeats
+from moodwatch.io.tables import NamedFrame, TableSource
 from moodwatch.io.wall_clock import NO_TIME_US, wall_to_utc_us
 from moodwatch.times import EPOCH_US, MAX_TIME_US
 
@@ -30,13 +31,13 @@ _RANGES = {
 _ANY_AMOUNT = (0, 1e9)
 
 
-def check_epochs_file(path: Path) -> list[str]:
+def check_epochs_file(path: TableSource) -> list[str]:
     """Check the columns from the file's footer alone, and give a notice for each that is ignored."""
     with _opened(path) as file:
         return _fields(path, file.schema_arrow)[1]
 
 
-def read_epochs(path: Path, zone: ZoneInfo) -> tuple[Epochs, Int64s]:
+def read_epochs(path: TableSource, zone: ZoneInfo) -> tuple[Epochs, Int64s]:
     """The rows in order of start and then of `known_at_us`, and when each was known."""
     with _opened(path) as file:
         fields, _ = _fields(path, file.schema_arrow)
@@ -47,9 +48,11 @@ def read_epochs(path: Path, zone: ZoneInfo) -> tuple[Epochs, Int64s]:
             name: column.cast(pa.float32(), safe=False).to_numpy() for name, column in columns.items()
         }
 
+    row_numbers = np.arange(1, len(table) + 1) if isinstance(path, Path) else path.frame.index.to_numpy()
+
     def refuse(bad: Bools, cause: str) -> None:
         if bad.any():
-            raise InputError(path, f"row {bad.argmax() + 1}: {cause}")
+            raise InputError(path, f"row {row_numbers[bad.argmax()]}: {cause}")
 
     start_us = times_us["start"]
     refuse(start_us == NO_TIME_US, "start is missing")
@@ -62,7 +65,7 @@ def read_epochs(path: Path, zone: ZoneInfo) -> tuple[Epochs, Int64s]:
         refuse((values < low) | (values > high), f"{name} is out of range ({low:g} to {high:g})")
 
     rows = {"start": start_us, "known_at": known_at_us, **features}
-    rows = merge_repeats(path, rows, _TIMES, np.arange(1, len(start_us) + 1))
+    rows = merge_repeats(path, rows, _TIMES, row_numbers)
     epochs = Epochs.masked(rows["start"])
     for name in features:
         epochs.values[:, COLUMN[name]] = rows[name]
@@ -72,15 +75,19 @@ def read_epochs(path: Path, zone: ZoneInfo) -> tuple[Epochs, Int64s]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _opened(path: TableSource) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path if isinstance(path, Path) else _as_parquet(path)) as file:
             yield file
     except (OSError, pa.ArrowException) as error:
         raise InputError(path, f"cannot be read as Parquet: {str(error).splitlines()[0]}") from None
 
 
-def _fields(path: Path, schema: pa.Schema) -> tuple[dict[str, pa.Field], list[str]]:
+def _as_parquet(source: NamedFrame) -> pa.BufferReader:
+    return pa.BufferReader(source.frame.to_parquet(index=False, compression=None))
+
+
+def _fields(path: TableSource, schema: pa.Schema) -> tuple[dict[str, pa.Field], list[str]]:
     # pandas stores an unnamed index as a column of its own.
     labels = {position: name for position, name in enumerate(schema.names) if not name.startswith("__index")}
     names, notices = match_columns(path, labels, [*_TIMES, *FEATURES])

@@ -6,7 +6,6 @@ The columns, their types and their ranges come from the event models, so the two
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -32,7 +31,7 @@ from moodwatch.events import (
     ZoneChange,
     study_columns,
 )
-from moodwatch.io.tables import Table, read_table
+from moodwatch.io.tables import Table, TableSource, read_table
 from moodwatch.io.wall_clock import Zones, wall_to_utc_us
 from moodwatch.times import DAY_US
 
@@ -79,7 +78,7 @@ def table_columns(model: type[Record]) -> list[str]:
     return [*study_columns(model), *(["episode_id", "withdrawn"] if model is Episode else [])]
 
 
-def open_table(path: Path, model: type[Record]) -> Table:
+def open_table(path: TableSource, model: type[Record]) -> Table:
     """The cells of a table of `model`, which has the columns that the model needs."""
     schemas, required = _columns(model)
     optional = [name for name in schemas if name not in required]
@@ -147,7 +146,7 @@ def zones_by_row(patient: Int64s, patient_ids: Iterable[str], zone_of: Mapping[s
     return {zone: np.array([own == zone for own in zone_list])[patient] for zone in set(zone_list)}
 
 
-def merge_repeats(path: Path, rows: Rows, key: Sequence[str], row_numbers: Int64s) -> Rows:
+def merge_repeats(path: TableSource, rows: Rows, key: Sequence[str], row_numbers: Int64s) -> Rows:
     """One row for each key, in order of key. Rows that share a key fill each other's gaps and must agree."""
     ranks = np.array([_ranks(rows[name]) for name in key])
     order = np.lexsort(ranks[::-1])

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
@@ -20,7 +21,15 @@ from numpy.typing import DTypeLike, NDArray
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.errors import InputError
 from moodwatch.io import spellings
-from moodwatch.io.headers import find_header, match_columns, plain, read_errors, too_many_cells
+from moodwatch.io.headers import (
+    find_header,
+    lacking_columns,
+    match_columns,
+    no_such_column,
+    plain,
+    read_errors,
+    too_many_cells,
+)
 from moodwatch.io.wall_clock import NO_TIME_US, Zones, wall_to_utc_us
 from moodwatch.times import DAY_US, EARLIEST_YEAR, LATEST_YEAR
 
@@ -39,11 +48,35 @@ _RULE = r"[-=+:]{3,}|--|:-|-:|\(\d+ rows?\)"
 Cells: TypeAlias = "pd.Series[str]"
 
 
+@dataclass(frozen=True, eq=False)
+class NamedFrame:
+    """A data frame that stands in for a file. Its rows are numbered from 0, as `iloc` numbers them."""
+
+    name: str
+    frame: pd.DataFrame
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """The frame, with each named level of its index as a column."""
+        levels = [name for name in self.frame.index.names if name is not None and name not in self.frame]
+        return (self.frame.reset_index(levels) if levels else self.frame).reset_index(drop=True)
+
+    def digest(self) -> str:
+        row_hashes = pd.util.hash_pandas_object(self.frame).to_numpy()
+        return sha256(repr(list(self.frame.columns)).encode() + row_hashes.tobytes()).hexdigest()
+
+
+TableSource = Path | NamedFrame
+
+
 @dataclass(frozen=True)
 class Table:
     """The wanted columns of a CSV file. Each parser raises InputError with the row and the cause."""
 
-    path: Path
+    path: TableSource
     cells: pd.DataFrame  # stripped text, indexed by row number
     separator: str
     notices: list[str]  # the columns that were ignored
@@ -171,8 +204,10 @@ class Table:
         raise InputError(self.path, f"row {self.cells.index[position]}: {column}{shown} {cause}") from None
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+def read_table(path: TableSource, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Read the named columns of a UTF-8 file. Names match whatever their case, spaces and punctuation."""
+    if isinstance(path, NamedFrame):
+        return _read_frame(path, required, optional)
     separator, rows_above, header = find_header(path, required)
     try:
         with read_errors(path):
@@ -211,6 +246,23 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     cells = cells[list(names)].rename(columns=names)
     pa.default_memory_pool().release_unused()  # the copies above, which numpy's arrays cannot reuse
     return Table(path, cells, separator, notices)
+
+
+def _read_frame(source: NamedFrame, required: Sequence[str], optional: Sequence[str]) -> Table:
+    """Its cells become the text that a CSV file of it would hold, so that the same parsers check both."""
+    frame = source.columns
+    labels = [str(label) for label in frame.columns]
+    if lacking := lacking_columns(labels, required):
+        raise no_such_column(source, lacking, required)
+    names, notices = match_columns(source, dict(enumerate(labels)), [*required, *optional])
+    cells = pd.DataFrame({name: _as_text(frame.iloc[:, position]) for position, name in names.items()})
+    return Table(source, cells[(cells != "").any(axis=1)], ",", notices)
+
+
+def _as_text(column: "pd.Series[Any]") -> Cells:
+    if column.dtype.kind == "M":
+        column = column.dt.as_unit("us")
+    return column.astype("string[pyarrow]").fillna("").str.strip()
 
 
 def _without_markup(path: Path, cells: pd.DataFrame) -> pd.DataFrame:

@@ -44,7 +44,9 @@ class Job:
         zones = [self.study.profile(name).timezone for name in self.study.patient_ids]
         encoder = recipe_of(self.preset.text_encoder)
         identity = self.preset, self.seed, FEATURE_SCHEMA, zones, encoder, *settings
-        with workspace(self.out, study_stamp(self.study.path, self.out), *identity) as folder:
+        with workspace(
+            self.out, [*study_stamp(self.study.path, self.out), *self.study.frame_digests], *identity
+        ) as folder:
             yield folder
 
     def dataset(self, splits: Mapping[str, Split], folder: Path, every_day: bool = False) -> Dataset:

@@ -60,7 +60,7 @@ def refuse_overlap(study: Study, patient_id: str, episodes: list[Episode]) -> No
     if not (overlap := first_overlap(episodes)):
         return
     # A study keeps no row numbers, so the table is read again to find them.
-    path = next(entry for entry in study.path.iterdir() if entry.name.lower() == _EPISODES_FILE)
+    path = study.parts[_EPISODES_FILE]
     table = open_table(path, Episode)
     starts_us = table.times_us("start", study.profile(patient_id).zone)
     is_own = table.cells["patient_id"].to_numpy() == patient_id
