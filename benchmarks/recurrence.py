@@ -16,7 +16,14 @@ from moodwatch.arrays import Float64s
 from moodwatch.experiments.recurrence.generator import draw_cohort
 from moodwatch.experiments.recurrence.train import train
 from moodwatch.io import read_study
-from moodwatch.models.recurrence import PAPER_SETTING, Effort, Ensemble, Graphs, load_estimator, predict_study
+from moodwatch.models.recurrence import (
+    PAPER_SETTING,
+    Effort,
+    Ensemble,
+    Graphs,
+    RecurrenceModel,
+    predict_study,
+)
 from moodwatch.models.recurrence.networks import Batch
 
 PATIENTS = 2847
@@ -56,7 +63,7 @@ def main() -> None:
                 candidates=[name],
                 effort=Effort((PAPER_SETTING,), 5),
             )
-            estimator = load_estimator(Path(scratch, name))
+            estimator = RecurrenceModel.load(Path(scratch, name))
             figures[f"predict_{name}_s"] = median_s(lambda e=estimator: predict_study(e, study, study.epochs))
 
     # The network's part alone, on the same graphs.

@@ -16,7 +16,7 @@ from sqlalchemy import Engine
 from starlette.types import ASGIApp
 
 from moodwatch.errors import MoodwatchError, require_extra
-from moodwatch.models import open_model
+from moodwatch.models import load_scorer
 from moodwatch.pipeline import TICK_S
 from moodwatch_services.listening import by_path, listen, serve_http
 from moodwatch_services.settings import ServerSettings
@@ -115,7 +115,7 @@ def _worker_jobs(
     from moodwatch_streams.estimating import run_estimators
 
     is_scoring = "scorer" in roles or not settings.is_deployed
-    model = open_model(settings.model if is_scoring else None)
+    model = load_scorer(settings.model if is_scoring else None)
     if model.info.trained_on_simulated and settings.rules.mode == "live":
         log.warning("%s was trained on simulated people; the detector scores everybody else", model.info.name)
     if is_scoring:

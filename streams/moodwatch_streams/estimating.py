@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-from importlib import import_module
 from pathlib import Path
 
 from sqlalchemy import Engine, func, select
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.models import Estimator
+from moodwatch.models import SideModel, load_side_model
 from moodwatch.pipeline import TICK_S, make_next_estimate, schedule_renewals
 from moodwatch.store import reading
 from moodwatch.store.data import Kind
@@ -30,15 +29,10 @@ async def run_estimators(settings: Settings, store: Engine) -> None:
     await asyncio.gather(*jobs, asyncio.Future())
 
 
-def open_estimator(kind: Kind, bundle: Path) -> Estimator:
-    model: Estimator = import_module(f"moodwatch.models.{kind}.live").load_estimator(bundle)
-    return model
-
-
 async def _keep_running(settings: Settings, store: Engine, kind: Kind, bundle: Path) -> None:
     while True:
         try:
-            await _run(settings, store, kind, await asyncio.to_thread(open_estimator, kind, bundle))
+            await _run(settings, store, kind, await asyncio.to_thread(load_side_model, kind, bundle))
         except Exception as error:
             # Any other error's message may quote a record.
             cause = error if isinstance(error, MoodwatchError) else type(error).__name__
@@ -46,9 +40,9 @@ async def _keep_running(settings: Settings, store: Engine, kind: Kind, bundle: P
         await asyncio.sleep(_RETRY_S)
 
 
-async def _run(settings: Settings, store: Engine, kind: Kind, model: Estimator) -> None:
-    if model.trained_on_simulated and settings.rules.mode == "live":
-        log.warning("%s was trained on simulated people, and estimates for nobody else", model.name)
+async def _run(settings: Settings, store: Engine, kind: Kind, model: SideModel) -> None:
+    if model.info.trained_on_simulated and settings.rules.mode == "live":
+        log.warning("%s was trained on simulated people, and estimates for nobody else", model.info.name)
     is_renewed = False
     while True:
         through_us = await asyncio.to_thread(_complete_through_us, store)

@@ -59,7 +59,7 @@ def test_tuned_settings_hold_only_for_their_own_split(tmp_path):
 
 def test_a_teacher_must_be_a_bdnet_bundle_in_another_folder(tmp_path):
     distill = "distill", STUDY, "--out", tmp_path / "student", "--teacher"
-    assert "no such bundle folder" in refusal(*distill, tmp_path / "student")
+    assert "no such folder" in refusal(*distill, tmp_path / "student")
     assert "holds a comorbidity model" in refusal(*distill, FROZEN / "comorbidity")
     assert "the teacher's own folder" in refusal(
         *distill, shutil.copytree(FROZEN / "bdnet", tmp_path / "student")

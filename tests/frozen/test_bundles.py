@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 import moodwatch
 from moodwatch.errors import InputError
 from moodwatch.features import WeekBuilder, study_history
-from moodwatch.models import open_model
+from moodwatch.models import load_scorer
 from moodwatch.models.bdnet import recipe_of
 from moodwatch.models.bundles import FORMAT_VERSION
 from moodwatch.models.recurrence import Encoder
@@ -39,7 +39,7 @@ def assert_as_stored(found, name):
 
 
 def scores_of(name, when):
-    study, scorer, rows = moodwatch.read_study(FROZEN / "inputs"), open_model(FROZEN / name), []
+    study, scorer, rows = moodwatch.read_study(FROZEN / "inputs"), load_scorer(FROZEN / name), []
     for patient_id, time in when:
         week = WeekBuilder(study_history(study, patient_id)).week_at(to_us(pd.Timestamp(time)))
         [made] = scorer.predict([week])
@@ -67,7 +67,7 @@ def test_a_side_model_predicts_as_it_did(name, tmp_path):
 
 def test_a_bdbert_still_says_whom_it_learned_from():
     learned_from = recipe_of(str(FROZEN / "encoder")).patients
-    assert set() < set(learned_from) < open_model(FROZEN / "bdnet").info.training_patients
+    assert set() < set(learned_from) < load_scorer(FROZEN / "bdnet").info.training_patients
 
 
 def test_a_newer_format_is_refused_whatever_else_has_changed(tmp_path):
@@ -75,18 +75,18 @@ def test_a_newer_format_is_refused_whatever_else_has_changed(tmp_path):
     (newer / "manifest.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     (newer / "weights.safetensors").unlink()
     with pytest.raises(InputError, match=f"has format version {FORMAT_VERSION + 1}, .* upgrade moodwatch"):
-        open_model(newer)
+        load_scorer(newer)
 
 
 def test_serving_imports_only_what_it_uses():
     code = """
 import sys
 from pathlib import Path
-from moodwatch.models.recurrence.live import load_estimator
-load_estimator(Path("recurrence-logistic"))
+from moodwatch.models.recurrence.model import RecurrenceModel
+RecurrenceModel.load(Path("recurrence-logistic"))
 assert "torch" not in sys.modules
 from moodwatch.models.bdnet.scorer import BdNetScorer
-BdNetScorer(Path("bdnet"))
+BdNetScorer.load(Path("bdnet"))
 assert not (loaded := {"torch_geometric", "transformers", "sklearn", "networkx"} & {*sys.modules}), loaded
 """
     result = subprocess.run(

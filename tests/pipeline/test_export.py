@@ -21,7 +21,7 @@ from moodwatch.events import (
     ZoneChange,
 )
 from moodwatch.io import read_study
-from moodwatch.models import open_model
+from moodwatch.models import load_scorer
 from moodwatch.pipeline import export_patient, export_system
 from moodwatch.pipeline.alerting import act
 from moodwatch.store.data import Switch, read_alerts, read_records
@@ -78,7 +78,7 @@ def system(tmp_path_factory):
     """A month in which a clinician answers an alert, and the detector gives way to a bundle."""
     bench = Bench(folder := tmp_path_factory.mktemp("system"))
     with bench.store.begin() as db:
-        name = open_model(BUNDLE).info.name
+        name = load_scorer(BUNDLE).info.name
         write_bundle_files(db, name, BUNDLE)
         write_switch(db, Switch(at_us(25), name))
     events = [*story(ODD), *story(REAL)]

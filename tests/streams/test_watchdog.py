@@ -120,7 +120,7 @@ def test_a_bundle_that_cannot_be_loaded_is_an_alert_before_any_score_needs_it(be
     bench.read(bundles.write_bundle_files, "bdnet-1", tmp_path)
     bench.read(bundles.write_switch, bundles.Switch(bench.now_us, "bdnet-1"))
     monkeypatch.setattr(
-        switching, "open_model", lambda folder: json.loads((folder / "manifest.json").read_text())
+        switching, "load_scorer", lambda folder: json.loads((folder / "manifest.json").read_text())
     )
     models = ModelWatch(bench.store, Detector())
     dogs = [Watchdog(bench.store, [models.faults])]
@@ -131,7 +131,7 @@ def test_a_bundle_that_cannot_be_loaded_is_an_alert_before_any_score_needs_it(be
     [(alert, goes_on)] = bench.read(system_faults)
     assert (goes_on, "cannot load bdnet-1" in alert.reasons[0]) == (True, True)
 
-    monkeypatch.setattr(switching, "open_model", lambda _: Detector())
+    monkeypatch.setattr(switching, "load_scorer", lambda _: Detector())
     models.look()
     watch(bench, dogs, 1)
     assert bench.read(system_faults) == []

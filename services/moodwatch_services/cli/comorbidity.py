@@ -192,9 +192,9 @@ def predict(
     """Score every admission of a study."""
     require_extra("models")
 
-    from moodwatch.models.comorbidity import Predictor, read_cohort, write_predictions
+    from moodwatch.models.comorbidity import ComorbidityModel, read_cohort, write_predictions
 
-    predictor = Predictor(model)
+    predictor = ComorbidityModel.load(model)
     cohort = read_cohort(
         _open_admissions(study, timezone), Selection(groups=predictor.manifest.selection.groups)
     )

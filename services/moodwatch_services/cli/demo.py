@@ -34,7 +34,7 @@ def demo(
     ] = False,
 ) -> None:
     """Stream simulated patients through every stage, up to an alert, and then show the console."""
-    from moodwatch.models import open_model
+    from moodwatch.models import load_scorer
     from moodwatch.store import open_embedded
     from moodwatch_services.demo import BUNDLE, choose_story
 
@@ -50,7 +50,7 @@ def demo(
             detector = True
         with terminal.progress_bars() as bars:
             bars.add_task("Loading the model and simulating patients", total=None)
-            model = open_model(None if detector else BUNDLE)
+            model = load_scorer(None if detector else BUNDLE)
             story = choose_story(model)
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="moodwatch-demo-")))
         store = open_embedded(folder)

@@ -14,11 +14,14 @@ app = typer.Typer(help="Change the model that a running system scores with.", no
 
 @app.command()
 def use(
-    bundle: Annotated[str, typer.Argument(metavar="BUNDLE", help="A bundle's folder, or `detector`.")],
+    bundle: Annotated[
+        str,
+        typer.Argument(metavar="BUNDLE", help="A bundle's folder, an installed model's name, or `detector`."),
+    ],
     data: DataFolder = None,
 ) -> None:
-    """Have every scorer switch to a bundle, without a restart."""
-    from moodwatch.models import open_model
+    """Have every scorer switch to a model, without a restart."""
+    from moodwatch.models import load_scorer
     from moodwatch.pipeline import switch_model
     from moodwatch.times import from_us
 
@@ -27,7 +30,7 @@ def use(
         raise MoodwatchError("on a virtual clock, set MOODWATCH_MODEL")
     folder = None if bundle == "detector" else Path(bundle)
     with existing_store(settings) as store:
-        model = open_model(folder)
+        model = load_scorer(folder)
         switch = switch_model(store, model, folder)
     terminal.out.print(f"{switch.scorer} scores from {from_us(switch.time_us):%Y-%m-%d %H:%M:%S} UTC.")
     if model.info.trained_on_simulated:

@@ -23,7 +23,11 @@ StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A study fold
 Timezone = Annotated[str | None, typer.Option(help="For patients who have no time zone.", show_default="UTC")]
 Bundle = Annotated[
     Path | None,
-    typer.Option(metavar="BUNDLE", help="A trained bundle.", show_default="the personal-baseline detector"),
+    typer.Option(
+        metavar="BUNDLE",
+        help="A trained bundle, or an installed model's name.",
+        show_default="the personal-baseline detector",
+    ),
 ]
 DataFolder = Annotated[
     Path | None,

@@ -75,13 +75,13 @@ def _open(folder: Path, timezone: str | None, store: "Engine", settings: "Settin
 
 
 def _import(study: "Study", store: "Engine", settings: "Settings") -> None:
-    from moodwatch.models import open_model
+    from moodwatch.models import load_scorer
     from moodwatch.store import refuse_erased
     from moodwatch_streams.profiles import held_profiles
     from moodwatch_streams.publishing import import_patient
     from moodwatch_streams.spool import study_events
 
-    model = open_model(settings.model)
+    model = load_scorer(settings.model)
     with store.begin() as db:
         refuse_erased(db, study.patient_ids)
     with _checking(study):

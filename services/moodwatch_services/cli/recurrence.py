@@ -87,13 +87,13 @@ def predict(
     """Estimate each patient's risk at the end of their last finished episode."""
     from moodwatch.features import study_epochs
     from moodwatch.io import csv_table
-    from moodwatch.models.recurrence import FLAG_WORDING, PARTS_FOR_PREDICTION, load_estimator, predict_study
+    from moodwatch.models.recurrence import FLAG_WORDING, PARTS_FOR_PREDICTION, RecurrenceModel, predict_study
 
-    estimator = load_estimator(model)
+    estimator = RecurrenceModel.load(model)
     patients = open_study(study, timezone, PARTS_FOR_PREDICTION)
     outlooks = predict_study(estimator, patients, partial(study_epochs, patients))
     if out:
-        source = {"model": estimator.name, "trained_on_simulated": estimator.trained_on_simulated}
+        source = {"model": estimator.info.name, "trained_on_simulated": estimator.info.trained_on_simulated}
         out.parent.mkdir(parents=True, exist_ok=True)
         with csv_table(out, COLUMNS) as write:
             write({**vars(o), "until": o.until, "flags": "; ".join(o.flags), **source} for o in outlooks)
@@ -116,7 +116,7 @@ def predict(
         )
     for flag, count in Counter(flag for outlook in outlooks for flag in outlook.flags).items():
         terminal.err.print(f"{flag} ({count:,} of {len(outlooks):,}): {FLAG_WORDING[flag]}")
-    warn_if_simulated(estimator.trained_on_simulated)
+    warn_if_simulated(estimator.info.trained_on_simulated)
 
 
 @app.command()

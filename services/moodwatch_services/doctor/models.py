@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection
 
 from moodwatch.errors import MoodwatchError, has_extra, how_to_install
-from moodwatch.models import open_model
+from moodwatch.models import OwnModel, load_scorer, load_side_model
 from moodwatch.store.data import Kind, copy_bundle_files, read_switches
 from moodwatch_services.doctor.findings import Finding, failed, ok, warning
 from moodwatch_services.doctor.store import read_with
@@ -18,6 +18,10 @@ from moodwatch_services.settings import ServerSettings
 GPU_REMEDY = (
     "Install a torch that fits the card and its driver, or hide the GPU with CUDA_VISIBLE_DEVICES=''."
 )
+_ENCODER_REMEDY = (
+    "Fetch it with `hf download NAME`, or copy a site's own to the path that it was trained from."
+)
+_OWN_REMEDY = "See to what the model's own `check` asks for."
 
 
 def bundle_checks(
@@ -68,32 +72,30 @@ def _check_in_force(db: Connection, settings: ServerSettings) -> Iterator[Findin
     with TemporaryDirectory(prefix="moodwatch-") as folder:
         if latest and copy_bundle_files(db, latest.scorer, Path(folder)):
             yield from _check_scorer(Path(folder), "the store's latest bundle")
+        elif latest and latest.scorer != "detector":
+            yield from _check_scorer(Path(latest.scorer), "the model in force")
         else:
             yield ok("none is in force, so the personal-baseline detector scores")
 
 
 def _check_scorer(bundle: Path, source: str) -> Iterator[Finding]:
-    model = open_model(bundle)
+    model = load_scorer(bundle)
     yield _opened(
         source, model.info.name, model.info.trained_on_simulated, "the detector scores real patients"
     )
     try:
         model.check()
     except MoodwatchError as error:
-        yield failed(
-            str(error),
-            "Fetch it with `hf download NAME`, or copy a site's own to the path that it was trained from.",
-        )
+        yield failed(str(error), _OWN_REMEDY if isinstance(model, OwnModel) else _ENCODER_REMEDY)
     else:
-        yield ok(f"{model.info.name} has all that it needs to read notes")
+        task = "score" if isinstance(model, OwnModel) else "read notes"
+        yield ok(f"{model.info.name} has all that it needs to {task}")
 
 
 def _check_estimator(kind: Kind, bundle: Path) -> Iterator[Finding]:
-    from moodwatch_streams.estimating import open_estimator
-
-    model = open_estimator(kind, bundle)
+    model = load_side_model(kind, bundle)
     source = f"MOODWATCH_{kind.upper()}_MODEL"
-    yield _opened(source, model.name, model.trained_on_simulated, "real patients get no estimate")
+    yield _opened(source, model.info.name, model.info.trained_on_simulated, "real patients get no estimate")
 
 
 def _opened(source: str, name: str, is_simulated: bool, consequence: str) -> Finding:

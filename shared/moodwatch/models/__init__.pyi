@@ -11,6 +11,8 @@ from .bundle_files import (
 )
 from .bundles import (
     Bundle as Bundle,
+    BundledModel as BundledModel,
+    Manifest as Manifest,
     Part as Part,
     Provenance as Provenance,
     Weights as Weights,
@@ -18,12 +20,25 @@ from .bundles import (
     write_bundle as write_bundle,
 )
 from .calibration import Scaling as Scaling, entropy_nats as entropy_nats
+from .contract import (
+    Past as Past,
+    Prediction as Prediction,
+    Scorer as Scorer,
+    ScorerInfo as ScorerInfo,
+    SideModel as SideModel,
+    epochs_known_by as epochs_known_by,
+)
 from .detector import Detector as Detector
 from .devices import best_device as best_device, mixed_precision as mixed_precision
-from .estimator import Estimator as Estimator, Past as Past, epochs_known_by as epochs_known_by
-from .loading import exported_models as exported_models, open_model as open_model
+from .loading import (
+    exported_models as exported_models,
+    load_model as load_model,
+    load_scorer as load_scorer,
+    load_side_model as load_side_model,
+    named_model as named_model,
+)
+from .own import OwnModel as OwnModel
 from .schedule import Schedule as Schedule
-from .scorer import Prediction as Prediction, Scorer as Scorer, ScorerInfo as ScorerInfo
 from .severity import severity_of as severity_of
 from .splits import SHARES as SHARES, Split as Split, split_patients as split_patients
 from .succession import Succession as Succession

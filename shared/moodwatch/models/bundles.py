@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import safetensors.numpy
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ from moodwatch.models.bundle_files import (
     WEIGHTS_FILE,
     finished_entries,
 )
+from moodwatch.models.contract import ModelInfo
 from moodwatch.models.splits import SHARES, Split
 
 # Raise it with any change that an earlier release would misread, and convert earlier ones as they are read.
@@ -97,6 +98,33 @@ class Bundle(Generic[ManifestT]):
         return f"{self.manifest.label}-{self.checksum[:12]}"
 
 
+class BundledModel(Generic[ManifestT]):
+    """A kind of trained model. A subclass names its manifest and its inputs, and adds `predict`."""
+
+    manifest_type: ClassVar[type[Manifest]]
+    inputs: ClassVar[Mapping[str, list[str]]] = {}  # on offer, by group; a bundle names those that it reads
+
+    def __init__(self, bundle: Bundle[ManifestT]) -> None:
+        self.bundle, self.manifest = bundle, bundle.manifest
+        origin = bundle.manifest.provenance
+        self.info = ModelInfo(
+            bundle.name, trained_on_simulated=origin.simulated, training_patients=origin.fitted_on
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Raises InputError for a bundle that is missing, damaged, or reads what is not measured."""
+        bundle: Bundle[Any] = read_bundle(folder, cls.manifest_type, cls.inputs)
+        return cls(bundle)
+
+    def check(self) -> None:
+        pass
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The other process builds the network for its own device, and needs no folder.
+        return type(self), (self.bundle,)
+
+
 def claim_folder(folder: Path, manifest_type: type[Manifest]) -> None:
     """Makes sure, before any training, that the folder holds no more than an earlier bundle of this kind."""
     if folder.is_file():
@@ -122,13 +150,16 @@ def write_bundle(folder: Path, manifest: Manifest, weights: Weights, card: str) 
     (folder / MANIFEST_FILE).write_text(json.dumps(envelope, indent=1) + "\n", encoding="utf-8")
 
 
-def read_bundle(
-    folder: Path, manifest_type: type[ManifestT], feature_schema: Mapping[str, list[str]]
-) -> Bundle[ManifestT]:
-    """`feature_schema` names the inputs on offer. The bundle may read any of them, in any order."""
+def read_kind(folder: Path) -> str:
+    """Raises InputError for a bundle that is missing or damaged."""
+    return str(_read_checked(folder)[0].get("kind"))
+
+
+def _read_checked(folder: Path) -> tuple[dict[str, Any], bytes, str]:
+    """The manifest's content in this release's format, the packed weights, and the checksum."""
     if not folder.is_dir():
         raise InputError(
-            folder, "is a file, not a bundle folder" if folder.exists() else "no such bundle folder"
+            folder, "is a file, and a bundle is a folder" if folder.exists() else "no such folder"
         )
     path = folder / MANIFEST_FILE
     if not path.exists():
@@ -147,17 +178,25 @@ def read_bundle(
     weights = _read(folder / WEIGHTS_FILE)
     if (checksum := content.pop("checksum", None)) != _checksum(content, weights):
         raise InputError(folder, "is damaged: its weights or its manifest changed after it was written")
+    return _from_version_1(content) if format_version == 1 else content, weights, checksum
+
+
+def read_bundle(
+    folder: Path, manifest_type: type[ManifestT], feature_schema: Mapping[str, list[str]]
+) -> Bundle[ManifestT]:
+    """`feature_schema` names the inputs on offer. The bundle may read any of them, in any order."""
+    content, weights, checksum = _read_checked(folder)
     if content.get("kind") != (kind := _kind_of(manifest_type)):
         raise InputError(folder, f"holds a {content.get('kind')} model, not a {kind} model")
     try:
-        manifest = manifest_type.model_validate(_from_version_1(content) if format_version == 1 else content)
+        manifest = manifest_type.model_validate(content)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise InputError(
-            path, f"its {field} does not fit this release; upgrade moodwatch, or retrain it"
+            folder / MANIFEST_FILE, f"its {field} does not fit this release; upgrade moodwatch, or retrain it"
         ) from None
     for group, offered in feature_schema.items():
-        if unknown := [name for name in manifest.feature_schema[group] if name not in offered]:
+        if unknown := [name for name in manifest.feature_schema.get(group, ()) if name not in offered]:
             raise InputError(
                 folder,
                 f"reads {group} that are not measured here: {', '.join(unknown)}."

@@ -12,8 +12,8 @@ from scipy.special import chdtrc
 from moodwatch.arrays import Float64s
 from moodwatch.events import Direction
 from moodwatch.features import MEASURE_COLUMN, Week, recent_shifts
+from moodwatch.models.contract import Prediction, ScorerInfo
 from moodwatch.models.reasons import explain
-from moodwatch.models.scorer import Prediction, ScorerInfo
 
 # Each warning sign is a group of related measures, with the way in which each must move.
 Sign = dict[str, int]

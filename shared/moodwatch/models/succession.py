@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from moodwatch.features import Week
+from moodwatch.models.contract import Prediction, Scorer, ScorerInfo
 from moodwatch.models.detector import Detector
-from moodwatch.models.scorer import Prediction, Scorer, ScorerInfo
 
 
 class Succession:

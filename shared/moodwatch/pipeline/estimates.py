@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Episode, Input, Known
-from moodwatch.models import Estimator, Past, epochs_known_by
+from moodwatch.models import Past, SideModel, epochs_known_by
 from moodwatch.pipeline.rules import Rules
 from moodwatch.store import erased_among, reading
 from moodwatch.store.data import (
@@ -54,17 +54,17 @@ def schedule_estimates(db: Connection, batch: Iterable[Known[Input]]) -> None:
     )
 
 
-def schedule_renewals(store: Engine, kind: Kind, model: Estimator, time_us: int) -> None:
+def schedule_renewals(store: Engine, kind: Kind, model: SideModel, time_us: int) -> None:
     """A new model need not wait for each patient's next input, and a failure gets another try."""
     with reading(store) as db:
-        patient_ids = estimates.patients_to_estimate_anew(db, kind, model.name, INPUT_TYPES[kind])
+        patient_ids = estimates.patients_to_estimate_anew(db, kind, model.info.name, INPUT_TYPES[kind])
     with store.begin() as db:
         _hold_off_erasure(db)
         kept = set(patient_ids) - erased_among(db, patient_ids)
         estimates.schedule_estimates(db, (DueEstimate(kind, time_us, patient_id) for patient_id in kept))
 
 
-def make_next_estimate(store: Engine, kind: Kind, model: Estimator, through_us: int, rules: Rules) -> bool:
+def make_next_estimate(store: Engine, kind: Kind, model: SideModel, through_us: int, rules: Rules) -> bool:
     """Returns whether one was due. Everything known by `through_us` must be in the store.
 
     Of a patient's backlog, only the latest `_BACKLOG` estimates are made.
@@ -89,18 +89,18 @@ def _due_times_us(known: Known[Input]) -> set[int]:
     return {known.known_at_us, max(known.known_at_us, to_us(end) if end else 0)}
 
 
-def _is_barred(model: Estimator, past: Past, rules: Rules) -> bool:
-    return model.trained_on_simulated and rules.mode != "replay" and not past.chart().profile.simulated
+def _is_barred(model: SideModel, past: Past, rules: Rules) -> bool:
+    return model.info.trained_on_simulated and rules.mode != "replay" and not past.chart().profile.simulated
 
 
-def _estimate(store: Engine, model: Estimator, due: DueEstimate, rules: Rules) -> Estimate | None:
+def _estimate(store: Engine, model: SideModel, due: DueEstimate, rules: Rules) -> Estimate | None:
     details: dict[str, Any] | None
     try:
         with reading(store) as db:
             types = *INPUT_TYPES[due.kind], "profile", "zone_change"
             records = read_records(db, due.patient_id, due.due_us, types)
         past = Past(due.patient_id, due.due_us, records, partial(_epochs_known, store, due))
-        if _is_barred(model, past, rules) or (details := model.estimate(past)) is None:
+        if _is_barred(model, past, rules) or (details := model.predict([past])[0]) is None:
             return None
         details = json.loads(json.dumps(details, allow_nan=False))  # as the store would give it back
     except DBAPIError:
@@ -109,7 +109,9 @@ def _estimate(store: Engine, model: Estimator, due: DueEstimate, rules: Rules) -
         # The message is left out, because it may quote a record.
         log.error("the %s model failed on one patient: %s", due.kind, type(error).__name__)
         details = None
-    return Estimate(due.patient_id, due.kind, due.due_us, model.name, model.trained_on_simulated, details)
+    return Estimate(
+        due.patient_id, due.kind, due.due_us, model.info.name, model.info.trained_on_simulated, details
+    )
 
 
 def _epochs_known(store: Engine, due: DueEstimate, start_us: int, end_us: int) -> Epochs:

@@ -10,12 +10,12 @@ from moodwatch.events import Alert, Score
 from moodwatch.features import History, Week, study_epochs
 from moodwatch.io import Study
 from moodwatch.metrics import Outcome, outcome_of
-from moodwatch.models import Detector, Prediction, Scorer, ScorerInfo, Succession, open_model
+from moodwatch.models import Detector, Prediction, Scorer, ScorerInfo, Succession, load_scorer
 from moodwatch.pipeline.history import last_monitored_us, replay_patient
 from moodwatch.pipeline.intake import Monitoring
 from moodwatch.pipeline.rules import Rules
 
-_model_of_process = cache(open_model)
+_model_of_process = cache(load_scorer)
 
 
 def describe_model(bundle: Path | None) -> ScorerInfo:

@@ -17,7 +17,7 @@ from sqlalchemy.exc import DBAPIError
 from moodwatch.alerts import Fault
 from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.events import SYSTEM
-from moodwatch.models import Detector, Scorer, Succession, open_model
+from moodwatch.models import MANIFEST_FILE, Detector, Scorer, Succession, load_scorer, named_model
 from moodwatch.pipeline.rules import TICK_S
 from moodwatch.store import reading
 from moodwatch.store.data import Switch, bundles
@@ -103,6 +103,7 @@ class ModelWatch:
 def _keep(store: Engine, model: Scorer, bundle: Path | None) -> None:
     if bundle:
         model.check()
+    if bundle and (bundle / MANIFEST_FILE).is_file():  # each scorer loads an installed model by its name
         with store.begin() as db:
             bundles.write_bundle_files(db, model.info.name, bundle)
 
@@ -131,7 +132,7 @@ def _open_stored(db: Connection, name: str) -> Scorer | None:
     with TemporaryDirectory(prefix="moodwatch-") as folder:
         bundles.copy_bundle_files(db, name, Path(folder))
         try:
-            model = open_model(Path(folder))
+            model = named_model(name) or load_scorer(Path(folder))
             model.check()
         except Exception as error:  # waiting for somebody to mend this would hold up every alert
             cause = error if isinstance(error, MoodwatchError) else type(error).__name__

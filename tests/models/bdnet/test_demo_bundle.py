@@ -16,11 +16,11 @@ BUNDLE = Path(moodwatch_services.__file__).with_name("demo_bundle")
 
 def test_it_is_small_and_knows_that_it_is_simulated():
     assert sum(file.stat().st_size for file in BUNDLE.iterdir()) < 5_000_000
-    assert BdNetScorer(BUNDLE).info.trained_on_simulated
+    assert BdNetScorer.load(BUNDLE).info.trained_on_simulated
 
 
 def risks_in(study):
-    scorer, risks = BdNetScorer(BUNDLE), []
+    scorer, risks = BdNetScorer.load(BUNDLE), []
     for patient_id in study.patient_ids[:8]:
         history = study_history(study, patient_id)
         builder, noons_us = WeekBuilder(history), label_days(history)["time_us"]

@@ -64,7 +64,7 @@ def test_a_student_is_a_bundle_that_is_not_tested_on_its_teachers_patients(
     )  # coarser than its teacher's, as with `paper`
     preset = replace(presets.student_of(tiny_preset), schedule=tiny_preset.schedule.lasting(1))
     manifest = distill(Job(study, without_wristband, tmp_path, preset, seed=5), read_bdnet(bundle))
-    teacher, student = BdNetScorer(bundle), BdNetScorer(tmp_path)
+    teacher, student = BdNetScorer.load(bundle), BdNetScorer.load(tmp_path)
     assert student.info.training_patients == teacher.info.training_patients
     assert (manifest.teacher, manifest.preset.architecture.members) == (teacher.info.name, 1)
     assert "its teacher" in manifest.held_out.onset

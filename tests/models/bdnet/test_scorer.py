@@ -45,7 +45,7 @@ def numbers(prediction):
 
 @pytest.fixture(scope="module")
 def scorer(bundle):
-    return BdNetScorer(bundle)
+    return BdNetScorer.load(bundle)
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +145,7 @@ def flip_a_bit(folder):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (shutil.rmtree, "no such bundle folder"),
+        (shutil.rmtree, "no such folder"),
         (lambda folder: (folder / WEIGHTS_FILE).unlink(), "weights.safetensors: cannot be read"),
         (lambda folder: (folder / MANIFEST_FILE).unlink(), "is not a bundle: it has no manifest.json"),
         (lambda folder: (folder / MANIFEST_FILE).write_bytes(b"\xff{"), "is damaged"),
@@ -158,7 +158,7 @@ def test_a_damaged_bundle_is_refused_with_the_cause(bundle, tmp_path, damage, me
     copy = shutil.copytree(bundle, tmp_path / "copy")
     damage(copy)
     with pytest.raises(InputError, match=message):
-        BdNetScorer(copy)
+        BdNetScorer.load(copy)
 
 
 def test_a_bundle_that_reads_what_is_not_measured_is_refused(bundle, monkeypatch):
@@ -166,4 +166,4 @@ def test_a_bundle_that_reads_what_is_not_measured_is_refused(bundle, monkeypatch
     with pytest.raises(
         InputError, match="reads signals that are not measured here: activity_sd, eda_tonic_us"
     ):
-        BdNetScorer(bundle)
+        BdNetScorer.load(bundle)

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from moodwatch.errors import InputError
 from moodwatch.events import Known, Profile
-from moodwatch.models import Detector, exported_models, open_model
+from moodwatch.models import Detector, exported_models, load_scorer
 from moodwatch.pipeline import Rules, switching
 from moodwatch.pipeline.history import replay_patient
 from moodwatch.store.data import bundles, read_scores
@@ -45,12 +45,12 @@ def test_a_scorer_that_is_behind_loses_no_score_and_an_export_replays_the_same(b
     assert [score.time for score in live] == [at(day, 12) for day in range(20)]
 
     bench.read(bundles.export_switches, tmp_path)
-    replayed, _ = replay_patient(PATIENT, at_us(20), open_model(exported_models(tmp_path)), Rules("replay"))
+    replayed, _ = replay_patient(PATIENT, at_us(20), load_scorer(exported_models(tmp_path)), Rules("replay"))
     assert [(s.scorer, s.onset_risk) for s in replayed] == [(s.scorer, s.onset_risk) for s in live]
 
 
 def test_a_changed_setting_switches_and_a_restart_undoes_no_command(bench, bundle):
-    model = open_model(bundle)
+    model = load_scorer(bundle)
     switching.follow_setting(bench.store, model, bundle)
     assert "sleep_hours" in bench.read(bundles.current_reference)
     use(bench, "detector", 12)

@@ -125,7 +125,7 @@ def test_neither_test_patients_nor_an_interruption_shape_the_bundle(study, tiny_
     with pytest.raises(KeyboardInterrupt):
         train(replace(job, on_progress=stop_in_the_second_member))
     with pytest.raises(InputError, match="training has not finished"):
-        BdNetScorer(job.out)
+        BdNetScorer.load(job.out)
     second = train(replace(job, on_progress=leave_a_note))
     assert built == study.patient_ids
     assert (tmp_path / "a" / WEIGHTS_FILE).read_bytes() == (tmp_path / "b" / WEIGHTS_FILE).read_bytes()

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from moodwatch.events import Admission
-from moodwatch.models.comorbidity.live import load_estimator
+from moodwatch.models.comorbidity import ComorbidityModel
 from moodwatch.pipeline import Rules, make_next_estimate
 from moodwatch.store import open_embedded
 from moodwatch.store.data import latest_estimate
@@ -25,7 +25,9 @@ def admit(clinic, bundle, codes, admission_id="a1", **fields):
     clinic.runner.submit(
         [Admission(patient_id="p1", admission_id=admission_id, diagnoses=diagnoses, **fields)]
     )
-    while make_next_estimate(clinic.store, "comorbidity", load_estimator(bundle), MAX_TIME_US, Rules("live")):
+    while make_next_estimate(
+        clinic.store, "comorbidity", ComorbidityModel.load(bundle), MAX_TIME_US, Rules("live")
+    ):
         pass
     with clinic.store.begin() as db:
         return latest_estimate(db, "p1", "comorbidity").details

@@ -4,7 +4,7 @@ import pytest
 
 from moodwatch.experiments.recurrence.train import train
 from moodwatch.io import read_study
-from moodwatch.models.recurrence import PAPER_SETTING, Effort, load_estimator
+from moodwatch.models.recurrence import PAPER_SETTING, Effort, RecurrenceModel
 from tests.models.recurrence.studies import write_cohort
 
 
@@ -26,4 +26,4 @@ def recurrence_bundle(train_briefly, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def estimator(recurrence_bundle):
-    return load_estimator(recurrence_bundle)
+    return RecurrenceModel.load(recurrence_bundle)

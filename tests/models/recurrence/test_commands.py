@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from moodwatch.errors import InputError
 from moodwatch.experiments.recurrence.selection import choose, fit_scaling
-from moodwatch.models.recurrence import Cases, load_estimator, predict_study
+from moodwatch.models.recurrence import Cases, RecurrenceModel, predict_study
 from moodwatch_services.cli.recurrence import app
 from tests.models.recurrence.studies import episode_rows, on, write_tables
 
@@ -78,7 +78,7 @@ def test_episodes_alone_need_the_date_up_to_which_they_are_on_record(tmp_path):
 def test_a_network_trains_the_same_twice_and_loads(train_briefly, cohort_study, tmp_path):
     for name in "ab":
         train_briefly(tmp_path / name, candidates=["rgcn"])
-    first, second = (load_estimator(tmp_path / name) for name in "ab")
+    first, second = (RecurrenceModel.load(tmp_path / name) for name in "ab")
     assert first.name == second.name
     risks = [outlook.risk for outlook in predict_study(first, cohort_study, cohort_study.epochs)]
     assert len(set(risks)) > 100

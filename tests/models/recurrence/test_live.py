@@ -122,7 +122,7 @@ def test_a_patient_erased_while_the_model_runs_stays_erased(bench):
 def test_a_new_model_estimates_everyone_anew(bench, estimator):
     work_off(bench, stand_in(lambda past: {}))
     schedule_renewals(bench.store, "recurrence", estimator, on_us(700))
-    assert work_off(bench, estimator)[2:4] == (on_us(700), estimator.name)
+    assert work_off(bench, estimator)[2:4] == (on_us(700), estimator.info.name)
 
 
 def test_the_panel_draws_the_graph_and_says_when_the_risk_has_lapsed(bench, estimator):

@@ -13,7 +13,7 @@ from moodwatch.experiments.recurrence.paper.entrants import run_entrant
 from moodwatch.experiments.recurrence.paper.scoring import auc_of, oracle_auc
 from moodwatch.experiments.recurrence.paper.worlds import Trial, build_world
 from moodwatch.metrics.statistics import ece
-from moodwatch.models.recurrence import PAPER_SETTING, Effort, load_estimator
+from moodwatch.models.recurrence import PAPER_SETTING, Effort, RecurrenceModel
 from tests.models.recurrence.test_commands import run
 
 TINY = Plan(Effort((PAPER_SETTING,), epochs=1), splits=2, patients=90, fresh_patients=200, resamples=20)
@@ -72,7 +72,7 @@ def test_the_outputs_agree_with_one_another(reproduced):
     out, findings = reproduced
     figures, page = json.loads((out / "metrics.json").read_text()), (out / "report.html").read_text()
     assert figures["served_auc"] == figures["scores"]["fresh"][figures["served"]]["auc"]["value"]
-    assert load_estimator(out / "bundle").manifest.served == findings.served
+    assert RecurrenceModel.load(out / "bundle").manifest.served == findings.served
     for name in ("oracle_auc", "served_auc", "rgcn_auc"):
         assert f"{figures[name]:.3f}" in page
     assert "0.822" in page

@@ -1,7 +1,6 @@
 """Scores weeks with a BD-Net bundle."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 from more_itertools import sliced
@@ -11,26 +10,25 @@ from moodwatch.features import Week
 from moodwatch.metrics import STATES
 from moodwatch.models.bdnet.forecast import MemberLogits
 from moodwatch.models.bdnet.influences import influences
-from moodwatch.models.bdnet.inputs import WINDOWS_AT_ONCE, encode_week, recent_notes
-from moodwatch.models.bdnet.manifest import read_bdnet
+from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, WINDOWS_AT_ONCE, encode_week, recent_notes
+from moodwatch.models.bdnet.manifest import BdNetManifest
 from moodwatch.models.bdnet.model import Model
 from moodwatch.models.bdnet.text import NoteEmbedder
+from moodwatch.models.bundles import Bundle, BundledModel
+from moodwatch.models.contract import Prediction, ScorerInfo
 from moodwatch.models.reasons import explain
-from moodwatch.models.scorer import Prediction, ScorerInfo
 
 
-class BdNetScorer:
-    def __init__(self, folder: Path) -> None:
-        bundle = read_bdnet(folder)
-        self._model, self._manifest = Model.restore(bundle), bundle.manifest
-        manifest, origin = self._manifest, self._manifest.provenance
+class BdNetScorer(BundledModel[BdNetManifest]):
+    manifest_type, inputs = BdNetManifest, FEATURE_SCHEMA
+    info: ScorerInfo
+
+    def __init__(self, bundle: Bundle[BdNetManifest]) -> None:
+        super().__init__(bundle)
+        self._model, manifest = Model.restore(bundle), bundle.manifest
         self._embedder = NoteEmbedder(manifest.preset.text_encoder, manifest.text_fingerprint)
         self.info = ScorerInfo(
-            name=bundle.name,
-            risk_scale="probability",
-            alert_threshold=manifest.thresholds.alert_probability,
-            trained_on_simulated=origin.simulated,
-            training_patients=origin.fitted_on,
+            risk_scale="probability", alert_threshold=manifest.thresholds.alert_probability, **vars(self.info)
         )
 
     def predict(self, weeks: Sequence[Week]) -> list[Prediction]:
@@ -40,7 +38,7 @@ class BdNetScorer:
         self._embedder.check()
 
     def _predict(self, weeks: Sequence[Week]) -> Iterator[Prediction]:
-        model, scaling = self._model, self._manifest.scaling
+        model, scaling = self._model, self.manifest.scaling
         windows = np.concatenate([encode_week(week, model.preset.architecture) for week in weeks])
         embeddings = self._embed_notes(weeks)
         batch = model.batch(windows, embeddings)
@@ -52,7 +50,7 @@ class BdNetScorer:
                 onset_risk=float(forecast.risk[row]),
                 polarity="manic" if forecast.manic[row] else "depressive",
                 reasons=explain(week),
-                abstained=bool(forecast.entropy_nats[row] > self._manifest.thresholds.abstain_entropy_nats),
+                abstained=bool(forecast.entropy_nats[row] > self.manifest.thresholds.abstain_entropy_nats),
                 # One network cannot disagree with itself, which is not the same as being sure.
                 onset_risk_sd=float(forecast.risk_sd[row]) if len(model.members) > 1 else None,
                 state_probabilities=dict(zip(STATES, forecast.states[row].tolist(), strict=True)),

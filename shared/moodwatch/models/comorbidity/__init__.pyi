@@ -9,10 +9,10 @@ from .manifest import (
     Node as Node,
     Scores as Scores,
 )
+from .model import ComorbidityModel as ComorbidityModel
 from .passes import Fitted as Fitted, pass_logits as pass_logits, plain_logits as plain_logits
 from .pieces import Pieces as Pieces, weight_matrix as weight_matrix
 from .predictions import write_predictions as write_predictions
-from .predictor import Predictor as Predictor
 from .presets import (
     PAPER_REVIEW_SIGMA as PAPER_REVIEW_SIGMA,
     PASSES as PASSES,

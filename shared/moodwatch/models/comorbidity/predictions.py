@@ -5,10 +5,10 @@ from pathlib import Path
 
 from moodwatch.io import csv_table
 from moodwatch.models.comorbidity.cohort import Cohort
-from moodwatch.models.comorbidity.predictor import Predictor
+from moodwatch.models.comorbidity.model import ComorbidityModel
 
 
-def write_predictions(predictor: Predictor, cohort: Cohort, path: Path) -> Counter[str]:
+def write_predictions(predictor: ComorbidityModel, cohort: Cohort, path: Path) -> Counter[str]:
     """Returns how many admissions have each status."""
     manifest, counts = predictor.manifest, Counter[str]()
     origin, fitted_on = manifest.provenance, manifest.provenance.fitted_on

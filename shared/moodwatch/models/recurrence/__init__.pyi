@@ -23,9 +23,9 @@ from .landmarks import (
     in_order as in_order,
     to_courses as to_courses,
 )
-from .live import load_estimator as load_estimator
 from .logistic import Logistic as Logistic, counts_and_means as counts_and_means, edge_counts as edge_counts
 from .manifest import HeldOut as HeldOut, RecurrenceManifest as RecurrenceManifest, Tally as Tally
+from .model import RecurrenceModel as RecurrenceModel
 from .networks import (
     ARCHITECTURES as ARCHITECTURES,
     Architecture as Architecture,

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from moodwatch.features import REACH_US, WEEK_US, measure_rhythm
-from moodwatch.models.estimator import EpochReader
+from moodwatch.models.contract import EpochReader
 from moodwatch.signals import mask_long_stillness
 from moodwatch.times import EPOCH_US, floor_to
 

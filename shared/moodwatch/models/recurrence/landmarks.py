@@ -9,7 +9,7 @@ from typing import Self
 
 from moodwatch.events import OTHER_DRUG_CLASS, Episode, Medication
 from moodwatch.features import Chart
-from moodwatch.models.estimator import EpochReader
+from moodwatch.models.contract import EpochReader
 from moodwatch.models.recurrence.courses import MAX_EPISODES, POLARITIES, Courses
 from moodwatch.models.recurrence.instability import measure_instability
 from moodwatch.models.recurrence.regimen import regimen_changes

@@ -8,9 +8,9 @@ from moodwatch.errors import InputError
 from moodwatch.events import Episode, Known, Medication, Record
 from moodwatch.features import latest_episodes
 from moodwatch.io import PATIENTS_FILE, PROFILES_FILE, Study, open_table
-from moodwatch.models.estimator import EpochReader, Past, epochs_known_by
+from moodwatch.models.contract import EpochReader, Past, epochs_known_by
 from moodwatch.models.recurrence.landmarks import first_overlap, in_order
-from moodwatch.models.recurrence.live import RecurrenceEstimator
+from moodwatch.models.recurrence.model import RecurrenceModel
 from moodwatch.models.recurrence.outlook import Outlook
 from moodwatch.times import MAX_TIME_US, to_us
 
@@ -27,7 +27,7 @@ PARTS_FOR_PREDICTION = (
 )
 
 
-def predict_study(estimator: RecurrenceEstimator, study: Study, epochs_of: EpochSource) -> list[Outlook]:
+def predict_study(estimator: RecurrenceModel, study: Study, epochs_of: EpochSource) -> list[Outlook]:
     """From all that the study holds, in order of patient."""
 
     def records_of(patient_id: str) -> list[Known[Record]]:

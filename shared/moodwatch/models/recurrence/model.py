@@ -1,15 +1,14 @@
 """Estimates with a recurrence bundle, for a whole study or for one patient in a running system."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from moodwatch.events import Episode
-from moodwatch.models.bundles import Bundle, read_bundle
-from moodwatch.models.estimator import Past
+from moodwatch.models.bundles import Bundle, BundledModel
+from moodwatch.models.contract import Past
 from moodwatch.models.recurrence.candidates import restore
 from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
 from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA
@@ -27,21 +26,18 @@ class _Ready(NamedTuple):
     is_ill: bool  # another episode has begun
 
 
-def load_estimator(bundle: Path) -> "RecurrenceEstimator":
-    """Raises InputError for a bundle that is missing, damaged, or reads what is not measured."""
-    return RecurrenceEstimator(read_bundle(bundle, RecurrenceManifest, FEATURE_SCHEMA))
+class RecurrenceModel(BundledModel[RecurrenceManifest]):
+    manifest_type, inputs = RecurrenceManifest, FEATURE_SCHEMA
 
-
-class RecurrenceEstimator:
     def __init__(self, bundle: Bundle[RecurrenceManifest]) -> None:
-        self.manifest = bundle.manifest
-        self.name = bundle.name
-        self.trained_on_simulated = self.manifest.provenance.simulated
+        super().__init__(bundle)
         self.model = restore(self.manifest.served, bundle.weights, self.manifest.feature_schema)
 
-    def estimate(self, past: Past) -> dict[str, Any] | None:
-        [outlook] = self.outlooks([past])
-        return None if outlook.status == "no_finished_episode" else _OUTLOOK.dump_python(outlook, mode="json")
+    def predict(self, pasts: Sequence[Past]) -> list[dict[str, Any] | None]:
+        return [
+            None if outlook.status == "no_finished_episode" else _OUTLOOK.dump_python(outlook, mode="json")
+            for outlook in self.outlooks(pasts)
+        ]
 
     def outlooks(self, pasts: Iterable[Past]) -> list[Outlook]:
         """One for each patient, at the end of their last finished episode."""
