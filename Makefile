@@ -1,20 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
 .PHONY: setup demo test check-wheel lint pins demo-bundle
 
-setup: $(INSTALLED)
+setup: .venv/.installed
 
-$(INSTALLED): pyproject.toml constraints.txt
+# moodwatch without its extras.
+.venv/.core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv==0.14.0
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
-		--constraint constraints.txt --all-extras --requirement pyproject.toml --editable .
+	$(INSTALL) --editable .
 	$(BIN)/python -m compileall -q shared streams services
 	touch $@
 
-demo: setup
+.venv/.installed: .venv/.core
+	$(INSTALL) --all-extras --requirement pyproject.toml
+	touch $@
+
+# PyPI's torch for Linux cannot be imported without CUDA's libraries, and together they take 5 GB.
+# So without a GPU the demo shows the detector, unless `make setup` has been run.
+demo: $(if $(shell nvidia-smi --list-gpus 2>/dev/null | grep '^GPU'),setup,.venv/.core)
 	$(BIN)/moodwatch demo
 
 test: setup
