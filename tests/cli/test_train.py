@@ -11,10 +11,10 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.experiments.bdnet import Tuning
 from moodwatch.models.bdnet import PRESETS
 from moodwatch_services.cli.main import app
-from tests.frozen.test_bundles import FROZEN
+from tests.frozen.files import BUNDLES
 from tests.models.recurrence.studies import write_cohort
 
-STUDY = FROZEN / "inputs"
+STUDY = BUNDLES / "inputs"
 
 
 def refusal(*arguments):
@@ -44,9 +44,9 @@ def test_only_a_bundle_of_the_same_kind_is_written_over(tmp_path):
         "logistic",
         "--out",
     ]
-    other = shutil.copytree(FROZEN / "bdnet", tmp_path / "other")
+    other = shutil.copytree(BUNDLES / "bdnet", tmp_path / "other")
     assert "holds a bdnet model, which this would replace" in refusal(*retrain, other)
-    same = shutil.copytree(FROZEN / "recurrence-rgcn", tmp_path / "same")
+    same = shutil.copytree(BUNDLES / "recurrence-rgcn", tmp_path / "same")
     (same / ".DS_Store").touch()
     assert CliRunner().invoke(app, [*retrain, str(same)]).exit_code == 0
     assert json.loads((same / "manifest.json").read_text())["served"] == "logistic"
@@ -60,9 +60,9 @@ def test_tuned_settings_hold_only_for_their_own_split(tmp_path):
 def test_a_teacher_must_be_a_bdnet_bundle_in_another_folder(tmp_path):
     distill = "distill", STUDY, "--out", tmp_path / "student", "--teacher"
     assert "no such folder" in refusal(*distill, tmp_path / "student")
-    assert "holds a comorbidity model" in refusal(*distill, FROZEN / "comorbidity")
+    assert "holds a comorbidity model" in refusal(*distill, BUNDLES / "comorbidity")
     assert "the teacher's own folder" in refusal(
-        *distill, shutil.copytree(FROZEN / "bdnet", tmp_path / "student")
+        *distill, shutil.copytree(BUNDLES / "bdnet", tmp_path / "student")
     )
 
 
@@ -70,11 +70,11 @@ def test_a_teacher_must_be_a_bdnet_bundle_in_another_folder(tmp_path):
     ("extra", "arguments"),
     [
         *(("models", [command, STUDY]) for command in ("train", "tune", "evaluate", "bdbert")),
-        ("models", ["distill", STUDY, "--teacher", FROZEN / "bdnet"]),
+        ("models", ["distill", STUDY, "--teacher", BUNDLES / "bdnet"]),
         ("models", ["recurrence", "train", STUDY]),
         ("models", ["recurrence", "reproduce"]),
-        ("models", ["recurrence", "predict", STUDY, "--model", FROZEN / "recurrence-rgcn"]),
-        ("models", ["comorbidity", "predict", STUDY, "--model", FROZEN / "comorbidity"]),
+        ("models", ["recurrence", "predict", STUDY, "--model", BUNDLES / "recurrence-rgcn"]),
+        ("models", ["comorbidity", "predict", STUDY, "--model", BUNDLES / "comorbidity"]),
         ("models", ["comorbidity", "train", STUDY]),
         ("comorbidity", ["comorbidity", "train", STUDY]),
         ("comorbidity", ["comorbidity", "network", STUDY]),

@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,12 +23,11 @@ from moodwatch.models.bundles import FORMAT_VERSION
 from moodwatch.models.recurrence import Encoder
 from moodwatch.times import to_us
 from moodwatch_services.cli.main import app
-
-FROZEN = Path(__file__).with_name("v1") / "bundles"
+from tests.frozen.files import BUNDLES
 
 
 def stored(name):
-    return pd.read_csv(FROZEN / "predictions" / f"{name}.csv")
+    return pd.read_csv(BUNDLES / "predictions" / f"{name}.csv")
 
 
 def assert_as_stored(found, name):
@@ -39,7 +37,7 @@ def assert_as_stored(found, name):
 
 
 def scores_of(name, when):
-    study, scorer, rows = moodwatch.read_study(FROZEN / "inputs"), load_scorer(FROZEN / name), []
+    study, scorer, rows = moodwatch.read_study(BUNDLES / "inputs"), load_scorer(BUNDLES / name), []
     for patient_id, time in when:
         week = WeekBuilder(study_history(study, patient_id)).week_at(to_us(pd.Timestamp(time)))
         [made] = scorer.predict([week])
@@ -49,14 +47,14 @@ def scores_of(name, when):
 
 
 def predictions_of(name, out):
-    arguments = [name.split("-")[0], "predict", FROZEN / "inputs", "--model", FROZEN / name, "--out", out]
+    arguments = [name.split("-")[0], "predict", BUNDLES / "inputs", "--model", BUNDLES / name, "--out", out]
     CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     return pd.read_csv(out)
 
 
 @pytest.mark.parametrize("name", ["bdnet", "student"])
 def test_bdnet_scores_as_it_did(name, monkeypatch):
-    monkeypatch.chdir(FROZEN)  # they name their text encoder by a relative path
+    monkeypatch.chdir(BUNDLES)  # they name their text encoder by a relative path
     assert_as_stored(scores_of(name, stored(name)[["patient_id", "time"]].to_numpy()), name)
 
 
@@ -66,12 +64,12 @@ def test_a_side_model_predicts_as_it_did(name, tmp_path):
 
 
 def test_a_bdbert_still_says_whom_it_learned_from():
-    learned_from = recipe_of(str(FROZEN / "encoder")).patients
-    assert set() < set(learned_from) < load_scorer(FROZEN / "bdnet").info.training_patients
+    learned_from = recipe_of(str(BUNDLES / "encoder")).patients
+    assert set() < set(learned_from) < load_scorer(BUNDLES / "bdnet").info.training_patients
 
 
 def test_a_newer_format_is_refused_whatever_else_has_changed(tmp_path):
-    newer = shutil.copytree(FROZEN / "bdnet", tmp_path / "newer")
+    newer = shutil.copytree(BUNDLES / "bdnet", tmp_path / "newer")
     (newer / "manifest.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     (newer / "weights.safetensors").unlink()
     with pytest.raises(InputError, match=f"has format version {FORMAT_VERSION + 1}, .* upgrade moodwatch"):
@@ -90,7 +88,7 @@ BdNetScorer.load(Path("bdnet"))
 assert not (loaded := {"torch_geometric", "transformers", "sklearn", "networkx"} & {*sys.modules}), loaded
 """
     result = subprocess.run(
-        [sys.executable, "-c", code], cwd=FROZEN, capture_output=True, text=True, check=False
+        [sys.executable, "-c", code], cwd=BUNDLES, capture_output=True, text=True, check=False
     )
     assert (result.returncode, result.stderr) == (0, "")
 

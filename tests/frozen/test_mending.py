@@ -12,7 +12,7 @@ from moodwatch.pipeline import clear_faults
 from moodwatch.store import SQLITE_FILE, open_embedded, open_postgres
 from moodwatch.store.data import list_rejections, read_chart, read_payload
 from tests.bench import Bench
-from tests.frozen.test_store import FROZEN, load_into_postgres, thaw
+from tests.frozen.files import FROZEN, load_into_postgres, thaw
 from tests.servers.timescale import new_database
 from tests.timelines import at, at_us
 

@@ -1,14 +1,12 @@
 """A store and an export as version 1 wrote them, which every later release must open and carry on from."""
 
-import gzip
 import sqlite3
 from contextlib import closing
 from datetime import date
-from pathlib import Path
 
 import numpy as np
 import pytest
-from sqlalchemy import MetaData, NullPool, create_engine, select
+from sqlalchemy import MetaData, select
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM, Action, Admission, Episode, Note, decode
@@ -35,7 +33,6 @@ from moodwatch.store.data import (
     read_suppressions,
     read_unsent,
 )
-from moodwatch.store.migrations import upgrade
 from moodwatch.store.schema.base import metadata
 from moodwatch.store.schema.pipeline import withdrawn_scores
 from moodwatch.times import MAX_TIME_US, wall_clock_us
@@ -43,44 +40,13 @@ from moodwatch_services.console.panels import recurrence
 from moodwatch_services.console.passwords import is_password
 from moodwatch_streams.embedded import EmbeddedRunner
 from tests.frozen.examples import signals
+from tests.frozen.files import FROZEN, load_into_postgres, rows_in, thaw
 from tests.servers.site import Site
 from tests.servers.timescale import new_database
 from tests.timelines import at, at_us, reports
 
-FROZEN = Path(__file__).parent
-REVISION = "5"
 NOW_US = at_us(25, 13)
 OPEN_ONSET = "489bb9c4362d39126db98d45"
-
-
-def thaw(release, folder):
-    """Returns the files: the patients' store, and the console's."""
-    source = release / "store"
-    files = {(folder / file.relative_to(source)).with_suffix(""): file for file in source.rglob("*.gz")}
-    for target, file in files.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(gzip.decompress(file.read_bytes()))
-    return list(files)
-
-
-def rows_in(files):
-    for file in files:
-        with create_engine(f"sqlite:///{file}", poolclass=NullPool).connect() as db:
-            (tables := MetaData()).reflect(db)
-            for name, table in tables.tables.items():
-                if name != "alembic_version" and (rows := db.execute(select(table)).mappings().all()):
-                    yield table, rows
-
-
-def load_into_postgres(files, url):
-    with (store := peek_postgres(url)).begin() as db:
-        upgrade(db, REVISION)
-        for table, rows in rows_in(files):
-            db.execute(table.insert(), rows)
-            if "position" in table.columns:
-                sequence = f"pg_get_serial_sequence('{table.name}', 'position')"
-                db.exec_driver_sql(f"SELECT setval({sequence}, max(position)) FROM {table.name}")
-    store.dispose()
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from pathlib import Path
 from typing import get_args
 
 import msgpack
@@ -13,9 +12,8 @@ from pydantic import BaseModel
 from moodwatch.events import Message, UnreadableMessageError, decode, encode, to_message
 from moodwatch.times import EPOCH_US
 from tests.frozen.examples import epoch_values, signals
+from tests.frozen.files import FROZEN
 from tests.timelines import at, at_us
-
-FROZEN = Path(__file__).parent
 
 
 def payloads_in(file):

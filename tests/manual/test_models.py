@@ -2,7 +2,7 @@
 
 import json
 
-from tests.frozen.test_bundles import FROZEN
+from tests.frozen.files import BUNDLES
 from tests.manual.examples import run_page
 
 COHORT = "--patients 200 --weeks 52 --seed 1"
@@ -35,7 +35,7 @@ def test_bdnet(tmp_path):
 def test_bdbert(tmp_path):
     replacing = {
         COHORT: FEW_PATIENTS,
-        "--out encoder": f"--out encoder --base {FROZEN / 'encoder'} --epochs 1",
+        "--out encoder": f"--out encoder --base {BUNDLES / 'encoder'} --epochs 1",
     }
     assert "Masked language" in run_page("docs/models/bdbert.md", tmp_path, replacing=replacing)
     assert read(tmp_path / "encoder" / "bdbert.json")["simulated"]
