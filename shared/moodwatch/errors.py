@@ -44,6 +44,12 @@ def require_extra(extra: str) -> None:
         raise MoodwatchError(f"this needs more packages: {how_to_install(extra)}")
 
 
+def require_whole_number(name: str, value: Any, least: int, most: int | None = None) -> None:
+    if not hasattr(value, "__index__") or value < least or (most is not None and value > most):
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise MoodwatchError(f"{name} must be a whole number {allowed}; got {value!r}")
+
+
 def describe_invalid(errors: Sequence[Mapping[str, Any]]) -> str:
     """Pydantic's first complaint as one line, without the value that it was about."""
     first = errors[0]

@@ -64,16 +64,6 @@ def test_an_onset_confirmed_after_the_study_is_caught_and_the_id_stays_text(repl
     assert report.count("EDA.csv: holds no samples") == 1
 
 
-def test_workers_write_the_same_files_as_one_process(tmp_path, monkeypatch):
-    simulator.write_study(simulator.Recipe(patients=2, weeks=3, seed=5), tmp_path / "study")
-    monkeypatch.setattr("moodwatch.reports.figures.as_svg", lambda *_: "")
-    for count in (1, 2):
-        monkeypatch.setattr("moodwatch.pipeline.study_replay._processes_worth_starting", lambda _, n=count: n)
-        invoke("replay", tmp_path / "study", "--out", tmp_path / str(count))
-    for name in ("scores.csv", "alerts.csv", "metrics.json"):
-        assert (tmp_path / "1" / name).read_text() == (tmp_path / "2" / name).read_text()
-
-
 def test_digibp_gives_daily_scores_and_alerts(replay, real_data):
     scores, alerts, metrics = replay(real_data / "studies" / "digibp")
 

@@ -3,7 +3,7 @@ import pytest
 from typer.testing import CliRunner
 
 import moodwatch
-from moodwatch.errors import InputError
+from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.io.recordings import find_recordings
 from moodwatch.simulation import Recipe, read_true_risk, simulate_patient, write_study
 from moodwatch.times import EPOCH_US, HOUR_US
@@ -95,3 +95,18 @@ def test_a_real_study_is_refused_in_one_line(moodwatch_cli, tmp_path):
 def test_waveforms_that_cannot_fit_on_the_disk_are_refused_at_once(tmp_path):
     with pytest.raises(InputError, match="--raw-days"):
         write_study(Recipe(patients=10**9, weeks=52, seed=0, raw_days=364), tmp_path)
+
+
+def test_the_function_writes_what_the_command_writes(tmp_path):
+    simulate(tmp_path, "--patients", 2, "--weeks", 2, "--seed", 3, "--null")
+    study = moodwatch.simulate(patients=np.int64(2), weeks=2, seed=3, null=True)
+    assert files_in(study.path) == files_in(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"patients": 0}, {"weeks": 1.5}, {"seed": -1}, {"raw_days": 0}, {"clinic_only": True, "raw": True}],
+)
+def test_the_function_names_a_wrong_argument(options):
+    with pytest.raises(MoodwatchError, match=next(iter(options))):
+        moodwatch.simulate(**options)

@@ -9,12 +9,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 
+import moodwatch
 from moodwatch.errors import InputError
 from moodwatch.features import study_history
 from moodwatch.io import read_study
 from moodwatch.metrics import STATES
 from moodwatch.models import Detector, Prediction, ScorerInfo
-from moodwatch.pipeline import Rules, study_replay, study_worker
+from moodwatch.pipeline import Rules
 from moodwatch.pipeline.history import replay_patient
 from moodwatch.reports import figures
 from moodwatch.times import YEAR_DAYS
@@ -75,13 +76,9 @@ def replay(tmp_path_factory):
             folder, {name: own for name, own in (frames or tables()).items() if name not in left_out}
         )
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(study_replay, "cpu_count", lambda: 1)
             if not drawn:
                 patch.setattr(figures, "as_svg", lambda *_: "")
-            patch.setattr(study_worker, "_model_of_process", lambda _: model or MoodReader())
-            study_replay.replay_study(
-                study, folder / "out", None, Rules("replay"), lambda items, *_: items, held_out_only
-            )
+            moodwatch.replay(study, model or MoodReader(), out=folder / "out", held_out=held_out_only)
         files = {path.name: path.read_text() for path in (folder / "out").iterdir()}
         return json.loads(files["metrics.json"]), files
 

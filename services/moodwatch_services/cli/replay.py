@@ -1,6 +1,5 @@
 """`moodwatch replay`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -31,15 +30,13 @@ def replay(
     patients = open_study(study, timezone)
 
     from moodwatch.models import exported_models
-    from moodwatch.pipeline import replay_study
+    from moodwatch.pipeline import write_replay
 
-    bundle, rules = settings.model, replace(settings.rules, mode="replay")
-    if model == Path("detector") and not model.exists():
-        bundle = None
-    elif not model and (exported := exported_models(study)):
-        # As in the system that it came from, a model of simulated people scores no real one.
-        bundle, rules = exported, replace(rules, mode="import")
-    metrics = replay_study(patients, out, bundle, rules, terminal.track, held_out)
+    chosen = model if exported_models(study) else settings.model
+    with terminal.stage_bars() as on_progress:
+        metrics = write_replay(
+            patients, chosen, out, settings.rules.schedule, held_out=held_out, on_progress=on_progress
+        )
 
     for notice in metrics["notices"][len(patients.notices) :]:
         terminal.err.print(notice)
@@ -48,7 +45,7 @@ def replay(
         counts = ", ".join(f"{count:,} {name}" for name, count in metrics[heading].items())
         terminal.out.print(f"{heading.capitalize()}: {counts}")
     if onsets := metrics["onsets"]:
-        by_chance = onsets["count"] * (onsets["methods"]["random"]["sensitivity"].value or 0)
+        by_chance = onsets["count"] * (onsets["methods"]["random"]["sensitivity"]["value"] or 0)
         terminal.out.print(
             f"Onsets: {onsets['caught']:,} of {onsets['count']:,} caught, {onsets['false_alerts']:,} false"
             f" alerts. As many random alerts would catch {by_chance:,.1f}."

@@ -1,5 +1,6 @@
 """`moodwatch simulate`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,6 @@ def simulate(
     from moodwatch.simulation import Recipe, write_study
 
     recipe = Recipe(patients, weeks, seed, null, raw_days or (7 * weeks if raw else 0), clinic_only)
-    with terminal.progress_bars() as bars:
-        task = bars.add_task("Simulating", total=1)
-        onsets = write_study(recipe, out, lambda share: bars.advance(task, share), cpu_count())
+    with terminal.stage_bars() as on_progress:
+        onsets = write_study(recipe, out, partial(on_progress, "Simulating"), cpu_count())
     terminal.out.print(f"Wrote {out}. Simulated patients: {patients:,}. Weeks: {weeks}. Onsets: {onsets:,}.")

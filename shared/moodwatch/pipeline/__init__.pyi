@@ -41,7 +41,7 @@ from .rewinding import (
 )
 from .rules import NOON as NOON, TICK_S as TICK_S, Rules as Rules, Schedule as Schedule
 from .scoring import draft_scores as draft_scores, issue_scores as issue_scores
-from .study_replay import replay_study as replay_study
+from .study_replay import write_replay as write_replay
 from .switching import (
     ModelWatch as ModelWatch,
     follow_setting as follow_setting,

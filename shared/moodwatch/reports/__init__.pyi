@@ -16,4 +16,9 @@ from .pages import (
 )
 from .replay import render_report as render_report
 from .summary import summarize as summarize
-from .tables import ALERT_COLUMNS as ALERT_COLUMNS, SCORE_COLUMNS as SCORE_COLUMNS, result_row as result_row
+from .tables import (
+    ALERT_COLUMNS as ALERT_COLUMNS,
+    SCORE_COLUMNS as SCORE_COLUMNS,
+    read_results as read_results,
+    result_row as result_row,
+)

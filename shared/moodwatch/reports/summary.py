@@ -140,7 +140,8 @@ def _cautions(metrics: dict[str, Any], cohort: Cohort | None) -> Iterator[str]:
     if metrics["trained_on_simulated"]:
         yield "The model was trained on simulated people, so its risks say nothing about real ones."
     if metrics["risk_scale"] == "ranking":
-        yield "The detector's onset_risk ranks weeks from 0 to 1. It is not a probability."
+        whose = "detector" if Detector.info.name in metrics["scorer"].split(", then ") else "model"
+        yield f"The {whose}'s onset_risk ranks weeks from 0 to 1. It is not a probability."
     if seen := metrics["patients"] - metrics["held_out_patients"]:
         yield (
             f"Not held out: {seen:,} of {metrics['patients']:,} patients have the id of someone who was used"

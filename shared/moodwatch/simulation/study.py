@@ -1,13 +1,16 @@
 """Writes a simulated cohort as a study folder. Each process holds one patient at a time."""
 
+import atexit
 import json
 import re
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
 from itertools import groupby, product
+from os import PathLike
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -15,11 +18,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+from loky import cpu_count
 
 from moodwatch.cores import parallel_map
 from moodwatch.epochs import FEATURES
-from moodwatch.errors import InputError
-from moodwatch.io import UTC_TIME
+from moodwatch.errors import InputError, MoodwatchError, require_whole_number
+from moodwatch.io import UTC_TIME, Study, read_study
 from moodwatch.recording import Signal
 from moodwatch.simulation.cohort import SimulatedPatient, simulate_clinic_patient, simulate_patient
 from moodwatch.simulation.tables import COLUMNS, csv_lines
@@ -106,6 +110,70 @@ class Recipe:
     def waveform_days(self) -> int:
         """Of each patient."""
         return min(self.raw_days, 7 * self.weeks)
+
+
+def simulate(
+    out: str | PathLike[str] | None = None,
+    *,
+    patients: int = 100,
+    weeks: int = 52,
+    seed: int = 0,
+    raw: bool = False,
+    raw_days: int | None = None,
+    null: bool = False,
+    clinic_only: bool = False,
+    on_progress: Callable[[str, float], None] | None = None,
+) -> Study:
+    """Write a study of simulated patients, and read it.
+
+    Parameters
+    ----------
+    out
+        A new or empty folder, or one that holds an earlier simulated study, which is replaced. By default, a
+        temporary folder that is removed when Python exits.
+    patients
+        How many patients.
+    weeks
+        How long each is followed, from 1 to 520.
+    seed
+        Each seed gives other patients. A patient does not depend on how many others there are.
+    raw
+        Write E4 waveforms in place of epochs, which takes about 20 MB a patient-day.
+    raw_days
+        Write waveforms for only this many last days. It implies `raw`.
+    null
+        Make onsets that no input can foretell.
+    clinic_only
+        Leave out phones and wristbands, which is much faster.
+    on_progress
+        Is called with "Simulating" and each further share of the work that is done. The shares add up to 1.
+
+    Returns
+    -------
+    Study
+        As `read_study` gives it. Its `path` is the folder.
+
+    Examples
+    --------
+    >>> simulate(patients=2, weeks=4, seed=1).patient_ids
+    ['sim1-0000', 'sim1-0001']
+    """
+    require_whole_number("patients", patients, 1)
+    require_whole_number("weeks", weeks, 1, 520)
+    require_whole_number("seed", seed, 0)
+    if raw_days is not None:
+        require_whole_number("raw_days", raw_days, 1)
+    if clinic_only and (raw or raw_days):
+        raise MoodwatchError("clinic_only writes no waveforms; drop it, or raw and raw_days")
+    if out is None:
+        # A study reads its epochs only when asked, and so does each part that is taken from it.
+        atexit.register(shutil.rmtree, scratch := tempfile.mkdtemp(prefix="moodwatch-"), ignore_errors=True)
+        out = Path(scratch, "simulated")
+    waveform_days = raw_days or (7 * weeks if raw else 0)
+    recipe = Recipe(int(patients), int(weeks), int(seed), bool(null), int(waveform_days), bool(clinic_only))
+    tell = partial(on_progress, "Simulating") if on_progress else lambda _: None
+    write_study(recipe, Path(out), tell, cpu_count())
+    return read_study(out)
 
 
 def write_study(
