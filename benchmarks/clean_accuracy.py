@@ -11,7 +11,7 @@ from sklearn.metrics import matthews_corrcoef
 
 import moodwatch
 from moodwatch.arrays import Bools, Float64s
-from moodwatch.signals.tables import Cleaned
+from moodwatch.signals import Cleaned
 
 MATCH_S = 0.15
 # The ECG and the wristband keep separate clocks.

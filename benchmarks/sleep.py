@@ -12,8 +12,7 @@ import pandas as pd
 from support.depresjon import ZONE, people
 
 from moodwatch.epochs import Epochs
-from moodwatch.features import EPOCHS_PER_HOUR, daily_table, day_span_us
-from moodwatch.features.days import DAY_MEASURES, measure_day
+from moodwatch.features import EPOCHS_PER_HOUR, WristbandDay, daily_table, day_span_us
 from moodwatch.features.sleep import FULL_NIGHT_HOURS
 from moodwatch.times import local_time_us
 
@@ -24,7 +23,7 @@ def readings(rng: np.random.Generator, epochs: Epochs, day: date) -> Iterator[tu
     start_us, end_us = day_span_us(day, ZONE)
 
     def sleep_hours(grid: Epochs, now_us: int = end_us) -> float:
-        return float(measure_day(grid, day, ZONE, now_us)[DAY_MEASURES.index("sleep_hours")])
+        return WristbandDay(grid, day, ZONE, now_us).sleep.hours
 
     grid = epochs.on_grid(start_us, end_us)
     yield "at_noon", sleep_hours(grid, local_time_us(day, ZONE, time(12)))

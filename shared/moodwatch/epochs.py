@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from moodwatch.arrays import Float32s, Int64s
+from moodwatch.errors import MoodwatchError
 from moodwatch.times import EPOCH_US
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FEATURES = (
     "worn",  # share of the epoch on the wrist, 0 to 1
@@ -43,6 +47,17 @@ class Epochs:
     def joined(cls, parts: Sequence["Epochs"]) -> "Epochs":
         parts = [cls.masked(np.empty(0, np.int64)), *parts]
         return cls(np.concatenate([p.start_us for p in parts]), np.concatenate([p.values for p in parts]))
+
+    @classmethod
+    def from_frame(cls, table: "pd.DataFrame") -> "Epochs":
+        """From a table like epochs.csv, in any order. A feature that has no column is masked."""
+        import pandas as pd  # scoring needs no pandas
+
+        start_us = pd.to_datetime(table["start"], utc=True).to_numpy("datetime64[us]").view(np.int64)
+        if (start_us % EPOCH_US).any():
+            raise MoodwatchError("every start must lie on the five-minute UTC grid")
+        order = np.argsort(start_us, kind="stable")
+        return cls(start_us[order], table.reindex(columns=list(FEATURES)).to_numpy(np.float32)[order])
 
     def __len__(self) -> int:
         return len(self.start_us)

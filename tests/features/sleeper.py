@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from moodwatch.epochs import Epochs
-from moodwatch.features import day_span_us
-from moodwatch.features.days import DAY_MEASURES, measure_day
+from moodwatch.features import WRISTBAND_MEASURES, WristbandDay, day_span_us
+from moodwatch.features.days import measure_day
 from moodwatch.times import EPOCH_US, to_us
 
 OSLO = ZoneInfo("Europe/Oslo")
@@ -38,5 +38,6 @@ def wearer(asleep, off=(), day=DAY, zone=OSLO, span_h=(-24, 48)):
 
 
 def measured(epochs, now_h=48, day=DAY, zone=OSLO):
-    values = measure_day(epochs.on_grid(*day_span_us(day, zone)), day, zone, moment_us(now_h, day, zone))
-    return dict(zip(DAY_MEASURES, values.tolist(), strict=True))
+    worn = WristbandDay(epochs.on_grid(*day_span_us(day, zone)), day, zone, moment_us(now_h, day, zone))
+    values = zip(WRISTBAND_MEASURES, measure_day(worn).tolist(), strict=True)
+    return {measure.name: value for measure, value in values} | {"worn_hours": worn.worn_hours}

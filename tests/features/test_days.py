@@ -8,12 +8,16 @@ from hypothesis import given, strategies as st
 
 import moodwatch
 from moodwatch.epochs import Epochs
-from moodwatch.features import RHYTHM_MEASURES, daily_table, day_span_us, find_rest
-from moodwatch.features.days import DAY_MEASURES, measure_day
-from moodwatch.signals import to_epochs
+from moodwatch.features import RHYTHM_MEASURES, WristbandDay, daily_table, day_span_us, find_rest
+from moodwatch.features.days import measure_day
 from moodwatch.times import EPOCH_US, HOUR_US
 from tests.features.sleeper import DAY, OSLO, measured, moment_us, wearer
 
+COLUMNS = [
+    *("sleep_onset_h", "wake_h", "sleep_midpoint_h", "sleep_hours", "nap_hours", "sleep_efficiency"),
+    *("activity_mean", "resting_hr_bpm", "activity_phase_h", "heart_rate_phase_h", "worn_hours"),
+    *RHYTHM_MEASURES,
+]
 NIGHTS = [(24 * day - 1, 24 * day + 7) for day in range(-1, 12)]
 WHOLE_DAY = ("nap_hours", "activity_mean", "activity_phase_h", "heart_rate_phase_h")
 
@@ -72,10 +76,10 @@ def test_nothing_after_now_counts(seed, now_h, missing):
     grid = wearer(NIGHTS).on_grid(*day_span_us(DAY, OSLO))
     grid.values[rng.random(grid.values.shape) < missing] = np.nan
     now_us = moment_us(now_h) + seed
-    before = measure_day(grid, DAY, OSLO, now_us)
+    before = measure_day(WristbandDay(grid, DAY, OSLO, now_us))
     future = grid.start_us + EPOCH_US > now_us
     grid.values[future] = rng.random(grid.values[future].shape)
-    np.testing.assert_array_equal(measure_day(grid, DAY, OSLO, now_us), before)
+    np.testing.assert_array_equal(measure_day(WristbandDay(grid, DAY, OSLO, now_us)), before)
 
 
 def test_the_table_has_a_row_for_each_day_with_epochs():
@@ -83,17 +87,17 @@ def test_the_table_has_a_row_for_each_day_with_epochs():
     parts = [wearer(NIGHTS, span_h=(-12, 9 * 24)), wearer(NIGHTS, day=later, span_h=(0, 1))]
     table = daily_table(Epochs.joined(parts), OSLO).set_index("date")
     assert table.index.tolist() == [*(DAY + timedelta(days) for days in range(-1, 9)), later]
-    assert table.columns.tolist() == [*DAY_MEASURES, *RHYTHM_MEASURES]
+    assert table.columns.tolist() == COLUMNS
     assert table["sleep_hours"].iloc[1:-1].tolist() == [8] * 9
     assert table["interdaily_stability"].notna().tolist() == [False] * 3 + [True] * 7 + [False]
 
 
 def test_a_table_of_no_epochs_still_has_its_columns():
-    assert daily_table(Epochs.joined([]), OSLO).shape == (0, 1 + len(DAY_MEASURES) + len(RHYTHM_MEASURES))
+    assert daily_table(Epochs.joined([]), OSLO).shape == (0, 1 + len(COLUMNS))
 
 
 def cleaned(path, timezone=None):
-    return to_epochs(moodwatch.clean(moodwatch.read_recording(path, timezone)).epochs)
+    return Epochs.from_frame(moodwatch.clean(moodwatch.read_recording(path, timezone)).epochs)
 
 
 def test_real_counts_give_ordinary_nights_and_a_watch_left_lying_gives_none(real_data):

@@ -6,7 +6,7 @@ import pytest
 
 from moodwatch.epochs import Epochs
 from moodwatch.features import RHYTHM_MEASURES, measure_rhythm
-from moodwatch.features.rhythm import peak_hour
+from moodwatch.features.clock import peak_hour
 from tests.features.sleeper import OSLO, wearer
 
 

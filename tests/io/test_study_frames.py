@@ -86,4 +86,5 @@ def test_a_study_that_was_read_is_not_read_again():
 def test_a_changed_frame_has_another_digest():
     frames = EMA, EMA.copy(), EMA.assign(mood=1), EMA.rename(columns={"mood": "energy"})
     first, same, *others = (read_study({"ema": frame}).frame_digests for frame in frames)
-    assert first == same and first not in others
+    assert first == same
+    assert first not in others

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
+from moodwatch import clean
 from moodwatch.epochs import FEATURES
 from moodwatch.io import Recording
 from moodwatch.recording import MARGIN_US, Signal
-from moodwatch.signals import clean, clean_in_pieces
+from moodwatch.signals import clean_in_pieces
 from moodwatch.signals.cleaner import clean_epochs
 from moodwatch.times import EPOCH_US, HOUR_US, MINUTE_US, SECOND_US
 from tests.signals.wrist import RATES_HZ, START_US, epoch, overwritten, spans_of, tables, wrist

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from moodwatch import clean
 from moodwatch.epochs import FEATURES
 from moodwatch.io import Recording
 from moodwatch.recording import Signal
-from moodwatch.signals import clean
 from moodwatch.signals.cleaner import clean_epochs
 from moodwatch.times import EPOCH_US, SECOND_US
 

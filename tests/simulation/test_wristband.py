@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from moodwatch.epochs import Epochs
-from moodwatch.features import SIGNALS, day_span_us, signal_matrix
-from moodwatch.features.days import DAY_MEASURES, measure_day
+from moodwatch.features import SIGNALS, WRISTBAND_MEASURES, WristbandDay, day_span_us, signal_matrix
+from moodwatch.features.days import measure_day
 from moodwatch.recording import MARGIN_US
 from moodwatch.signals.cleaner import clean_epochs
 from moodwatch.simulation import SimulatedPatient, simulate_patient
@@ -30,8 +30,10 @@ class CleanedDay:
 
     def measures(self, epochs):
         day = self.patient.calendar.first_day + timedelta(2)
-        values = measure_day(epochs, day, self.patient.profile.zone, self.patient.calendar.end_us)
-        return dict(zip(DAY_MEASURES, values, strict=True))
+        values = measure_day(
+            WristbandDay(epochs, day, self.patient.profile.zone, self.patient.calendar.end_us)
+        )
+        return dict(zip((measure.name for measure in WRISTBAND_MEASURES), values, strict=True))
 
 
 @pytest.fixture(scope="module")

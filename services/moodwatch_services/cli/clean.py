@@ -110,10 +110,10 @@ def _clean_one(path: Path, folder: Path, timezone: str | None, hrv: bool) -> Out
 
     try:
         recording = read_recording(path, timezone)
-        # Only now, so that a wrong path does not wait for matplotlib.
+        # Only now, so that a wrong path does not wait for the cleaner.
         from moodwatch.pipeline import write_cleaned
 
-        write_cleaned(recording, folder, zone_named(timezone or "UTC"), hrv=hrv)
+        write_cleaned(recording, folder, hrv=hrv)
     except (MoodwatchError, OSError) as error:
         return error
     return recording.notices

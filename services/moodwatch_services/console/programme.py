@@ -77,7 +77,9 @@ def read_programme(db: Connection, teams: Teams, now_us: int) -> Programme:
         minutes_to_acknowledge=_spread(figures.minutes_to_acknowledge, _WAIT_BINS_MIN),
         channels=channels_of(db, teams),
         pager_is_stalled=pager_is_stalled(db, now_us),
-        drift={name: _drift(name, one, weeks) for name, one in reference.items()} if reference else None,
+        drift={name: _drift(name, one, weeks) for name, one in reference.items() if name in MEASURE_COLUMN}
+        if reference
+        else None,
     )
 
 

@@ -8,7 +8,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from moodwatch.alerts import MAX_LEAD_DAYS
-from moodwatch.events import SELF_REPORT_ITEMS, SYSTEM, Outcome, Polarity
+from moodwatch.events import SYSTEM, Outcome, Polarity
+from moodwatch.features import MEASURES
 from moodwatch_services.console import wording
 from moodwatch_services.console.passwords import MIN_CHARACTERS
 from moodwatch_services.console.plots.histogram import histogram
@@ -45,7 +46,8 @@ TEMPLATES.globals |= {
     "MIN_CHARACTERS": MIN_CHARACTERS,
     "OUTCOMES": get_args(Outcome),
     "POLARITIES": get_args(Polarity),
-    "SELF_REPORT_ITEMS": SELF_REPORT_ITEMS,
+    "DEVICE_MEASURES": [own.name for own in MEASURES if own.plotted and own.source != "self_report"],
+    "SELF_REPORT_MEASURES": [own.name for own in MEASURES if own.plotted and own.source == "self_report"],
     "SYSTEM": SYSTEM,
 }
 

@@ -17,28 +17,7 @@ SIGNAL_TITLES = {
     "eda_phasic_us": "Skin responses",
     "temperature_c": "Skin temperature",
 }
-MEASURE_TITLES = {
-    "sleep_hours": "Sleep, hours",
-    "sleep_onset_h": "Falling asleep",
-    "wake_h": "Waking",
-    "sleep_midpoint_h": "Middle of sleep",
-    "sleep_efficiency": "Sleep efficiency",
-    "nap_hours": "Naps, hours",
-    "activity_mean": "Activity",
-    "activity_phase_h": "Peak of activity",
-    "resting_hr_bpm": "Resting heart rate, bpm",
-    "heart_rate_phase_h": "Peak of heart rate",
-    "summary_sleep_hours": "Sleep by tracker, hours",
-    "summary_steps": "Steps",
-    "summary_resting_hr_bpm": "Resting heart rate by tracker, bpm",
-    "mood": "Mood",
-    "sleep_quality": "Sleep quality",
-    "energy": "Energy",
-    "social": "Social contact",
-    "depressive": "Depressive symptoms",
-    "manic": "Manic symptoms",
-    "irritability": "Irritability",
-}
+MEASURE_TITLES = {measure.name: measure.title for measure in MEASURES}
 # Whatever is not here reads well enough with spaces for its underscores.
 _WORDS = {
     "run_in": "building a baseline",

@@ -1,3 +1,4 @@
+from .baseline import SIGNALS as SIGNALS, signal_matrix as signal_matrix
 from .builder import WeekBuilder as WeekBuilder, needed_inputs as needed_inputs
 from .chart import (
     WEEK_DAYS as WEEK_DAYS,
@@ -10,7 +11,7 @@ from .clock import (
     EPOCHS_PER_HOUR as EPOCHS_PER_HOUR,
     local_clock_us as local_clock_us,
 )
-from .days import daily_table as daily_table, day_span_us as day_span_us
+from .days import daily_table as daily_table
 from .drift import (
     Reference as Reference,
     describe_inputs as describe_inputs,
@@ -22,20 +23,28 @@ from .episodes import EpisodeSpans as EpisodeSpans
 from .gaps import gaps_in as gaps_in
 from .history import History as History
 from .imputation import impute as impute
+from .measure_types import Measure as Measure, Wording as Wording
 from .measures import (
+    ADDED_MEASURES as ADDED_MEASURES,
     MEASURE_COLUMN as MEASURE_COLUMN,
     MEASURES as MEASURES,
     SELF_REPORT_MEASURES as SELF_REPORT_MEASURES,
-    SIGNALS as SIGNALS,
     SUMMARY_MEASURES as SUMMARY_MEASURES,
     WRISTBAND_MEASURES as WRISTBAND_MEASURES,
-    Measure as Measure,
-    signal_matrix as signal_matrix,
 )
 from .ratings import RAISED as RAISED, state_from_ratings as state_from_ratings, state_of as state_of
 from .rest import find_rest as find_rest, while_worn as while_worn
-from .rhythm import RHYTHM_MEASURES as RHYTHM_MEASURES, measure_rhythm as measure_rhythm
+from .rhythm import (
+    RHYTHM_GROUPS as RHYTHM_GROUPS,
+    RHYTHM_MEASURES as RHYTHM_MEASURES,
+    measure_rhythm as measure_rhythm,
+)
 from .shifts import recent_shifts as recent_shifts
-from .studies import study_epochs as study_epochs, study_history as study_history
+from .studies import (
+    daily_features as daily_features,
+    study_epochs as study_epochs,
+    study_history as study_history,
+)
 from .timeline import REACH_US as REACH_US, Timeline as Timeline
 from .week import WEEK_EPOCHS as WEEK_EPOCHS, WEEK_US as WEEK_US, Week as Week
+from .wristband_day import WristbandDay as WristbandDay, day_span_us as day_span_us

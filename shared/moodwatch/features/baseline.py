@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from moodwatch.arrays import Float32s, Float64s, Int64s
+from moodwatch.epochs import COLUMN, Epochs
 from moodwatch.features.measures import IS_CLOCK_TIME, MEASURES, measure_means
 
 BASELINE_DAYS = 56
@@ -57,3 +58,40 @@ def _scaled(daily: Float64s) -> Float64s:
 def _offsets(scaled: Float64s, centre: Float64s) -> Float64s:
     offsets = scaled - centre
     return np.where(IS_CLOCK_TIME, (offsets + 12) % 24 - 12, offsets)
+
+
+# BD-Net's seven channels.
+SIGNALS = (
+    "activity",
+    "activity_sd",
+    "eda_tonic_us",
+    "eda_phasic_us",
+    "heart_rate_bpm",
+    "rmssd_ms",
+    "temperature_c",
+)
+# Skewed signals are logged after adding about their smallest meaningful value.
+_LOG_OFFSETS = {
+    "activity": 1.0,
+    "activity_sd": 1.0,
+    "eda_tonic_us": 0.05,
+    "eda_phasic_us": 0.005,
+    "rmssd_ms": 1.0,
+}
+
+
+def signal_matrix(epochs: Epochs) -> Float32s:
+    """The `SIGNALS` of each epoch, on the scale on which they are normalized."""
+    matrix = epochs.values[:, [COLUMN[name] for name in SIGNALS]]
+    for name, offset in _LOG_OFFSETS.items():
+        column = SIGNALS.index(name)
+        matrix[:, column] = np.log(np.maximum(matrix[:, column], 0) + offset)
+    return matrix
+
+
+def signal_moments(epochs: Epochs) -> Float64s:
+    """The count, sum and sum of squares of each signal. They add up across days."""
+    matrix = signal_matrix(epochs).astype(np.float64)
+    measured = np.isfinite(matrix)
+    matrix[~measured] = 0
+    return np.stack([measured.sum(axis=0), matrix.sum(axis=0), np.square(matrix).sum(axis=0)])

@@ -9,11 +9,11 @@ import numpy as np
 
 from moodwatch.arrays import Float64s
 from moodwatch.events import Assessment, Episode, Known, Note, Profile, Record, ZoneChange
-from moodwatch.features.baseline import Baseline
+from moodwatch.features.baseline import SIGNALS, Baseline
 from moodwatch.features.chart import Chart
 from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.history import History
-from moodwatch.features.measures import MEASURES, SIGNALS
+from moodwatch.features.measures import MEASURES
 from moodwatch.features.timeline import REACH_US, Timeline
 from moodwatch.features.week import ONSET_WEEKS, WEEK_US, Week
 from moodwatch.times import DAY_US, EPOCH_US, floor_to, local_time_us

@@ -13,7 +13,6 @@ import numpy as np
 
 from moodwatch.arrays import Float64s
 from moodwatch.events import (
-    SELF_REPORT_ITEMS,
     Assessment,
     DailySummary,
     Enrollment,
@@ -114,10 +113,17 @@ class Chart:
         return list(islice(self._well_days(time_us), BASELINE_DAYS))
 
     def measures_on(self, day: date) -> Float64s:
-        """The day's summary, then the mean of each self-report item."""
+        """The day's `SUMMARY_MEASURES`, and then its `SELF_REPORT_MEASURES`."""
         if day not in self._rows:
             self._rows[day] = _measures(self._latest[DailySummary].get(day), self._reports_on(day))
         return self._rows[day]
+
+    def recorded_days(self) -> set[date]:
+        """The local days that have a summary or a self-report."""
+        near_reports = {day for utc_day in self._reports for day in _around(utc_day)}
+        return {summary.date for summary in self.all_of(DailySummary)}.union(
+            filter(self._reports_on, near_reports)
+        )
 
     def _well_days(self, time_us: int) -> Iterator[date]:
         zone, day = self.profile.zone, self.week_days(time_us)[0] - _DAY
@@ -195,10 +201,6 @@ def _around(day: date) -> tuple[date, date, date]:
 def _measures(summary: DailySummary | None, reports: list[SelfReport]) -> Float64s:
     if summary is None and not reports:
         return _NOTHING
-    row: list[float | None] = (
-        [summary.sleep_hours, summary.steps, summary.resting_hr] if summary else [None] * 3
-    )
-    for item in SELF_REPORT_ITEMS:
-        ratings = sorted(rating for report in reports if (rating := getattr(report, item)) is not None)
-        row.append(sum(ratings) / len(ratings) if ratings else None)
+    row = [measure.compute(summary) if summary else None for measure in SUMMARY_MEASURES]
+    row += [measure.compute(reports) if reports else None for measure in SELF_REPORT_MEASURES]
     return np.array(row, dtype=np.float64)

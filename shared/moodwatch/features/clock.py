@@ -1,5 +1,6 @@
 """Epochs as the patient's own clock sees them."""
 
+from math import atan2, hypot, nan, tau
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -34,3 +35,19 @@ def hourly_means(values: Float32s, hour: Int64s, hours: int) -> Float64s:
 def _offset_us(time_us: int, zone: ZoneInfo) -> int:
     offset = zone.utcoffset(from_us(time_us).astimezone(zone))
     return round(offset.total_seconds()) * SECOND_US if offset else 0
+
+
+# A phase runs from 03:00 to 03:00, so that a peak that slips past midnight reads as late and not as early.
+EARLIEST_PHASE_H = 3
+_HOUR_ANGLES = (np.arange(24) + 0.5) * tau / 24
+_COSINOR = np.column_stack([np.ones(24), np.cos(_HOUR_ANGLES), np.sin(_HOUR_ANGLES)])
+
+
+def peak_hour(hourly: Float64s) -> float:
+    """The acrophase: when a 24-hour cosine, fitted to one day's hourly means by least squares, peaks."""
+    seen = ~np.isnan(hourly)
+    design = _COSINOR[seen]
+    level, cosine, sine = np.linalg.solve(design.T @ design, design.T @ hourly[seen])
+    if hypot(cosine, sine) <= 1e-6 * abs(level):
+        return nan
+    return (atan2(sine, cosine) * 24 / tau - EARLIEST_PHASE_H) % 24 + EARLIEST_PHASE_H

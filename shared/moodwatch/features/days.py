@@ -1,114 +1,87 @@
-"""Sleep, activity and heart rate for each local day. See docs/models/sleep-and-imputation.md."""
+"""The table of a wristband's measures for each local day. See docs/models/sleep-and-imputation.md."""
 
-from datetime import date, time, timedelta
-from math import nan
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from moodwatch.arrays import Float32s, Float64s
+from moodwatch.arrays import Float32s
 from moodwatch.epochs import Epochs
-from moodwatch.features.clock import EPOCHS_PER_HOUR, hourly_means, local_clock_us
-from moodwatch.features.rest import find_rest, while_worn
-from moodwatch.features.rhythm import RHYTHM_MEASURES, measure_rhythm, peak_hour
-from moodwatch.features.sleep import NIGHT_H, Period, measure_sleep
-from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, ceil_to, floor_to, local_time_us
+from moodwatch.features.clock import local_clock_us
+from moodwatch.features.measures import WRISTBAND_MEASURES
+from moodwatch.features.rhythm import RHYTHM_MEASURES, measure_rhythm
+from moodwatch.features.wristband_day import FIRST_DAY, WristbandDay, day_span_us
+from moodwatch.times import DAY_US, EPOCH_US, floor_to, local_time_us, zone_named
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["DAY_MEASURES", "RHYTHM_MEASURES", "daily_table", "day_span_us", "measure_day", "measure_rhythm"]
+    from moodwatch.signals import Cleaned
 
-# Names that end in _h are local clock hours from the day's midnight; those in _hours are durations.
-DAY_MEASURES: tuple[str, ...] = (
-    "sleep_onset_h",
-    "wake_h",
-    "sleep_midpoint_h",
-    "sleep_hours",
-    "nap_hours",
-    "sleep_efficiency",
-    "activity_mean",
-    "resting_hr_bpm",
-    "activity_phase_h",
-    "heart_rate_phase_h",
-    "worn_hours",
-)
-# A measure of the whole day needs data in this many of its hours, which a day without its night lacks.
-MIN_DAY_HOURS = 18
 RHYTHM_DAYS = 7
-
-_DAY = timedelta(days=1)
-_FIRST_DAY = date(1970, 1, 1)
-
-
-def day_span_us(day: date, zone: ZoneInfo) -> tuple[int, int]:
-    """All that the day's measures depend on: from noon on the day before to the day's end."""
-    start_us, end_us = local_time_us(day - _DAY, zone, time(12)), local_time_us(day + _DAY, zone)
-    return floor_to(start_us, EPOCH_US), ceil_to(end_us, EPOCH_US)
+# The columns that days.csv had in 0.1.0 keep their places, and newer measures follow them.
+_FIRST_COLUMNS = (
+    *("sleep_onset_h", "wake_h", "sleep_midpoint_h", "sleep_hours", "nap_hours", "sleep_efficiency"),
+    *("activity_mean", "resting_hr_bpm", "activity_phase_h", "heart_rate_phase_h", "worn_hours"),
+    *RHYTHM_MEASURES,
+)
+_COMPUTED = (*(measure.name for measure in WRISTBAND_MEASURES), "worn_hours", *RHYTHM_MEASURES)
 
 
-def measure_day(grid: Epochs, day: date, zone: ZoneInfo, now_us: int) -> Float32s:
-    """`DAY_MEASURES` from the dense grid over `day_span_us`, using only epochs that ended by `now_us`."""
-    epochs_so_far = int(np.searchsorted(grid.start_us, now_us - EPOCH_US, "right"))
-    if epochs_so_far < len(grid):
-        grid = Epochs(grid.start_us, grid.values.copy())
-        grid.values[epochs_so_far:] = np.nan
-    clock_h = (local_clock_us(grid.start_us, zone) - (day - _FIRST_DAY).days * DAY_US) / HOUR_US
-    today = (clock_h >= 0) & (clock_h < 24)
-    hour = clock_h[today].astype(np.int64)
-
-    rest = find_rest(grid)
-    sleep = measure_sleep(rest, clock_h, epochs_so_far)
-    heart_rate_bpm = while_worn(grid, "heart_rate_bpm")
-    hourly_activity = hourly_means(while_worn(grid, "activity")[today], hour, 24)
-    hourly_heart_rate = hourly_means(heart_rate_bpm[today], hour, 24)
-    activity_seen, heart_rate_seen = ~np.isnan(hourly_activity), ~np.isnan(hourly_heart_rate)
-    whole_activity, whole_heart_rate = (
-        seen.sum() >= MIN_DAY_HOURS for seen in (activity_seen, heart_rate_seen)
-    )
-    whole_rest = np.count_nonzero(rest.seen[today]) >= MIN_DAY_HOURS * EPOCHS_PER_HOUR
-
-    measures = {
-        "sleep_onset_h": sleep.onset_h,
-        "wake_h": sleep.wake_h,
-        "sleep_midpoint_h": (sleep.onset_h + sleep.wake_h) / 2,
-        "sleep_hours": sleep.hours,
-        "nap_hours": sleep.nap_hours if whole_rest else nan,
-        "sleep_efficiency": sleep.efficiency,
-        "activity_mean": hourly_activity[activity_seen].mean() if whole_activity else nan,
-        "resting_hr_bpm": _resting_heart_rate_bpm(heart_rate_bpm, clock_h, sleep.main),
-        # The logarithm keeps one hour at the gym from setting the phase of the day.
-        "activity_phase_h": peak_hour(np.log1p(np.maximum(hourly_activity, 0))) if whole_activity else nan,
-        "heart_rate_phase_h": peak_hour(hourly_heart_rate) if whole_heart_rate else nan,
-        "worn_hours": np.fmax(grid["worn"][today], 0).sum() / EPOCHS_PER_HOUR,
-    }
-    return np.array([measures[name] for name in DAY_MEASURES], np.float32)
+def measure_day(day: WristbandDay) -> Float32s:
+    """The day's `WRISTBAND_MEASURES`."""
+    return np.array([measure.compute(day) for measure in WRISTBAND_MEASURES], np.float32)
 
 
-def daily_table(epochs: Epochs, zone: ZoneInfo) -> "pd.DataFrame":
-    """A row for each local day that has epochs: its `date`, its measures, and the trailing week's rhythm."""
+def daily_table(epochs: "Cleaned | pd.DataFrame | Epochs", zone: str | ZoneInfo = "UTC") -> "pd.DataFrame":
+    """Sleep, activity and heart rate for each local day that has epochs.
+
+    Parameters
+    ----------
+    epochs
+        What `moodwatch.clean` returns, or its `epochs`, or an `Epochs`.
+    zone
+        The IANA time zone in which days begin and end.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `date`, the day's measures, and the rhythm of the week that ends with it. Names that end in `_h` are
+        local clock hours from the day's midnight, and those in `_hours` are durations. NaN is not known.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> start = pd.date_range("2024-01-01", periods=288, freq="5min", tz="Europe/Oslo")
+    >>> days = daily_table(pd.DataFrame({"start": start, "worn": 1, "activity": 30}), "Europe/Oslo")
+    >>> days[["date", "activity_mean", "worn_hours"]]
+             date  activity_mean  worn_hours
+    0  2024-01-01           30.0        24.0
+    """
     import pandas as pd  # scoring needs no pandas
 
-    day_numbers = np.unique(local_clock_us(epochs.start_us, zone) // DAY_US).tolist() if len(epochs) else []
-    days = [_FIRST_DAY + number * _DAY for number in day_numbers]
-    values = np.empty((len(days), len(DAY_MEASURES) + len(RHYTHM_MEASURES)), np.float32)
-    for row, day in zip(values, days, strict=True):
+    if not isinstance(epochs, Epochs):
+        epochs = Epochs.from_frame(epochs if isinstance(epochs, pd.DataFrame) else epochs.epochs)
+    zone = zone_named(zone) if isinstance(zone, str) else zone
+    numbers = np.unique(local_clock_us(epochs.start_us, zone) // DAY_US).tolist() if len(epochs) else []
+    return wristband_table(epochs.on_grid, [(FIRST_DAY + timedelta(number), zone) for number in numbers])
+
+
+def wristband_table(
+    grid_of: Callable[[int, int], Epochs], days: Sequence[tuple[date, ZoneInfo]]
+) -> "pd.DataFrame":
+    """`daily_table` for these days, each in its own zone. `grid_of` gives every epoch between two times."""
+    import pandas as pd
+
+    values = np.empty((len(days), len(_COMPUTED)), np.float32)
+    for row, (day, zone) in zip(values, days, strict=True):
         start_us, end_us = day_span_us(day, zone)
-        week_start_us = floor_to(local_time_us(day - (RHYTHM_DAYS - 1) * _DAY, zone), EPOCH_US)
-        row[: len(DAY_MEASURES)] = measure_day(epochs.on_grid(start_us, end_us), day, zone, end_us)
-        row[len(DAY_MEASURES) :] = measure_rhythm(epochs.on_grid(week_start_us, end_us), zone)
-    table = pd.DataFrame(values, columns=[*DAY_MEASURES, *RHYTHM_MEASURES])
-    table.insert(0, "date", pd.Series(days, dtype=object))
+        week_start_us = floor_to(local_time_us(day - timedelta(RHYTHM_DAYS - 1), zone), EPOCH_US)
+        measured = WristbandDay(grid_of(start_us, end_us), day, zone, end_us)
+        rhythm = measure_rhythm(grid_of(week_start_us, end_us), zone)
+        row[:] = [*measure_day(measured), measured.worn_hours, *rhythm]
+    table = pd.DataFrame(values, columns=_COMPUTED)[list(dict.fromkeys(_FIRST_COLUMNS + _COMPUTED))]
+    table.insert(0, "date", pd.Series([day for day, _ in days], dtype=object))
     return table
-
-
-def _resting_heart_rate_bpm(heart_rate_bpm: Float32s, clock_h: Float64s, main: Period | None) -> float:
-    """The lower quartile in the main sleep or, failing that, in the night."""
-    night = (clock_h >= NIGHT_H[0]) & (clock_h < NIGHT_H[1])
-    for stretch, min_hours in ((slice(main.first, main.last) if main else slice(0), 2), (night, 4)):
-        readings = heart_rate_bpm[stretch]
-        readings = np.sort(readings[~np.isnan(readings)])
-        if len(readings) >= min_hours * EPOCHS_PER_HOUR:
-            return float(readings[len(readings) // 4])
-    return nan

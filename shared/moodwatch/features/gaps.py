@@ -3,12 +3,12 @@
 import numpy as np
 
 from moodwatch.events import Gap
+from moodwatch.features.measure_types import Measure
 from moodwatch.features.measures import (
     MEASURE_COLUMN,
     SELF_REPORT_MEASURES,
     SUMMARY_MEASURES,
     WRISTBAND_MEASURES,
-    Measure,
 )
 from moodwatch.features.week import RECENT_DAYS, Week
 from moodwatch.times import DAY_US, EPOCH_US

@@ -1,77 +1,139 @@
-"""The daily measures and the five-minute signals that are compared with a patient's own past."""
+"""Every daily measure: our own, and those that other packages add. See docs/reference/extending.md."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from moodwatch.arrays import Float32s, Float64s, Int64s
-from moodwatch.epochs import COLUMN, Epochs
-from moodwatch.events import SELF_REPORT_ITEMS
+from moodwatch.arrays import Float64s, Int64s
+from moodwatch.errors import MoodwatchError
+from moodwatch.events import SELF_REPORT_ITEMS, SelfReport
+from moodwatch.features.clock import peak_hour
+from moodwatch.features.measure_types import CLOCK_HOURS, SOURCES, Measure, Wording
+from moodwatch.plugins import load_plugins
+
+if TYPE_CHECKING:
+    from moodwatch.features.wristband_day import WristbandDay
 
 
-@dataclass(frozen=True)
-class Measure:
-    """`typical_sd` is an assumed day-to-day spread, which steadies a baseline of only a few days.
-
-    `persistence` is the assumed correlation between nearby days, for which they count as fewer.
-    """
-
-    name: str
-    typical_sd: float
-    logarithmic: bool = False
-    clock_time: bool = False
-    persistence: float = 0.15
+def _mean_activity(day: "WristbandDay") -> float | None:
+    hourly = day.hourly("activity")
+    return None if hourly is None else hourly[~np.isnan(hourly)].mean()
 
 
-WRISTBAND_MEASURES = (
-    Measure("sleep_hours", 1.2),
-    Measure("sleep_onset_h", 1.1, clock_time=True),
-    Measure("wake_h", 1.1, clock_time=True),
-    Measure("sleep_midpoint_h", 0.9, clock_time=True),
-    Measure("sleep_efficiency", 0.06),
-    Measure("nap_hours", 0.7),
-    Measure("activity_mean", 0.25, logarithmic=True),
-    Measure("activity_phase_h", 1.4, clock_time=True),
-    Measure("resting_hr_bpm", 3.0, persistence=0.4),
-    Measure("heart_rate_phase_h", 1.8, clock_time=True),
+def _activity_peak(day: "WristbandDay") -> float | None:
+    hourly = day.hourly("activity")
+    # The logarithm keeps one hour at the gym from setting the phase of the day.
+    return None if hourly is None else peak_hour(np.log1p(np.maximum(hourly, 0)))
+
+
+def _heart_rate_peak(day: "WristbandDay") -> float | None:
+    hourly = day.hourly("heart_rate_bpm")
+    return None if hourly is None else peak_hour(hourly)
+
+
+def _mean_rating(item: str, reports: Sequence[SelfReport]) -> float | None:
+    ratings = sorted(rating for report in reports if (rating := getattr(report, item)) is not None)
+    return sum(ratings) / len(ratings) if ratings else None
+
+
+def _self_report_measure(item: str) -> Measure:
+    label = _ITEM_LABELS.get(item, item.replace("_", " "))
+    wording = Wording(label + " rated {amount:.0f} points {way} usual", "below", "above")
+    return Measure(
+        item, label.capitalize(), "points", "self_report", partial(_mean_rating, item), 12.0, "self-reports",
+        wording, persistence=0.3, sufficient=True,
+    )  # fmt: skip
+
+
+_ITEM_LABELS = {"social": "social contact", "depressive": "depressive symptoms", "manic": "manic symptoms"}
+_SLEPT = Wording("slept {amount:.1f} h {way} than usual", "less", "more", "nights")
+_RESTING_HR = Wording("resting heart rate {amount:.0f} bpm {way} usual", "below", "above")
+# fmt: off
+_BUILT_IN = (
+    Measure(
+        "sleep_hours", "Sleep, hours", "hours", "wristband", attrgetter("sleep.hours"),
+        typical_sd=1.2, group="sleep", wording=_SLEPT, sufficient=True,
+    ),
+    Measure(
+        "sleep_onset_h", "Falling asleep", CLOCK_HOURS, "wristband", attrgetter("sleep.onset_h"),
+        typical_sd=1.1, group="sleep", plotted=False,
+    ),
+    Measure(
+        "wake_h", "Waking", CLOCK_HOURS, "wristband", attrgetter("sleep.wake_h"),
+        typical_sd=1.1, group="sleep",
+    ),
+    Measure(
+        "sleep_midpoint_h", "Middle of sleep", CLOCK_HOURS, "wristband",
+        lambda day: (day.sleep.onset_h + day.sleep.wake_h) / 2,
+        typical_sd=0.9, group="sleep",
+        wording=Wording("sleep came {amount:.1f} h {way} than usual", "earlier", "later", "nights"),
+    ),
+    Measure(
+        "sleep_efficiency", "Sleep efficiency", "share", "wristband", attrgetter("sleep.efficiency"),
+        typical_sd=0.06, group="sleep", plotted=False,
+    ),
+    Measure(
+        "nap_hours", "Naps, hours", "hours", "wristband",
+        lambda day: day.sleep.nap_hours if day.is_mostly_seen else None,
+        typical_sd=0.7, group="sleep", plotted=False,
+    ),
+    Measure(
+        "activity_mean", "Activity", "milli-g or counts", "wristband", _mean_activity,
+        typical_sd=0.25, logarithmic=True, group="activity", sufficient=True,
+        wording=Wording("moved {amount:.0%} {way} than usual", "less", "more"),
+    ),
+    Measure(
+        "activity_phase_h", "Peak of activity", CLOCK_HOURS, "wristband", _activity_peak,
+        typical_sd=1.4, group="activity",
+        wording=Wording("activity peaked {amount:.1f} h {way} than usual", "earlier", "later"),
+    ),
+    Measure(
+        "resting_hr_bpm", "Resting heart rate, bpm", "bpm", "wristband",
+        lambda day: day.resting_level("heart_rate_bpm"),
+        typical_sd=3.0, persistence=0.4, group="heart rate", wording=_RESTING_HR, sufficient=True,
+    ),
+    Measure(
+        "heart_rate_phase_h", "Peak of heart rate", CLOCK_HOURS, "wristband", _heart_rate_peak,
+        typical_sd=1.8, group="heart rate", plotted=False,
+    ),
+    # A tracker's measures are kept apart from the wristband's, because each device has its own bias.
+    Measure(
+        "summary_sleep_hours", "Sleep by tracker, hours", "hours", "summary", attrgetter("sleep_hours"),
+        typical_sd=1.2, group="sleep", wording=_SLEPT, sufficient=True,
+    ),
+    Measure(
+        "summary_steps", "Steps", "steps", "summary", attrgetter("steps"),
+        typical_sd=0.45, logarithmic=True, group="activity", sufficient=True,
+        wording=Wording("took {amount:.0%} {way} steps than usual", "fewer", "more"),
+    ),
+    Measure(
+        "summary_resting_hr_bpm", "Resting heart rate by tracker, bpm", "bpm", "summary",
+        attrgetter("resting_hr"),
+        typical_sd=2.5, persistence=0.8,  # vendors smooth it over days
+        group="heart rate", wording=_RESTING_HR, sufficient=True,
+    ),
+    *map(_self_report_measure, SELF_REPORT_ITEMS),
 )
-# Kept apart from the wristband's, because each device has its own bias.
-SUMMARY_MEASURES = (
-    Measure("summary_sleep_hours", 1.2),
-    Measure("summary_steps", 0.45, logarithmic=True),
-    Measure("summary_resting_hr_bpm", 2.5, persistence=0.8),  # vendors smooth it over days
+# fmt: on
+ADDED_MEASURES = tuple(load_plugins("moodwatch.measures", Measure))
+
+# In order of source, so that a day's row is its sources' rows joined. Columns move when a measure is added,
+# so whatever is stored names them.
+MEASURES = tuple(sorted(_BUILT_IN + ADDED_MEASURES, key=lambda measure: SOURCES.index(measure.source)))
+WRISTBAND_MEASURES, SUMMARY_MEASURES, SELF_REPORT_MEASURES = (
+    tuple(measure for measure in MEASURES if measure.source == source) for source in SOURCES
 )
-SELF_REPORT_MEASURES = tuple(Measure(item, 12.0, persistence=0.3) for item in SELF_REPORT_ITEMS)
-MEASURES = WRISTBAND_MEASURES + SUMMARY_MEASURES + SELF_REPORT_MEASURES
 MEASURE_COLUMN = {measure.name: index for index, measure in enumerate(MEASURES)}
 IS_CLOCK_TIME = np.array([measure.clock_time for measure in MEASURES])
 
-# A week can be scored from any one of these.
-SUFFICIENT_MEASURES = (
-    "sleep_hours",
-    "activity_mean",
-    "resting_hr_bpm",
-    *(measure.name for measure in SUMMARY_MEASURES + SELF_REPORT_MEASURES),
-)
-
-# BD-Net's seven channels.
-SIGNALS = (
-    "activity",
-    "activity_sd",
-    "eda_tonic_us",
-    "eda_phasic_us",
-    "heart_rate_bpm",
-    "rmssd_ms",
-    "temperature_c",
-)
-# Skewed signals are logged after adding about their smallest meaningful value.
-_LOG_OFFSETS = {
-    "activity": 1.0,
-    "activity_sd": 1.0,
-    "eda_tonic_us": 0.05,
-    "eda_phasic_us": 0.005,
-    "rmssd_ms": 1.0,
-}
+_OTHER_COLUMNS = ("patient_id", "date", "timezone", "worn_hours")
+for _name, _count in Counter([*_OTHER_COLUMNS, *(measure.name for measure in MEASURES)]).items():
+    if _count > 1:
+        raise MoodwatchError(f"an entry point in moodwatch.measures adds {_name!r}, but that name is taken")
 
 
 def measure_means(daily: Float64s) -> tuple[Float64s, Int64s]:
@@ -82,20 +144,3 @@ def measure_means(daily: Float64s) -> tuple[Float64s, Int64s]:
     angles = np.nansum(np.exp(2j * np.pi / 24 * daily[:, IS_CLOCK_TIME]), axis=0)
     means[IS_CLOCK_TIME] = np.angle(angles) * 24 / (2 * np.pi)
     return means, days
-
-
-def signal_matrix(epochs: Epochs) -> Float32s:
-    """The `SIGNALS` of each epoch, on the scale on which they are normalized."""
-    matrix = epochs.values[:, [COLUMN[name] for name in SIGNALS]]
-    for name, offset in _LOG_OFFSETS.items():
-        column = SIGNALS.index(name)
-        matrix[:, column] = np.log(np.maximum(matrix[:, column], 0) + offset)
-    return matrix
-
-
-def signal_moments(epochs: Epochs) -> Float64s:
-    """The count, sum and sum of squares of each signal. They add up across days."""
-    matrix = signal_matrix(epochs).astype(np.float64)
-    measured = np.isfinite(matrix)
-    matrix[~measured] = 0
-    return np.stack([measured.sum(axis=0), matrix.sum(axis=0), np.square(matrix).sum(axis=0)])

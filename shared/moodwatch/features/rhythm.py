@@ -1,6 +1,6 @@
 """How strong, regular and early the 24-hour rhythm is. Hours are those of the local clock."""
 
-from math import atan2, hypot, nan, tau
+from math import nan
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,16 +11,19 @@ from moodwatch.features.clock import EPOCHS_PER_DAY, EPOCHS_PER_HOUR, hourly_mea
 from moodwatch.features.rest import find_rest, while_worn
 from moodwatch.times import DAY_US, EPOCH_US
 
-RHYTHM_MEASURES = ("sleep_regularity", "interdaily_stability", "intradaily_variability", "relative_amplitude")
+# Each with the group of inputs under which a trained model reports its influence.
+RHYTHM_GROUPS = {
+    "sleep_regularity": "sleep",
+    "interdaily_stability": "activity",
+    "intradaily_variability": "activity",
+    "relative_amplitude": "activity",
+}
+RHYTHM_MEASURES = tuple(RHYTHM_GROUPS)
 # Every hour of the clock must be seen on this many days, or a band left off at night would skew them all.
 MIN_DAYS = 3
 # Regularity compares each day with the next. It needs every hour of the clock, and this many pairs in all.
 MIN_DAY_PAIRS = 1.5
-# A phase runs from 03:00 to 03:00, so that a peak that slips past midnight reads as late and not as early.
-EARLIEST_PHASE_H = 3
 
-_HOUR_ANGLES = (np.arange(24) + 0.5) * tau / 24
-_COSINOR = np.column_stack([np.ones(24), np.cos(_HOUR_ANGLES), np.sin(_HOUR_ANGLES)])
 # Row h averages the 5 or the 10 hours from hour h, around the clock.
 _FIVE_HOURS, _TEN_HOURS = (((np.arange(24) - np.arange(24)[:, None]) % 24 < n) / n for n in (5, 10))
 
@@ -38,16 +41,6 @@ def measure_rhythm(grid: Epochs, zone: ZoneInfo) -> Float32s:
     hourly = hourly_means(while_worn(grid, "activity"), slot // EPOCHS_PER_HOUR, days * 24).reshape(days, 24)
     measures[1:] = _activity_rhythm(hourly)
     return measures
-
-
-def peak_hour(hourly: Float64s) -> float:
-    """The acrophase: when a 24-hour cosine, fitted to one day's hourly means by least squares, peaks."""
-    seen = ~np.isnan(hourly)
-    design = _COSINOR[seen]
-    level, cosine, sine = np.linalg.solve(design.T @ design, design.T @ hourly[seen])
-    if hypot(cosine, sine) <= 1e-6 * abs(level):
-        return nan
-    return (atan2(sine, cosine) * 24 / tau - EARLIEST_PHASE_H) % 24 + EARLIEST_PHASE_H
 
 
 def _sleep_regularity(grid: Epochs, slot: Int64s, days: int) -> float:

@@ -8,23 +8,24 @@ import numpy as np
 
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.epochs import Epochs
-from moodwatch.features.days import DAY_MEASURES, day_span_us, measure_day
-from moodwatch.features.measures import SIGNALS, WRISTBAND_MEASURES, signal_moments
+from moodwatch.features.baseline import SIGNALS, signal_moments
+from moodwatch.features.days import measure_day
+from moodwatch.features.measures import WRISTBAND_MEASURES
+from moodwatch.features.wristband_day import WristbandDay, day_span_us
 from moodwatch.signals import STILLNESS_REACH_US, mask_long_stillness
 from moodwatch.times import EPOCH_US, ceil_to, local_time_us
 
 REACH_US = ceil_to(STILLNESS_REACH_US, EPOCH_US)
-_WRISTBAND_COLUMNS = [DAY_MEASURES.index(measure.name) for measure in WRISTBAND_MEASURES]
 
 
 @dataclass(frozen=True)
-class WristbandDay:
+class MeasuredDay:
     measures: Float64s
     signal_moments: Float64s
 
 
-_MeasuredDays = dict[tuple[date, ZoneInfo], tuple[int, int, WristbandDay]]  # each with its span
-UNWORN_DAY = WristbandDay(np.full(len(WRISTBAND_MEASURES), np.nan), np.zeros((3, len(SIGNALS))))
+_MeasuredDays = dict[tuple[date, ZoneInfo], tuple[int, int, MeasuredDay]]  # each with its span
+UNWORN_DAY = MeasuredDay(np.full(len(WRISTBAND_MEASURES), np.nan), np.zeros((3, len(SIGNALS))))
 
 
 class Timeline:
@@ -67,7 +68,7 @@ class Timeline:
         first, last = np.searchsorted(self._current.start_us, [start_us, end_us])
         return bool(self._is_known[first:last].any())
 
-    def day(self, day: date, zone: ZoneInfo) -> WristbandDay:
+    def day(self, day: date, zone: ZoneInfo) -> MeasuredDay:
         if cached := self._days.get((day, zone)) or self._earlier_days.get((day, zone)):
             self._days[day, zone] = cached
             return cached[2]
@@ -79,8 +80,8 @@ class Timeline:
             midnights = (
                 ceil_to(local_time_us(day + timedelta(days=ahead), zone), EPOCH_US) for ahead in (0, 1)
             )
-            measured = WristbandDay(
-                measure_day(grid, day, zone, self._now_us)[_WRISTBAND_COLUMNS].astype(np.float64),
+            measured = MeasuredDay(
+                measure_day(WristbandDay(grid, day, zone, self._now_us)).astype(np.float64),
                 signal_moments(grid.on_grid(*midnights)),
             )
         if end_us <= self._now_us:

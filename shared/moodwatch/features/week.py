@@ -9,10 +9,10 @@ import numpy as np
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import Assessment, Episode, Note, Profile
-from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline
+from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline, signal_matrix
 from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.imputation import Imputed, impute
-from moodwatch.features.measures import MEASURE_COLUMN, SUFFICIENT_MEASURES, signal_matrix
+from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
 from moodwatch.features.rhythm import measure_rhythm
 from moodwatch.times import DAY_US, EPOCH_US
 
@@ -22,7 +22,7 @@ MIN_MEASURED_DAYS = 3
 RECENT_DAYS = 3
 ONSET_WEEKS = 2  # each costs a model as much as the current week
 
-_SUFFICIENT_COLUMNS = [MEASURE_COLUMN[name] for name in SUFFICIENT_MEASURES]
+_SUFFICIENT_COLUMNS = [MEASURE_COLUMN[measure.name] for measure in MEASURES if measure.sufficient]
 
 
 @dataclass(frozen=True)

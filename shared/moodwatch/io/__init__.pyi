@@ -19,7 +19,7 @@ from .epoch_files import UTC_TIME as UTC_TIME, write_epochs_file as write_epochs
 from .recordings import read_recording as read_recording, recordings_at as recordings_at
 from .redacting import redact_table as redact_table
 from .roster import Roster as Roster, loosely as loosely, read_patients as read_patients
-from .source import MAX_DISORDER_US as MAX_DISORDER_US, Recording as Recording
+from .source import MAX_DISORDER_US as MAX_DISORDER_US, Format as Format, Recording as Recording
 from .spreadsheets import WriteRows as WriteRows, csv_table as csv_table
 from .study import (
     Study as Study,

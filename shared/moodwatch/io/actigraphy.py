@@ -8,7 +8,7 @@ import numpy as np
 
 from moodwatch.errors import InputError
 from moodwatch.io.headers import find_header
-from moodwatch.io.source import Recording, check_clock, read_as_utc
+from moodwatch.io.source import Format, Recording, check_clock, read_as_utc
 from moodwatch.io.tables import read_table
 from moodwatch.io.wall_clock import NO_TIME_US
 from moodwatch.recording import Signal
@@ -51,7 +51,10 @@ def read_actigraphy(path: Path, zone: ZoneInfo | None) -> Recording:
 
     def signals() -> Iterator[Signal]:
         for first, values in zip([0, *cuts], np.split(counts, cuts), strict=True):
-            yield Signal("counts", int(times_us[first]), 1 / 60, values, "actigraph")
+            yield Signal("counts", int(times_us[first]), 1 / 60, values)
 
     local = zone is None and table.local_rows["timestamp"].any()
     return Recording(path, signals, (read_as_utc(path),) if local else ())
+
+
+ACTIGRAPHY = Format("an actigraphy .csv", "actigraph", (".csv",), read_actigraphy)

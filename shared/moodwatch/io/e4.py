@@ -23,7 +23,7 @@ from pyarrow import csv
 from moodwatch.arrays import Float32s
 from moodwatch.errors import InputError
 from moodwatch.io.headers import read_errors
-from moodwatch.io.source import Recording, check_clock, read_as_utc
+from moodwatch.io.source import Format, Recording, check_clock, read_as_utc
 from moodwatch.recording import Channel, Signal, axis_count
 from moodwatch.times import SECOND_US, to_us
 
@@ -201,7 +201,7 @@ def _read_samples(file: _File, header: _Header, copies: int, device_id: str) -> 
             values = _parse(file, header, block if left_bytes else block.rstrip() + b"\n", count + 3)
             start_us = header.start_us + round(count * SECOND_US / header.rate_hz)
             check_clock(file.path, start_us)
-            yield Signal(file.channel, start_us, header.rate_hz, values, "e4", device_id)
+            yield Signal(file.channel, start_us, header.rate_hz, values, device_id=device_id)
             count += len(values)
 
 
@@ -227,3 +227,6 @@ def _parse(file: _File, header: _Header, block: bytes, first_row: int) -> Float3
     axes = [column.to_numpy() for column in table.select(columns).columns]
     values: Float32s = np.stack(axes, axis=1) / _COUNTS_PER_G if file.channel == "acc" else axes[0]
     return values
+
+
+E4 = Format("an E4 folder or zip", "e4", (".zip",), read_e4, recognizes_folder=holds_e4)

@@ -1,10 +1,11 @@
 """Empatica EmbracePlus: Avro files of about half an hour each."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from fastavro.schema import SchemaParseException, UnknownType
@@ -12,7 +13,7 @@ from fastavro.schema import SchemaParseException, UnknownType
 from moodwatch.arrays import Float32s
 from moodwatch.errors import InputError
 from moodwatch.io import avro
-from moodwatch.io.source import MAX_DISORDER_US, Recording, check_clock
+from moodwatch.io.source import MAX_DISORDER_US, Format, Recording, check_clock
 from moodwatch.recording import Channel, Signal
 
 STREAMS: dict[str, Channel] = {"accelerometer": "acc", "bvp": "bvp", "eda": "eda", "temperature": "temp"}
@@ -24,7 +25,8 @@ def avro_files(folder: Path) -> list[Path]:
     return sorted(path for path in found if not path.name.startswith("."))
 
 
-def read_embraceplus(path: Path, files: Sequence[Path]) -> Recording:
+def read_embraceplus(path: Path, _zone: ZoneInfo | None) -> Recording:
+    files = avro_files(path) if path.is_dir() else [path]
     starts_us = {file: start_us for file in files if (start_us := _start_us(file)) is not None}
     if not starts_us:
         raise InputError(path, "holds no samples")
@@ -99,7 +101,7 @@ def _read_file(path: Path) -> Iterator[tuple[str, Signal]]:
                 if not 0.001 <= rate_hz <= 1024:
                     raise InputError(path, f"its {name} has a rate of {rate_hz:g} Hz")
                 values = _in_g(stream) if channel == "acc" else stream["values"].astype(np.float32)
-                yield wearer, Signal(channel, start_us, rate_hz, values, "embraceplus", device_id)
+                yield wearer, Signal(channel, start_us, rate_hz, values, device_id=device_id)
 
 
 def _in_g(stream: dict[str, Any]) -> Float32s:
@@ -113,3 +115,8 @@ def _in_g(stream: dict[str, Any]) -> Float32s:
     length = min(len(stream[axis]) for axis in "xyz")
     counts = np.stack([stream[axis][:length] for axis in "xyz"], axis=1, dtype=np.float32)
     return counts * np.float32(g_per_count)
+
+
+EMBRACEPLUS = Format(
+    "an EmbracePlus .avro file or a folder of them", "embraceplus", (".avro",), read_embraceplus
+)

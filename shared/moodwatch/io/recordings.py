@@ -1,66 +1,105 @@
-"""Opens a recording of whichever kind a path holds, and finds the recordings under a folder."""
+"""Every format of recordings: opens a path of whichever it holds, and finds the recordings under a folder."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from moodwatch.errors import InputError
-from moodwatch.io.actigraphy import holds_counts, read_actigraphy
-from moodwatch.io.e4 import FILES, holds_e4, read_e4
-from moodwatch.io.embraceplus import avro_files, read_embraceplus
+from moodwatch.io.actigraphy import ACTIGRAPHY, holds_counts
+from moodwatch.io.e4 import E4, FILES
+from moodwatch.io.embraceplus import EMBRACEPLUS, avro_files
 from moodwatch.io.headers import read_errors
-from moodwatch.io.source import Recording
+from moodwatch.io.source import Format, Recording
+from moodwatch.plugins import load_plugins
+from moodwatch.recording import Signal
 from moodwatch.times import zone_named
 
 # What macOS adds to a zip, and the summaries that come with an EmbracePlus export.
 _NOT_RECORDINGS = {"__MACOSX", "digital_biomarkers", "metadata"}
 _CLEANED = {f"{name}.csv" for name in ("epochs", "days", "heart_rate", "beats", "spans", "hrv")}
-_KINDS = "an E4 folder or zip, an EmbracePlus .avro file or a folder of them, or an actigraphy .csv"
+
+
+@cache
+def formats() -> tuple[Format, ...]:
+    """The first that owns a path reads it. So one that takes every file with its ending comes last."""
+    return *load_plugins("moodwatch.formats", Format), E4, EMBRACEPLUS, ACTIGRAPHY
 
 
 def read_recording(path: str | PathLike[str], timezone: str | None = None) -> Recording:
-    """Open a recording. `timezone` names the zone of times that have no offset; by default they are UTC.
+    """Open a recording of any format.
 
-    Samples are read as `signals()` is iterated, so that can raise InputError too.
+    Parameters
+    ----------
+    path
+        A file, or a folder that is one recording.
+    timezone
+        The IANA zone of times that have no offset, and of the days that `clean` gives. By default, UTC.
+
+    Returns
+    -------
+    Recording
+        Its `notices` say what was assumed or left out. Samples are read as `signals()` is iterated.
+
+    Raises
+    ------
+    InputError
+        With the file and the cause. Iterating `signals()` can raise it too.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "watch.csv").write_text("timestamp,activity\\n2024-01-01 10:00,7")
+    ...     [signal] = read_recording(Path(folder, "watch.csv"), "Europe/Oslo").signals()
+    >>> signal.channel, signal.values.tolist()
+    ('counts', [7.0])
     """
     path = Path(path)
     zone = zone_named(timezone) if timezone else None
     with read_errors(path):
-        if path.is_dir():
-            return _read_folder(path, zone)
+        own, notices = _format_to_read(path)
+        recording = own.read(path, zone)
+
+    def signals() -> Iterator[Signal]:
+        with read_errors(path):
+            for signal in recording.signals():
+                yield replace(signal, device_model=own.device)
+
+    return Recording(recording.path, signals, (*recording.notices, *notices), zone.key if zone else None)
+
+
+def _format_of(path: Path) -> Format | None:
+    return next((own for own in formats() if own.owns(path)), None)
+
+
+def _format_to_read(path: Path) -> tuple[Format, list[str]]:
+    """With a notice for each file in a folder that is passed over."""
+    if not path.is_dir():
         if not path.stat().st_size:
             raise InputError(path, "is empty")
         if path.name.lower() in FILES:
             raise InputError(path, "is one sensor of an E4 session; name the folder that holds it")
-        match path.suffix.lower():
-            case ".zip":
-                return read_e4(path, zone)
-            case ".avro":
-                return read_embraceplus(path, [path])
-            case ".csv":
-                return read_actigraphy(path, zone)
-    raise InputError(path, f"is not a recording; expected {_KINDS}")
-
-
-def _read_folder(folder: Path, zone: ZoneInfo | None) -> Recording:
-    if holds_e4(folder):
-        return read_e4(folder, zone)
-    if (inside := recordings_at(folder)) != [folder]:
-        raise InputError(folder, f"is a folder of recordings; name each one, such as {inside[0]}")
-    if not (files := avro_files(folder)):
-        raise InputError(folder, f"holds no recording; expected {_KINDS}")
-    recording = read_embraceplus(folder, files)
-    passed_over = [path for path in find_recordings(folder) if not _is_embraceplus(path)]
-    notices = (f"{path}: ignored, as it is not a recording" for path in passed_over)
-    return replace(recording, notices=(*recording.notices, *notices))
+    if own := _format_of(path):
+        return own, []
+    *others, last = (own.description for own in formats())
+    expected = f"expected {', '.join(others)}, or {last}"
+    if not path.is_dir():
+        raise InputError(path, f"is not a recording; {expected}")
+    if (inside := recordings_at(path)) != [path]:
+        raise InputError(path, f"is a folder of recordings; name each one, such as {inside[0]}")
+    if not avro_files(path):
+        raise InputError(path, f"holds no recording; {expected}")
+    passed_over = [other for other in find_recordings(path) if not _is_embraceplus(other)]
+    return EMBRACEPLUS, [f"{other}: ignored, as it is not a recording" for other in passed_over]
 
 
 def recordings_at(path: Path) -> list[Path]:
     """The recordings within a folder that holds several, or else the path itself."""
     found = find_recordings(path) if path.is_dir() else []
     # Other tables beside an EmbracePlus export do not make it several recordings.
-    rest = [own for own in found if own.is_dir() or own.suffix.lower() != ".csv" or holds_counts(own)]
+    rest = [own for own in found if _format_of(own) is not ACTIGRAPHY or holds_counts(own)]
     return [path] if not found or (rest and all(map(_is_embraceplus, rest))) else found
 
 
@@ -70,7 +109,7 @@ def find_recordings(folder: Path) -> list[Path]:
     A folder that holds nothing but EmbracePlus recordings is one recording. Hidden files are passed over,
     and so is what `clean` wrote.
     """
-    if holds_e4(folder):
+    if _format_of(folder):
         return [folder]
     passed_over = _NOT_RECORDINGS | (_CLEANED if (folder / "overview.png").exists() else set())
     found: list[Path] = []
@@ -79,10 +118,11 @@ def find_recordings(folder: Path) -> list[Path]:
             continue
         if entry.is_dir():
             found += find_recordings(entry)
-        elif entry.suffix.lower() in (".zip", ".avro", ".csv"):
+        elif _format_of(entry):
             found.append(entry)
     return [folder] if found and all(map(_is_embraceplus, found)) else found
 
 
 def _is_embraceplus(recording: Path) -> bool:
-    return not holds_e4(recording) if recording.is_dir() else recording.suffix.lower() == ".avro"
+    """A folder that was found and that no format owns holds nothing but EmbracePlus files."""
+    return _format_of(recording) in (EMBRACEPLUS, None)

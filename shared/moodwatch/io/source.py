@@ -1,12 +1,14 @@
-"""What the readers of recordings hand over."""
+"""What a file format declares, and what its reader hands over."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import get_args
+from zoneinfo import ZoneInfo
 
 from moodwatch.errors import InputError
-from moodwatch.recording import Signal
+from moodwatch.recording import DeviceModel, Signal
 from moodwatch.times import DAY_US, HOUR_US, to_us
 
 # No signal starts more than this long before one that was yielded ahead of it.
@@ -22,6 +24,56 @@ class Recording:
     signals: Callable[[], Iterator[Signal]]
     # What the reader assumed or left out, for the user to see.
     notices: tuple[str, ...] = ()
+    timezone: str | None = None  # that it was opened with, and so that of its days
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of recording.
+
+    Parameters
+    ----------
+    description
+        How messages name it, such as "an actigraphy .csv".
+    device
+        What recorded it: "e4", "embraceplus", "actigraph" or "other". The cleaner's thresholds follow this.
+    suffixes
+        The endings of its files, in lower case and with the dot.
+    read
+        Opens a path as a `Recording`, given the zone of times without an offset, or None if nobody named
+        one. It raises `InputError` for what it cannot read.
+    recognizes
+        Tells its files from others with the same ending. By default, every one is its own.
+    recognizes_folder
+        Whether a folder is one such recording as a whole. By default, none is.
+
+    Examples
+    --------
+    >>> counts = Format("a .cnt file", "actigraph", (".cnt",), lambda path, zone: Recording(path, list))
+    >>> counts.owns(Path("night.CNT"))
+    True
+    """
+
+    description: str
+    device: DeviceModel
+    suffixes: tuple[str, ...]
+    read: Callable[[Path, ZoneInfo | None], Recording]
+    recognizes: Callable[[Path], bool] = lambda _: True
+    recognizes_folder: Callable[[Path], bool] = lambda _: False
+
+    def __post_init__(self) -> None:
+        if self.device not in get_args(DeviceModel):
+            raise ValueError(f"device must be one of {', '.join(get_args(DeviceModel))}, not {self.device!r}")
+        if not all(suffix.startswith(".") and suffix == suffix.lower() for suffix in self.suffixes):
+            raise ValueError(f"suffixes must be like ('.csv',), not {self.suffixes!r}")
+
+    def owns(self, path: Path) -> bool:
+        if path.is_dir():
+            return self.recognizes_folder(path)
+        try:
+            return path.suffix.lower() in self.suffixes and self.recognizes(path)
+        except UnicodeDecodeError:
+            return False
 
 
 def check_clock(path: Path, time_us: float) -> None:

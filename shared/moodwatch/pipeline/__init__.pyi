@@ -6,7 +6,7 @@ from .alerting import (
     system_state as system_state,
     take_actions as take_actions,
 )
-from .cleaned import write_cleaned as write_cleaned
+from .cleaned import clean as clean, write_cleaned as write_cleaned
 from .cleaning import (
     SampleExpiry as SampleExpiry,
     close_epochs as close_epochs,

@@ -1,10 +1,10 @@
-"""Writes a cleaned recording to its folder."""
+"""Cleans a recording into data frames, or into a folder of the same tables."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from os import PathLike
 from pathlib import Path
 from typing import IO
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pyarrow as pa
@@ -13,28 +13,74 @@ from pyarrow import csv
 
 from moodwatch.drafts import written_whole
 from moodwatch.features import daily_table
-from moodwatch.io import Recording
-from moodwatch.reports import Overview
-from moodwatch.signals import SCHEMAS, TIME, clean_in_pieces, hrv_indices, to_epochs
+from moodwatch.io import Recording, read_recording
+from moodwatch.signals import SCHEMAS, TIME, Cleaned, clean_in_pieces, hrv_indices
+from moodwatch.times import zone_named
 
 HRV_FILE = "hrv.csv"
-_UTC = ZoneInfo("UTC")
 
 
-def write_cleaned(recording: Recording, folder: Path, zone: ZoneInfo = _UTC, *, hrv: bool = False) -> None:
-    """Write the tables and overview.png. If the recording turns out to be damaged, nothing is written."""
+def clean(recording: Recording | str | PathLike[str], timezone: str | None = None) -> Cleaned:
+    """Clean one recording into the tables that `moodwatch clean` writes.
+
+    Parameters
+    ----------
+    recording
+        Its path, or what `read_recording` returns, whose `notices` say what the reader assumed.
+    timezone
+        The IANA zone of `days` and, given a path, of times without an offset. By default it is the zone
+        that the recording was opened with, or else UTC.
+
+    Returns
+    -------
+    Cleaned
+        The data frames `epochs`, `days`, `heart_rate`, `beats` and `spans`, with the columns and units of
+        docs/reference/cleaning.md. Times are in UTC, and NaN is masked.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> minutes = pd.date_range("2024-01-01", periods=1440, freq="min")
+    >>> with TemporaryDirectory() as folder:
+    ...     pd.DataFrame({"timestamp": minutes, "activity": 300}).to_csv(f"{folder}/watch.csv")
+    ...     cleaned = clean(f"{folder}/watch.csv", "Europe/Oslo")
+    >>> cleaned.days[["date", "timezone", "activity_mean"]]
+             date     timezone  activity_mean
+    0  2024-01-01  Europe/Oslo          300.0
+    """
+    if not isinstance(recording, Recording):
+        recording = read_recording(recording, timezone)
+    zone = zone_named(timezone or recording.timezone or "UTC")
+    pieces = {name: [schema.empty_table()] for name, schema in SCHEMAS.items()}
+    for name, piece in clean_in_pieces(recording):
+        pieces[name].append(piece)
+    tables = {name: pa.concat_tables(own).to_pandas(use_threads=False) for name, own in pieces.items()}
+    return Cleaned(days=_days(tables["epochs"], zone.key), **tables)
+
+
+def write_cleaned(recording: Recording, folder: Path, *, hrv: bool = False) -> None:
+    """Write what `clean` gives, and overview.png, a piece at a time so that memory does not grow with it.
+
+    If the recording turns out to be damaged, nothing is written.
+    """
+    from moodwatch.reports import Overview  # only the picture needs matplotlib
+
     overview = Overview()
     with written_whole(folder) as draft:
         draft.mkdir()
         write_tables(clean_in_pieces(recording, overview.add), draft)
         overview.save(draft / "overview.png", folder.name)
-        days = daily_table(to_epochs(_read_back(draft, "epochs")), zone)
-        days.insert(1, "timezone", zone.key)
-        _write_frame(days, draft / "days.csv")
+        _write_frame(_days(_read_back(draft, "epochs"), recording.timezone or "UTC"), draft / "days.csv")
         if hrv:
             _write_frame(hrv_indices(_read_back(draft, "beats")), draft / HRV_FILE)
         # One from an earlier run would no longer match the other tables.
         (folder / HRV_FILE).unlink(missing_ok=True)
+
+
+def _days(epochs: pd.DataFrame, timezone: str) -> pd.DataFrame:
+    days = daily_table(epochs, timezone)
+    days.insert(1, "timezone", timezone)
+    return days
 
 
 def _read_back(folder: Path, name: str) -> pd.DataFrame:

@@ -23,7 +23,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Cleaned:
+class Imported:
     notices: list[str]
     error: InputError | None = None
 
@@ -47,22 +47,22 @@ def plan_import(folder: Path, study: Path, timezone: str | None, notices: list[s
     ]
 
 
-def run_import(jobs: list[Job]) -> Iterator[Cleaned]:
+def run_import(jobs: list[Job]) -> Iterator[Imported]:
     """One patient's bad file does not stop the others, who may take hours."""
     with parallel_map(min(cpu_count(), len(jobs))) as each:
         yield from each(_clean, jobs)
 
 
-def _clean(job: Job) -> Cleaned:
+def _clean(job: Job) -> Imported:
     notices: list[str] = []
     try:
         chunks = recorded_chunks(job.patient_id, job.recordings, job.timezone, notices)
         versions, known_at_us = clean_chunks(chunks)
     except InputError as error:
-        return Cleaned(notices, error)
+        return Imported(notices, error)
     if not len(versions):
-        return Cleaned(notices, InputError(job.recordings, "holds no samples"))
+        return Imported(notices, InputError(job.recordings, "holds no samples"))
     # The file appears only when it is whole, since a patient who has one is not cleaned again.
     with written_whole(job.epochs_file) as draft:
         write_epochs_file(draft, versions, known_at_us)
-    return Cleaned(notices)
+    return Imported(notices)

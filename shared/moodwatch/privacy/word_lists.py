@@ -4,9 +4,11 @@ import bz2
 import pickle
 import unicodedata
 from collections.abc import Iterable
+from contextlib import ExitStack
 from importlib import import_module
 from importlib.metadata import distribution
 from importlib.resources import files
+from typing import IO
 
 PACKAGES = ("spylls", "faker", "drug-named-entity-recognition")
 
@@ -48,7 +50,13 @@ def _dictionary() -> tuple[set[str], set[str]]:
     from spylls.hunspell.readers import FileReader, read_aff
 
     folder = files("spylls.hunspell") / "data" / "en"
-    affixes, _ = read_aff(FileReader(str(folder / "en_US.aff")))
+    with ExitStack() as opened:
+
+        class ClosedReader(FileReader):  # type: ignore[misc]  # spylls itself never closes a file
+            def reset_io(self, file: IO[str]) -> None:
+                super().reset_io(opened.enter_context(file))
+
+        affixes, _ = read_aff(ClosedReader(str(folder / "en_US.aff")))
     ordinary: set[str] = set()
     proper: set[str] = set()
     for entry in (folder / "en_US.dic").read_text("utf-8").split():

@@ -5,10 +5,9 @@ from .packing import PackedChunk as PackedChunk, pack_samples as pack_samples
 from .spans import TIME as TIME
 from .tables import (
     SCHEMAS as SCHEMAS,
-    Timeline as Timeline,
-    clean as clean,
+    Cleaned as Cleaned,
+    Stretch as Stretch,
     clean_in_pieces as clean_in_pieces,
-    to_epochs as to_epochs,
 )
 from .versions import (
     DEADLINE_US as DEADLINE_US,

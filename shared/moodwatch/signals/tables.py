@@ -37,19 +37,14 @@ class Cleaned:
     """What `moodwatch clean` writes. Times are in UTC, and NaN is masked."""
 
     epochs: pd.DataFrame
+    days: pd.DataFrame
     heart_rate: pd.DataFrame
     beats: pd.DataFrame
     spans: pd.DataFrame
 
 
-def to_epochs(table: pd.DataFrame) -> Epochs:
-    """An epochs table as the arrays that sleep, rhythm and imputation work on."""
-    start_us = table["start"].to_numpy("datetime64[us]").view(np.int64)
-    return Epochs(start_us, table[list(FEATURES)].to_numpy(np.float32))
-
-
 @dataclass(frozen=True)
-class Timeline:
+class Stretch:
     """A stretch of a recording in even steps, with a row for each channel."""
 
     start_us: Int64s
@@ -58,18 +53,8 @@ class Timeline:
     levels: Float32s  # movement, the pulse's range, EDA, temperature and heart rate; or counts alone
 
 
-def clean(recording: Recording) -> Cleaned:
-    """Clean a recording from `read_recording`."""
-    pieces = {name: [schema.empty_table()] for name, schema in SCHEMAS.items()}
-    for name, piece in clean_in_pieces(recording):
-        pieces[name].append(piece)
-    return Cleaned(
-        **{name: pa.concat_tables(own).to_pandas(use_threads=False) for name, own in pieces.items()}
-    )
-
-
 def clean_in_pieces(
-    recording: Recording, on_timeline: Callable[[Timeline], None] = lambda _: None
+    recording: Recording, on_stretch: Callable[[Stretch], None] = lambda _: None
 ) -> Iterator[tuple[str, pa.Table]]:
     """The next rows of each table in SCHEMAS. Epochs come last, since stillness is judged across hours."""
     batches: list[Epochs] = []
@@ -81,17 +66,17 @@ def clean_in_pieces(
         batches.append(Epochs(start_us[sampled], epochs.values[sampled]))
         if detail.parts:
             spans = spans or SpanJoiner(list(GRID_HZ))
-            on_timeline(timeline := detail.timeline())
+            on_stretch(stretch := detail.stretch())
             yield "heart_rate", detail.table("heart_rate", "frame_us", "bpm", "trusted")
             yield "beats", detail.table("beats", "beat_us", "interval_s")
-            yield "spans", spans.add(timeline.start_us, timeline.step_us, timeline.reasons)
+            yield "spans", spans.add(stretch.start_us, stretch.step_us, stretch.reasons)
 
     measured = Epochs.joined(batches)
     epochs = mask_long_stillness(measured)
     if spans is None:
         spans = SpanJoiner(["acc"])
         reasons = np.where(epochs["worn"] == 0, Reason.OFF_WRIST, Reason.USABLE).astype(np.uint8)[None]
-        on_timeline(Timeline(epochs.start_us, EPOCH_US, reasons, measured["activity"][None]))
+        on_stretch(Stretch(epochs.start_us, EPOCH_US, reasons, measured["activity"][None]))
         yield "spans", spans.add(epochs.start_us, EPOCH_US, reasons)
     yield "spans", spans.finish()
     yield "epochs", _table("epochs", [epochs.start_us, *epochs.values.T])
@@ -148,8 +133,8 @@ class _Detail:
     def table(self, name: str, *columns: str) -> pa.Table:
         return _table(name, [self._joined(column) for column in columns])
 
-    def timeline(self) -> Timeline:
-        return Timeline(self._joined("second_us"), SECOND_US, self._joined("reasons"), self._joined("levels"))
+    def stretch(self) -> Stretch:
+        return Stretch(self._joined("second_us"), SECOND_US, self._joined("reasons"), self._joined("levels"))
 
     def _joined(self, name: str) -> np.ndarray:
         return np.concatenate(self.parts[name], axis=-1)

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from moodwatch.features import MEASURE_COLUMN, MEASURES, SELF_REPORT_MEASURES, WEEK_DAYS
+from moodwatch.events import SELF_REPORT_ITEMS
+from moodwatch.features import MEASURE_COLUMN, MEASURES, WEEK_DAYS
 from moodwatch.times import HOUR_US, local_date, local_time_us
 from moodwatch_services.console.daily import Series
 from moodwatch_services.console.plots.canvas import Canvas, round_ticks, stretches
@@ -66,7 +67,7 @@ def daily_plot(name: str, series: Series) -> Canvas:
     days = [series.first_day + timedelta(days=ahead) for ahead in range(len(values))]
 
     written = partial(amount, measure=name)
-    if measure in SELF_REPORT_MEASURES:
+    if name in SELF_REPORT_ITEMS:
         low, high, ticks = -6.0, 106.0, [0.0, 50.0, 100.0]
     else:
         extent = np.array([*values[np.isfinite(values)], *(series.usual or [])])

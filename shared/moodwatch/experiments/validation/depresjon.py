@@ -16,7 +16,7 @@ from moodwatch.experiments.validation.folds import held_out_risks
 from moodwatch.features import daily_table, local_clock_us, measure_rhythm
 from moodwatch.io import read_recording, read_table
 from moodwatch.metrics import Bootstrap, statistics as metrics
-from moodwatch.signals import clean, to_epochs
+from moodwatch.signals import clean_in_pieces
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US
 
 ZONE = ZoneInfo("Europe/Oslo")
@@ -50,7 +50,7 @@ def read_people(folder: Path) -> Iterator[Person]:
     table.refuse(np.isnan(days), "days", "is missing")
     for name, own_days in sorted(zip(names, days, strict=True), key=lambda row: (len(row[0]), row[0])):
         recording = read_recording(folder / name.split("_")[0] / f"{name}.csv", ZONE.key)
-        epochs = to_epochs(clean(recording).epochs)
+        epochs = Epochs.from_frame(dict(clean_in_pieces(recording))["epochs"].to_pandas())
         span_us = int(epochs.start_us[0]), int(epochs.start_us[0]) + int(own_days) * DAY_US
         counts = np.concatenate([signal.between(*span_us).values for signal in recording.signals()])
         yield Person(name, epochs.on_grid(*span_us), counts)

@@ -2,26 +2,21 @@
 
 import numpy as np
 import torch
+from more_itertools import map_reduce
 from torch import Tensor
 
 from moodwatch.arrays import Float32s, Float64s
-from moodwatch.events import SELF_REPORT_ITEMS
-from moodwatch.features import RHYTHM_MEASURES, SIGNALS
+from moodwatch.features import MEASURES, RHYTHM_GROUPS, SIGNALS
 from moodwatch.models.bdnet.forecast import MemberLogits
-from moodwatch.models.bdnet.inputs import MEASURE_NAMES, Windows, hide, inputs_present
+from moodwatch.models.bdnet.inputs import Windows, hide, inputs_present
 from moodwatch.models.bdnet.manifest import Calibration
 from moodwatch.models.bdnet.model import Model
 from moodwatch.models.bdnet.presets import Branch
 
-_SLEEP = {name for name in (*MEASURE_NAMES, *RHYTHM_MEASURES) if "sleep" in name} - {*SELF_REPORT_ITEMS}
-_SLEEP |= {"wake_h", "nap_hours"}
-_HEART_RATE = {"resting_hr_bpm", "summary_resting_hr_bpm", "heart_rate_phase_h"}
+_GROUP_OF = {measure.name: measure.group for measure in MEASURES} | RHYTHM_GROUPS
 # Training hides inputs at random, so a week without a group is nothing new to the model.
 GROUPS: dict[str, tuple[Branch, set[str]]] = {
-    "sleep": ("diary", _SLEEP),
-    "activity": ("diary", {*MEASURE_NAMES, *RHYTHM_MEASURES} - _SLEEP - _HEART_RATE - {*SELF_REPORT_ITEMS}),
-    "heart rate": ("diary", _HEART_RATE),
-    "self-reports": ("diary", {*SELF_REPORT_ITEMS}),
+    **{group: ("diary", {*names}) for group, names in map_reduce(_GROUP_OF, _GROUP_OF.__getitem__).items()},
     "clinical ratings": ("diary", {"ratings"}),
     "wristband signals": ("signals", {*SIGNALS}),
     "notes": ("notes", {"notes"}),

@@ -1,0 +1,103 @@
+"""What a daily measure declares. It stands apart from the list of measures, which imports the added ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, get_args
+
+Source = Literal["wristband", "summary", "self_report"]
+SOURCES: tuple[Source, ...] = get_args(Source)
+CLOCK_HOURS = "clock hours"  # from the day's local midnight, and averaged round the clock
+
+
+class Wording(NamedTuple):
+    """How a reason tells of a change. "on 3 of 7 days" follows it.
+
+    Parameters
+    ----------
+    template
+        Holds `{amount}`, in the measure's unit or as a share if it is logarithmic, and `{way}`.
+    down, up
+        What stands for `{way}`.
+    counted
+        What the reason counts, such as "nights".
+
+    Examples
+    --------
+    >>> Wording("napped {amount:.1f} h {way} than usual", "less", "more").tell(-1.5, 3, 7)
+    'napped 1.5 h less than usual on 3 of 7 days'
+    """
+
+    template: str
+    down: str
+    up: str
+    counted: str = "days"
+
+    def tell(self, change: float, unusual_days: int, measured_days: int) -> str:
+        what = self.template.format(amount=abs(change), way=self.up if change > 0 else self.down)
+        return f"{what} on {unusual_days} of {measured_days} {self.counted}"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One number for each of a patient's local days, which is compared with their own baseline.
+
+    Parameters
+    ----------
+    name
+        Its column in tables, and its name in bundles and in the store.
+    title
+        Its label in the console.
+    unit
+        Such as "hours" or "bpm". A time of day is in "clock hours".
+    source
+        What `compute` is given: a `WristbandDay` for "wristband", a `DailySummary` for "summary", and the
+        day's list of `SelfReport` for "self_report". It is not called for a day without data of that source.
+    compute
+        Gives the day's value, or None or NaN where it cannot be told.
+    typical_sd
+        An assumed day-to-day spread, which steadies a baseline of only a few days. It is in `unit`, or in
+        natural logarithms if the measure is logarithmic.
+    group
+        The group of inputs under which a trained model reports its influence.
+    wording
+        Without one, the measure is never given as a reason.
+    logarithmic
+        Whether its changes are judged as ratios.
+    persistence
+        The assumed correlation between nearby days, for which they count as fewer.
+    sufficient
+        Whether a week can be scored from this measure alone.
+    plotted
+        Whether a patient's page in the console shows it.
+
+    Examples
+    --------
+    >>> reports = Measure("reports", "Self-reports sent", "reports", "self_report", len, 1.0, "self-reports")
+    >>> reports.clock_time
+    False
+    """
+
+    name: str
+    title: str
+    unit: str
+    source: Source
+    compute: Callable[[Any], float | None]
+    typical_sd: float
+    group: str
+    wording: Wording | None = None
+    logarithmic: bool = False
+    persistence: float = 0.15
+    sufficient: bool = False
+    plotted: bool = True
+
+    def __post_init__(self) -> None:
+        if self.source not in SOURCES:
+            raise ValueError(f"source must be one of {', '.join(SOURCES)}, not {self.source!r}")
+        if not self.typical_sd > 0:
+            raise ValueError(f"typical_sd must be above 0, not {self.typical_sd}")
+        if self.wording:
+            self.wording.tell(1.0, 1, 1)  # a wrong template fails now, and not when somebody is unwell
+
+    @property
+    def clock_time(self) -> bool:
+        return self.unit == CLOCK_HOURS
