@@ -1,8 +1,8 @@
 from . import curves as curves, statistics as statistics
 from .alerting import (
     NEVER_US as NEVER_US,
+    AlertVerdicts as AlertVerdicts,
     Days as Days,
-    Verdicts as Verdicts,
     fit_threshold as fit_threshold,
     judge as judge,
     onset_alerts as onset_alerts,
@@ -15,9 +15,9 @@ from .bootstrap import (
     Estimate as Estimate,
     Metric as Metric,
 )
-from .cohort import Cohort as Cohort, label_source as label_source
+from .cohort import ScoredCohort as ScoredCohort, label_source as label_source
 from .contrasts import (
-    comparisons as comparisons,
+    compare_with_baselines as compare_with_baselines,
     delong_p as delong_p,
     holm as holm,
     mcnemar_p as mcnemar_p,
@@ -29,18 +29,18 @@ from .onsets import (
     daily_risks as daily_risks,
     onset_figures as onset_figures,
     scored_years as scored_years,
-    sweep as sweep,
+    threshold_sweep as threshold_sweep,
     yearly_rate as yearly_rate,
 )
 from .outcomes import (
     EUTHYMIC as EUTHYMIC,
     INDETERMINATE as INDETERMINATE,
+    SCORE_STATUSES as SCORE_STATUSES,
     STATES as STATES,
-    STATUSES as STATUSES,
     UNKNOWN as UNKNOWN,
-    Outcome as Outcome,
+    PatientOutcome as PatientOutcome,
     course_of_episodes as course_of_episodes,
     outcome_of as outcome_of,
 )
-from .states import Forecasts as Forecasts, state_figures as state_figures
+from .states import StateForecasts as StateForecasts, state_figures as state_figures
 from .statistics import CALIBRATION_BINS as CALIBRATION_BINS, among as among, log_loss as log_loss

@@ -47,7 +47,7 @@ class Days:
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class AlertVerdicts:
     """What became of the alerts, for each row of `days`. Random alerts give expected amounts."""
 
     days: Days
@@ -102,14 +102,14 @@ def random_alerts(days: Days, alerts: Bools) -> Float64s:
     return np.where(judged, alerts[judged].mean() if judged.any() else 0.0, 0.0)
 
 
-def judge(days: Days, alerts: Bools | Float64s) -> Verdicts:
+def judge(days: Days, alerts: Bools | Float64s) -> AlertVerdicts:
     """`alerts` says for each row whether an onset alert was raised, or with what chance."""
     first_warnings = np.zeros(len(alerts))
     warning_rows = np.flatnonzero(days.warns)
     for rows in np.split(warning_rows, np.flatnonzero(days.onsets[warning_rows]) + 1):
         unwarned = np.cumprod(np.append(1.0, 1.0 - alerts[rows]))
         first_warnings[rows] = alerts[rows] * unwarned[:-1]
-    return Verdicts(days, first_warnings, np.where(days.well & ~days.warns, alerts, 0.0))
+    return AlertVerdicts(days, first_warnings, np.where(days.well & ~days.warns, alerts, 0.0))
 
 
 def thresholds_to_try(days: Days, count: int = 40) -> list[float]:

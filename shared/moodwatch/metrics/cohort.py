@@ -10,9 +10,18 @@ from moodwatch.alerts import MAX_LEAD_DAYS
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.features import WEEK_US
 from moodwatch.horizon import HORIZON_DAYS, HORIZON_US
-from moodwatch.metrics.alerting import NEVER_US, Days, Verdicts, judge, onset_alerts, random_alerts
+from moodwatch.metrics.alerting import NEVER_US, AlertVerdicts, Days, judge, onset_alerts, random_alerts
 from moodwatch.metrics.bootstrap import Bootstrap
-from moodwatch.metrics.outcomes import EUTHYMIC, STATES, UNKNOWN, Course, LabelSource, Onset, Outcome, Rows
+from moodwatch.metrics.outcomes import (
+    EUTHYMIC,
+    STATES,
+    UNKNOWN,
+    Course,
+    LabelSource,
+    Onset,
+    PatientOutcome,
+    Rows,
+)
 from moodwatch.times import DAY_US
 
 _LABEL_FIELDS = [
@@ -26,7 +35,7 @@ _LABEL_FIELDS = [
 _NO_COURSE = Course.of([], [], 0)
 
 
-def label_source(outcomes: Sequence[Outcome]) -> LabelSource | None:
+def label_source(outcomes: Sequence[PatientOutcome]) -> LabelSource | None:
     """Episodes that all ended before monitoring began are history, and do not say that nobody fell ill."""
     courses = [(o.courses["episodes"], o.scores["time_us"][[0, -1], None]) for o in outcomes]
     if any(course.is_unwell(*span_us).any() for course, span_us in courses):
@@ -36,9 +45,9 @@ def label_source(outcomes: Sequence[Outcome]) -> LabelSource | None:
     return "episodes" if any(course.onsets for course, _ in courses) else None
 
 
-class Cohort:
+class ScoredCohort:
     def __init__(
-        self, outcomes: Sequence[Outcome], source: LabelSource | None, detector: tuple[str, float]
+        self, outcomes: Sequence[PatientOutcome], source: LabelSource | None, detector: tuple[str, float]
     ) -> None:
         """`detector` is the name and the alert threshold of the model that all others are held against."""
         self.outcomes, self.source = outcomes, source
@@ -78,7 +87,7 @@ class Cohort:
         return {"model": own, **detector, "random": random_alerts(self.days, own)}
 
     @cached_property
-    def verdicts(self) -> dict[str, Verdicts]:
+    def verdicts(self) -> dict[str, AlertVerdicts]:
         return {method: judge(self.days, alerts) for method, alerts in self.alerts.items()}
 
 
@@ -87,7 +96,7 @@ def _unless_paused(scores: Rows, risk: str) -> Float64s:
     return np.where(scores["paused"], 0.0, scores[risk])
 
 
-def _labels(outcome: Outcome, source: LabelSource | None) -> Rows:
+def _labels(outcome: PatientOutcome, source: LabelSource | None) -> Rows:
     course = outcome.courses[source] if source else _NO_COURSE
     times_us, paused = outcome.scores["time_us"], outcome.scores["paused"]
     labels = np.zeros(len(times_us), _LABEL_FIELDS)

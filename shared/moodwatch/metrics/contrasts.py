@@ -13,10 +13,10 @@ from scipy.stats import binomtest, norm, rankdata
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.metrics import statistics as metrics
 from moodwatch.metrics.bootstrap import Difference
-from moodwatch.metrics.cohort import Cohort
+from moodwatch.metrics.cohort import ScoredCohort
 from moodwatch.metrics.onsets import daily_risks, ranking, scored_years, sensitivity, yearly_rate
 from moodwatch.metrics.outcomes import NOT_RECORDED
-from moodwatch.metrics.states import Forecasts
+from moodwatch.metrics.states import StateForecasts
 
 Comparison = dict[str, Any]
 MAX_GROUPS = 12  # of one factor; the smallest beyond that are pooled
@@ -56,7 +56,7 @@ def _share_outranked(risk: Float64s, side: Bools) -> Float64s:
     return np.asarray((rankdata(risk)[side] - rankdata(risk[side])) / np.count_nonzero(~side))
 
 
-def comparisons(cohort: Cohort, forecasts: Forecasts | None) -> list[Comparison]:
+def compare_with_baselines(cohort: ScoredCohort, forecasts: StateForecasts | None) -> list[Comparison]:
     found = [*_of_alerts(cohort), *_of_risks(cohort), *(_of_states(forecasts) if forecasts else ())]
     found = [comparison for comparison in found if comparison["difference"].value is not None]
     corrected = holm([comparison["difference"].p_value for comparison in found])
@@ -69,7 +69,7 @@ def _comparison(
     return {"figure": figure, "baseline": baseline, "difference": difference, "test": test, "test_p_value": p}
 
 
-def _of_alerts(cohort: Cohort) -> Iterator[Comparison]:
+def _of_alerts(cohort: ScoredCohort) -> Iterator[Comparison]:
     own, difference = cohort.verdicts["model"], cohort.sample.difference
     yield _comparison(
         "sensitivity", "random", difference(own.sensitivity, cohort.verdicts["random"].sensitivity)
@@ -81,7 +81,7 @@ def _of_alerts(cohort: Cohort) -> Iterator[Comparison]:
         yield _comparison("false_alerts_per_patient_year", "detector", gap)
 
 
-def _of_risks(cohort: Cohort) -> Iterator[Comparison]:
+def _of_risks(cohort: ScoredCohort) -> Iterator[Comparison]:
     risks, at_risk = daily_risks(cohort), cohort.at_risk
     risk = risks.pop("model")
     own = ranking(cohort, risk)
@@ -92,7 +92,7 @@ def _of_risks(cohort: Cohort) -> Iterator[Comparison]:
         yield _comparison("auprc", baseline, gaps["auprc"])
 
 
-def _of_states(forecasts: Forecasts) -> Iterator[Comparison]:
+def _of_states(forecasts: StateForecasts) -> Iterator[Comparison]:
     own = forecasts.of_model()
     gaps = {name: forecasts.sample.difference(own[name], m) for name, m in forecasts.of_record().items()}
     p = mcnemar_p(forecasts.right, forecasts.on_record == forecasts.truth)
@@ -100,7 +100,7 @@ def _of_states(forecasts: Forecasts) -> Iterator[Comparison]:
     yield _comparison("macro_f1", "state_on_record", gaps["macro_f1"])
 
 
-def subgroup_figures(cohort: Cohort, forecasts: Forecasts | None) -> dict[str, dict[str, Any]]:
+def subgroup_figures(cohort: ScoredCohort, forecasts: StateForecasts | None) -> dict[str, dict[str, Any]]:
     own, monitored, years = cohort.verdicts["model"], cohort.scores["monitored"], scored_years(cohort)
     auroc, estimate = ranking(cohort, cohort.days.risk)["auroc"], cohort.sample.estimate
 
@@ -134,7 +134,7 @@ def subgroup_figures(cohort: Cohort, forecasts: Forecasts | None) -> dict[str, d
     }
 
 
-def _members(cohort: Cohort, factor: str) -> dict[str, list[int]]:
+def _members(cohort: ScoredCohort, factor: str) -> dict[str, list[int]]:
     own_groups = [outcome.groups[factor] for outcome in cohort.outcomes]
     sizes = Counter(group for groups in own_groups for group in sorted(groups))
     largest = {group for group, _ in sizes.most_common(MAX_GROUPS)}

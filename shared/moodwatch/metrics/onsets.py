@@ -9,9 +9,16 @@ from scipy.stats import binomtest, gamma
 
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.metrics import statistics as metrics
-from moodwatch.metrics.alerting import Days, Verdicts, judge, onset_alerts, random_alerts, thresholds_to_try
+from moodwatch.metrics.alerting import (
+    AlertVerdicts,
+    Days,
+    judge,
+    onset_alerts,
+    random_alerts,
+    thresholds_to_try,
+)
 from moodwatch.metrics.bootstrap import TAILS, Estimate, Metric
-from moodwatch.metrics.cohort import Cohort
+from moodwatch.metrics.cohort import ScoredCohort
 from moodwatch.metrics.outcomes import STATES
 from moodwatch.times import DAY_US, YEAR_DAYS
 
@@ -19,7 +26,7 @@ _THRESHOLDS = 14
 _NEGATIVES_PER_POSITIVE = 2
 
 
-def onset_figures(cohort: Cohort) -> dict[str, Any]:
+def onset_figures(cohort: ScoredCohort) -> dict[str, Any]:
     days, own = cohort.days, cohort.verdicts["model"]
     had_score = judge(days, cohort.scored).first_warnings
     return {
@@ -38,7 +45,7 @@ def onset_figures(cohort: Cohort) -> dict[str, Any]:
     }
 
 
-def sensitivity(cohort: Cohort, verdicts: Verdicts, among: Bools | bool = True) -> Estimate:
+def sensitivity(cohort: ScoredCohort, verdicts: AlertVerdicts, among: Bools | bool = True) -> Estimate:
     """With few onsets the bootstrap is too sure of itself, so its interval is widened to Wilson's."""
     caught, onsets = verdicts.first_warnings * among, cohort.days.onsets & among
     drawn = cohort.sample.estimate(metrics.ratio(caught, onsets))
@@ -47,7 +54,7 @@ def sensitivity(cohort: Cohort, verdicts: Verdicts, among: Bools | bool = True) 
     return _covering(drawn, *binomtest(int(caught.sum()), int(onsets.sum())).proportion_ci(method="wilson"))
 
 
-def yearly_rate(cohort: Cohort, events: Bools | Float64s, years: Float64s) -> Estimate:
+def yearly_rate(cohort: ScoredCohort, events: Bools | Float64s, years: Float64s) -> Estimate:
     """Likewise widened, to the exact Poisson interval."""
     drawn, count = cohort.sample.estimate(metrics.ratio(events, years)), events.sum()
     if not years.any():
@@ -56,11 +63,11 @@ def yearly_rate(cohort: Cohort, events: Bools | Float64s, years: Float64s) -> Es
     return _covering(drawn, low, high)
 
 
-def scored_years(cohort: Cohort) -> Float64s:
+def scored_years(cohort: ScoredCohort) -> Float64s:
     return cohort.scored * cohort.days.span_days / YEAR_DAYS
 
 
-def sweep(cohort: Cohort, days: Days, in_use: float) -> list[dict[str, Any]]:
+def threshold_sweep(cohort: ScoredCohort, days: Days, in_use: float) -> list[dict[str, Any]]:
     """What the live policy would have done at each threshold, from the strictest on."""
     steps = []
     rounded = {float(f"{threshold:.3g}") for threshold in thresholds_to_try(days, _THRESHOLDS)}
@@ -83,7 +90,7 @@ def sweep(cohort: Cohort, days: Days, in_use: float) -> list[dict[str, Any]]:
     return steps
 
 
-def daily_figures(cohort: Cohort, is_probability: bool) -> dict[str, Any]:
+def daily_figures(cohort: ScoredCohort, is_probability: bool) -> dict[str, Any]:
     """Of the question on each day at risk: will an onset come within the horizon?"""
     happened, risk = cohort.happened, cohort.days.risk
     flagged = risk >= cohort.scores["threshold"]
@@ -110,18 +117,18 @@ def daily_figures(cohort: Cohort, is_probability: bool) -> dict[str, Any]:
     }
 
 
-def daily_risks(cohort: Cohort) -> dict[str, Float64s]:
+def daily_risks(cohort: ScoredCohort) -> dict[str, Float64s]:
     detector = {"detector": cohort.detector_days.risk} if cohort.detector_days else {}
     return {"model": cohort.days.risk, **detector, "random": np.zeros(len(cohort.scores))}
 
 
-def ranking(cohort: Cohort, risk: Float64s) -> dict[str, Metric]:
+def ranking(cohort: ScoredCohort, risk: Float64s) -> dict[str, Metric]:
     happened, known = cohort.happened & cohort.at_risk, np.nan_to_num(risk)
     figures = {"auroc": metrics.auroc(happened, known), "auprc": metrics.auprc(happened, known)}
     return {name: metrics.among(cohort.at_risk, metric) for name, metric in figures.items()}
 
 
-def _of_method(cohort: Cohort, method: str) -> dict[str, Estimate]:
+def _of_method(cohort: ScoredCohort, method: str) -> dict[str, Estimate]:
     days, verdicts, alerts = cohort.days, cohort.verdicts[method], cohort.alerts[method]
     estimate, is_expected = cohort.sample.estimate, method == "random"
     least_lead_days = (cohort.labels["onset"]["earliest_us"] - days.time_us) / DAY_US
@@ -139,7 +146,7 @@ def _of_method(cohort: Cohort, method: str) -> dict[str, Estimate]:
     }
 
 
-def _by_polarity(cohort: Cohort) -> Iterator[tuple[str, dict[str, Any]]]:
+def _by_polarity(cohort: ScoredCohort) -> Iterator[tuple[str, dict[str, Any]]]:
     states, own = cohort.labels["onset"]["state"], cohort.verdicts["model"]
     for state in np.unique(states[cohort.days.onsets]):
         chosen = states == state
@@ -161,7 +168,7 @@ def _by_polarity(cohort: Cohort) -> Iterator[tuple[str, dict[str, Any]]]:
         yield STATES[state], figures
 
 
-def _sampling_weights(cohort: Cohort) -> Float64s:
+def _sampling_weights(cohort: ScoredCohort) -> Float64s:
     """How often a day is drawn, on average, if each site and subtype gets two negatives for a positive."""
     names = [f"{outcome.profile.site}\n{outcome.profile.subtype}" for outcome in cohort.outcomes]
     stratum = np.unique(names, return_inverse=True)[1][cohort.days.patient]

@@ -34,7 +34,7 @@ MAX_RATING_GAP_US = 15 * DAY_US  # one missed week
 
 LabelSource = Literal["episodes", "ratings"]
 _ALWAYS_US = np.iinfo(np.int64).min
-STATUSES: tuple[str, ...] = get_args(Score.model_fields["status"].annotation)
+SCORE_STATUSES: tuple[str, ...] = get_args(Score.model_fields["status"].annotation)
 NOT_RECORDED = "not recorded"
 
 
@@ -122,7 +122,7 @@ SCORE_FIELDS = [
     ("time_us", np.int64),
     ("span_days", np.float32),  # a fresh score for late data shares its day with the scheduled one
     ("monitored", np.bool_),  # up to the first score after the patient's last data
-    ("status", np.int8),  # its place in STATUSES
+    ("status", np.int8),  # its place in SCORE_STATUSES
     ("paused", np.bool_),
     ("risk", np.float64),
     ("threshold", np.float64),
@@ -139,7 +139,7 @@ _AGE_BANDS = {30: "under 30", 45: "30 to 44", 60: "45 to 59"}  # by the first ag
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PatientOutcome:
     profile: Profile
     scores: Rows
     scorers: set[str]
@@ -161,7 +161,7 @@ def outcome_of(
     detector: Mapping[int, tuple[float, Direction | None]],
     monitored_until_us: int,
     every_days: int,
-) -> Outcome:
+) -> PatientOutcome:
     """`scores` is in order of time and not empty. `detector` has its risks and polarities by time."""
     alerts = [alert for alert in alerts if not alert.raised_by]
     rows = _rows(scores, alerts, detector, every_days)
@@ -177,7 +177,7 @@ def outcome_of(
     heard_us = max([monitored_until_us, *(known.known_at_us for known in history.records)])
     until_us = min(heard_us, int(times_us[-1]))
     monitored = scores[: int(rows["monitored"].sum())]
-    return Outcome(
+    return PatientOutcome(
         profile=chart.profile,
         scores=rows,
         scorers={score.scorer for score in scores if score.onset_risk is not None},
@@ -204,7 +204,7 @@ def _rows(
     alert_times = {time for alert in alerts if alert.kind == "onset" for time in alert.openings}
     rows = np.zeros(len(scores), SCORE_FIELDS)
     for row, score in zip(rows, scores, strict=True):
-        row["time_us"], row["status"] = to_us(score.time), STATUSES.index(score.status)
+        row["time_us"], row["status"] = to_us(score.time), SCORE_STATUSES.index(score.status)
         row["risk"], row["threshold"] = score.onset_risk, score.alert_threshold
         row["manic"], row["paused"] = score.polarity == "manic", score.paused
         row["alerted"] = score.time in alert_times

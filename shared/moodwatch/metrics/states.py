@@ -8,12 +8,12 @@ import numpy as np
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.metrics import statistics as metrics
 from moodwatch.metrics.bootstrap import Bootstrap, Metric
-from moodwatch.metrics.cohort import Cohort
-from moodwatch.metrics.outcomes import STATES, STATUSES
+from moodwatch.metrics.cohort import ScoredCohort
+from moodwatch.metrics.outcomes import SCORE_STATUSES, STATES
 
 
 @dataclass(frozen=True)
-class Forecasts:
+class StateForecasts:
     """The days that have a forecast, a true state, and a state on record to compare with."""
 
     patient: Int64s
@@ -26,7 +26,7 @@ class Forecasts:
     in_transition: Bools
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "Forecasts | None":
+    def of(cls, cohort: ScoredCohort) -> "StateForecasts | None":
         scores, labels = cohort.scores, cohort.labels
         kept = np.isfinite(scores["states"]).all(axis=1) & (labels["state"] >= 0)
         if not (kept := kept & (labels["state_on_record"] >= 0)).any():
@@ -38,7 +38,7 @@ class Forecasts:
             truth=labels["state"].astype(np.int64),
             probabilities=scores["states"].astype(np.float64),
             entropy_nats=scores["entropy_nats"].astype(np.float64),
-            covered=scores["status"] == STATUSES.index("scored"),
+            covered=scores["status"] == SCORE_STATUSES.index("scored"),
             on_record=labels["state_on_record"].astype(np.int64),
             in_transition=labels["state"] != labels["state_now"],
         )
@@ -70,7 +70,7 @@ class Forecasts:
         }
 
 
-def state_figures(forecasts: Forecasts) -> dict[str, Any]:
+def state_figures(forecasts: StateForecasts) -> dict[str, Any]:
     estimate, truth, predicted = forecasts.sample.estimate, forecasts.truth, forecasts.predicted
     methods = {"model": forecasts.of_model(), "state_on_record": forecasts.of_record()}
 

@@ -21,7 +21,7 @@ from moodwatch.errors import InputError, MoodwatchError, require_whole_number
 from moodwatch.events import Alert, Score
 from moodwatch.features import History, Week, study_epochs
 from moodwatch.io import Study, StudySource, as_study, csv_table
-from moodwatch.metrics import Outcome, outcome_of
+from moodwatch.metrics import PatientOutcome, outcome_of
 from moodwatch.models import (
     Detector,
     Prediction,
@@ -253,7 +253,7 @@ def _score_patient(
     until_us: int,
     get_model: Callable[[], Scorer],
     rules: Rules,
-) -> tuple[list[Score], list[Alert], Outcome | None]:
+) -> tuple[list[Score], list[Alert], PatientOutcome | None]:
     [patient_id] = study.patient_ids
     epochs = pickle.loads(cleaned_file.read_bytes()) if cleaned_file.exists() else study.epochs(patient_id)
     history = History(patient_id, study.records(patient_id), *epochs)
@@ -285,7 +285,7 @@ class _Shadowed:
         self._model.check()
 
 
-def _write_tables(scored: Iterator[Any], folder: Path) -> list[Outcome]:
+def _write_tables(scored: Iterator[Any], folder: Path) -> list[PatientOutcome]:
     outcomes = []
     with (
         csv_table(folder / "scores.csv", SCORE_COLUMNS) as write_scores,
@@ -300,20 +300,20 @@ def _write_tables(scored: Iterator[Any], folder: Path) -> list[Outcome]:
 
 def _write_evaluation(
     study: Study,
-    outcomes: list[Outcome],
+    outcomes: list[PatientOutcome],
     info: ScorerInfo,
     notices: list[str],
     folder: Path,
     with_report: bool,
 ) -> dict[str, Any]:
     # Only here, so that bad input does not wait for the statistics and the plotting to be imported.
-    from moodwatch.reports import as_json, summarize
+    from moodwatch.reports import as_json, summarize_replay
 
     unscored = len(study.patient_ids) - len(outcomes)
-    summary = summarize(study.path.resolve().name, outcomes, info, unscored, notices)
+    summary = summarize_replay(study.path.resolve().name, outcomes, info, unscored, notices)
     (folder / "metrics.json").write_text(text := as_json(summary.metrics), encoding="utf-8")
     if with_report:
-        from moodwatch.reports import render_report
+        from moodwatch.reports import render_replay_report
 
-        (folder / "report.html").write_text(render_report(summary), encoding="utf-8")
+        (folder / "report.html").write_text(render_replay_report(summary), encoding="utf-8")
     return dict(json.loads(text))

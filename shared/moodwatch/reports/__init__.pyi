@@ -14,8 +14,8 @@ from .pages import (
     render as render,
     with_interval as with_interval,
 )
-from .replay import render_report as render_report
-from .summary import summarize as summarize
+from .replay import render_replay_report as render_replay_report
+from .summary import summarize_replay as summarize_replay
 from .tables import (
     ALERT_COLUMNS as ALERT_COLUMNS,
     SCORE_COLUMNS as SCORE_COLUMNS,

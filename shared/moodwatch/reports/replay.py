@@ -15,17 +15,17 @@ from moodwatch.metrics import (
     EUTHYMIC,
     RESAMPLES,
     STATES,
-    Cohort,
+    AlertVerdicts,
     Curve,
-    Forecasts,
-    Outcome,
-    Verdicts,
+    PatientOutcome,
+    ScoredCohort,
+    StateForecasts,
     curves,
     daily_risks,
 )
 from moodwatch.reports import figures
 from moodwatch.reports.pages import render
-from moodwatch.reports.summary import Summary
+from moodwatch.reports.summary import ReplaySummary
 from moodwatch.times import DAY_US, local_date
 
 WIDTH, HEIGHT = 720, 40  # the threshold lies halfway up
@@ -60,7 +60,7 @@ class RiskTimeline:
     alerts: list[Mark]
 
 
-def _timelines(cohort: Cohort) -> list[RiskTimeline]:
+def _timelines(cohort: ScoredCohort) -> list[RiskTimeline]:
     """A report may hold thousands, so each is a few short paths for the template, and not a figure."""
     bounds = np.cumsum([0, *(len(outcome.scores) for outcome in cohort.outcomes)])
     return [
@@ -69,7 +69,9 @@ def _timelines(cohort: Cohort) -> list[RiskTimeline]:
     ]
 
 
-def _timeline(cohort: Cohort, outcome: Outcome, verdicts: Verdicts, rows: slice) -> RiskTimeline:
+def _timeline(
+    cohort: ScoredCohort, outcome: PatientOutcome, verdicts: AlertVerdicts, rows: slice
+) -> RiskTimeline:
     scores, days = outcome.scores, cohort.days
     times_us, onsets = scores["time_us"], cohort.labels["onset"][rows][days.onsets[rows]]
     first_us = int(times_us[0])
@@ -114,7 +116,7 @@ def _path(x: Int64s, times_threshold: Float64s) -> str:
     return "".join(parts).replace(" -", "-")
 
 
-def render_report(summary: Summary) -> str:
+def render_replay_report(summary: ReplaySummary) -> str:
     metrics, cohort, seen = summary.metrics, summary.held_out, summary.seen_in_training
     names = {
         "model": "Detector" if metrics["scorer"] == "detector" else "Model",
@@ -147,7 +149,7 @@ def render_report(summary: Summary) -> str:
     )
 
 
-def _lead_times(cohort: Cohort, names: Names) -> Drawn:
+def _lead_times(cohort: ScoredCohort, names: Names) -> Drawn:
     days, ahead = cohort.days, np.arange(MAX_LEAD_DAYS + 1.0)
     is_depressive = cohort.labels["onset"]["state"] == STATES.index("depressive")
     for side, chosen in (("depressive", is_depressive), ("manic", ~is_depressive)):
@@ -186,7 +188,7 @@ def _burden(sweeps: Mapping[str, Sequence[Mapping[str, Any]]], names: Names) -> 
     )
 
 
-def _daily(cohort: Cohort, is_probability: bool, names: Names) -> Drawn:
+def _daily(cohort: ScoredCohort, is_probability: bool, names: Names) -> Drawn:
     happened = cohort.happened[cohort.at_risk]
     if happened.all() or not happened.any():
         return
@@ -199,7 +201,7 @@ def _daily(cohort: Cohort, is_probability: bool, names: Names) -> Drawn:
         yield "onset_reliability", figures.reliability_plot({names["model"]: bins})
 
 
-def _states(forecasts: Forecasts) -> Drawn:
+def _states(forecasts: StateForecasts) -> Drawn:
     truth, right = forecasts.truth, forecasts.right
     if len(present := np.unique(truth)) > 1:
         each = {STATES[state]: (truth == state, forecasts.probabilities[:, state]) for state in present}

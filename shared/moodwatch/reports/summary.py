@@ -10,20 +10,20 @@ import numpy as np
 from moodwatch.events import AlertKind
 from moodwatch.metrics import (
     INDETERMINATE,
+    SCORE_STATUSES,
     STATES,
-    STATUSES,
     UNKNOWN,
-    Cohort,
-    Forecasts,
-    Outcome,
-    comparisons,
+    PatientOutcome,
+    ScoredCohort,
+    StateForecasts,
+    compare_with_baselines,
     daily_figures,
     label_source,
     onset_figures,
     scored_years,
     state_figures,
     subgroup_figures,
-    sweep,
+    threshold_sweep,
     yearly_rate,
 )
 from moodwatch.models import Detector, ScorerInfo
@@ -34,23 +34,27 @@ _RATING_NAMES = {**dict(enumerate(STATES)), INDETERMINATE: "indeterminate", UNKN
 
 
 @dataclass(frozen=True)
-class Summary:
+class ReplaySummary:
     metrics: dict[str, Any]
-    held_out: Cohort | None
-    seen_in_training: Cohort | None
-    forecasts: Forecasts | None
+    held_out: ScoredCohort | None
+    seen_in_training: ScoredCohort | None
+    forecasts: StateForecasts | None
 
 
-def summarize(
-    study: str, outcomes: Sequence[Outcome], info: ScorerInfo, unscored_patients: int, notices: Sequence[str]
-) -> Summary:
+def summarize_replay(
+    study: str,
+    outcomes: Sequence[PatientOutcome],
+    info: ScorerInfo,
+    unscored_patients: int,
+    notices: Sequence[str],
+) -> ReplaySummary:
     """A bundle knows its patients only by id, so whoever has such an id is taken to be one of them."""
     source = label_source(outcomes)
     new = [o for o in outcomes if o.profile.patient_id not in info.training_patients]
     old = [o for o in outcomes if o.profile.patient_id in info.training_patients]
     detector = Detector.info.name, Detector.info.alert_threshold
-    cohort, seen = (Cohort(own, source, detector) if own else None for own in (new, old))
-    forecasts = Forecasts.of(cohort) if cohort else None
+    cohort, seen = (ScoredCohort(own, source, detector) if own else None for own in (new, old))
+    forecasts = StateForecasts.of(cohort) if cohort else None
     ratings = sum((outcome.ratings for outcome in outcomes), Counter[int]())
     metrics: dict[str, Any] = {
         "study": study,
@@ -70,12 +74,12 @@ def summarize(
         **(_of_held_out(cohort, forecasts, info) if cohort else {}),
     }
     metrics |= {"cautions": list(_cautions(metrics, cohort)), "notices": list(notices)}
-    return Summary(metrics, cohort, seen, forecasts)
+    return ReplaySummary(metrics, cohort, seen, forecasts)
 
 
-def _coverage(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _coverage(outcomes: Sequence[PatientOutcome]) -> dict[str, Any]:
     scores = np.concatenate([o.scores[["time_us", "status", "monitored", "span_days"]] for o in outcomes])
-    has_risk, monitored = scores["status"] != STATUSES.index("insufficient_data"), scores["monitored"]
+    has_risk, monitored = scores["status"] != SCORE_STATUSES.index("insufficient_data"), scores["monitored"]
     scored_patient_years = float(scores["span_days"][has_risk].sum(dtype=np.float64)) / YEAR_DAYS
     alerts = sum((outcome.alerts for outcome in outcomes), Counter[str]())
     reopened = sum(outcome.reopened for outcome in outcomes)
@@ -86,7 +90,7 @@ def _coverage(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "first_score": from_us(scores["time_us"].min()).date().isoformat(),
         "last_score": from_us(scores["time_us"].max()).date().isoformat(),
         "scores": {
-            status: np.count_nonzero(scores["status"] == code) for code, status in enumerate(STATUSES)
+            status: np.count_nonzero(scores["status"] == code) for code, status in enumerate(SCORE_STATUSES)
         },
         "alerts": {kind: alerts[kind] for kind in get_args(AlertKind)},
         "onset_alerts_reopened": reopened,
@@ -107,7 +111,7 @@ def _coverage(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     }
 
 
-def _of_held_out(cohort: Cohort, forecasts: Forecasts | None, info: ScorerInfo) -> dict[str, Any]:
+def _of_held_out(cohort: ScoredCohort, forecasts: StateForecasts | None, info: ScorerInfo) -> dict[str, Any]:
     years = scored_years(cohort)
     found: dict[str, Any] = {
         "burden": {
@@ -118,9 +122,9 @@ def _of_held_out(cohort: Cohort, forecasts: Forecasts | None, info: ScorerInfo) 
     # One threshold means nothing to the risks of several models.
     if len(cohort.scorers) == 1 and cohort.scored.any():
         in_use = float(cohort.scores["threshold"][cohort.scored][0])
-        found["thresholds"] = {"model": sweep(cohort, cohort.days, in_use)}
+        found["thresholds"] = {"model": threshold_sweep(cohort, cohort.days, in_use)}
         if cohort.detector_days:
-            found["thresholds"]["detector"] = sweep(
+            found["thresholds"]["detector"] = threshold_sweep(
                 cohort, cohort.detector_days, Detector.info.alert_threshold
             )
     if cohort.source:
@@ -128,12 +132,12 @@ def _of_held_out(cohort: Cohort, forecasts: Forecasts | None, info: ScorerInfo) 
             "onsets": onset_figures(cohort),
             "daily": daily_figures(cohort, info.risk_scale == "probability"),
             "states": forecasts and state_figures(forecasts),
-            "comparisons": comparisons(cohort, forecasts),
+            "comparisons": compare_with_baselines(cohort, forecasts),
         }
     return found
 
 
-def _cautions(metrics: dict[str, Any], cohort: Cohort | None) -> Iterator[str]:
+def _cautions(metrics: dict[str, Any], cohort: ScoredCohort | None) -> Iterator[str]:
     yield "moodwatch is research software, and these figures claim no clinical validity."
     if metrics["simulated_data"]:
         yield "The data is simulated."
