@@ -46,9 +46,8 @@ def utc_minute(time_us: int) -> str:
 
 def in_words(span_us: int) -> str:
     """A length of time, to the nearest minute, hour or day."""
-    if span_us < 2 * HOUR_US:
-        return f"{round(span_us / MINUTE_US)} min"
-    return f"{round(span_us / HOUR_US)} h" if span_us < 2 * DAY_US else f"{round(span_us / DAY_US):,} days"
+    minutes, hours, days = (round(span_us / unit_us) for unit_us in (MINUTE_US, HOUR_US, DAY_US))
+    return f"{minutes} min" if minutes < 120 else f"{hours} h" if hours < 48 else f"{days:,} days"
 
 
 def floor_to(time_us: int, step_us: int) -> int:

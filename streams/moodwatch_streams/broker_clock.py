@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from moodwatch.alerts import Fault
 from moodwatch.events import SYSTEM
 from moodwatch.steady_clock import LARGE_STEP_US
-from moodwatch.times import in_words, wall_clock_us
+from moodwatch.times import MINUTE_US, in_words, wall_clock_us
+
+_REPORTED_SKEW_US = 2 * MINUTE_US  # with a little more, the workers would seem to have stopped
 
 
 def known_at_us(appended_us: int, through_us: int, now_us: int) -> int:
@@ -26,7 +28,7 @@ class BrokerClock:
     def note_answer(self, sent_us: int, appended_us: int) -> None:
         answered_us = wall_clock_us()
         ahead_us = max(appended_us - answered_us, 0) + min(appended_us - sent_us, 0)
-        self._ahead_us = ahead_us if abs(ahead_us) >= LARGE_STEP_US else 0
+        self._ahead_us = ahead_us if abs(ahead_us) >= _REPORTED_SKEW_US else 0
 
     def now_us(self) -> int:
         """The earlier of the two clocks. Judged by a fast one, every score would seem too old to page."""

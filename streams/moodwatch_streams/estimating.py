@@ -4,14 +4,13 @@ import asyncio
 import logging
 from pathlib import Path
 
-from sqlalchemy import Engine, func, select
+from sqlalchemy import Engine
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.models import SideModel, load_side_model
 from moodwatch.pipeline import TICK_S, make_next_estimate, schedule_renewals
 from moodwatch.store import reading
-from moodwatch.store.data import Kind
-from moodwatch.store.schema.pipeline import progress
+from moodwatch.store.data import Kind, furthest_through_us
 from moodwatch_streams.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -58,4 +57,4 @@ def _complete_through_us(store: Engine) -> int:
     """Everything known by this time is in the store."""
     with reading(store) as db:
         # A scorer gets only as far as the slowest partition of the inputs.
-        return db.scalar(select(func.max(progress.c.through_us)).filter_by(topic="clock")) or 0
+        return furthest_through_us(db, "clock")

@@ -19,6 +19,8 @@ def report_loss(db: Connection, topic: str, partition: int, offsets: range) -> N
         f"Kafka dropped {len(offsets):,} records before they were read: offsets {offsets[0]} to {offsets[-1]}"
         f" of {topic}, partition {partition}"
     )
+    if topic == "scores":
+        reason += ". The store still had them, so no alert is lost"
     report_faults(db, [Fault(SYSTEM, "lost_records", reason)], wall_clock_us())
     log.error("%s", reason)
     LOST_RECORDS.labels(topic).inc(len(offsets))

@@ -1,14 +1,16 @@
 """A serving process's own time: where it starts, when it gives way to the machine's, and what to report."""
 
+import time
 from collections.abc import Iterator
 
 from sqlalchemy import Engine
 
 from moodwatch.alerts import Fault
+from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM
-from moodwatch.pipeline import has_early_arrivals, rewind_arrivals
+from moodwatch.pipeline import TICK_S, has_early_arrivals, rewind_arrivals
 from moodwatch.steady_clock import CLOCK, LARGE_STEP_US, uptime_us
-from moodwatch.store import reading
+from moodwatch.store import oldest_due_score_us, reading
 from moodwatch.store.data import latest_score_us, read_jumps, undoes_a_jump
 from moodwatch.times import DAY_US, MINUTE_US, in_words, utc_minute, wall_clock_us
 from moodwatch_streams.stoppages import HOW_TO_RESET, STALLED_AFTER_US, role_marks_us
@@ -28,6 +30,7 @@ class Timekeeper:
             reached_us = max(mark_us for role, mark_us in role_marks_us(db).items() if role != "pager")
             runner_will_rewind = store.name == "sqlite" and undoes_a_jump(db, reached_us, wall_clock_us())
             self._old_jumps = set(read_jumps(db))
+        self._has_run_before = reached_us > 0
         CLOCK.steady(0 if runner_will_rewind else reached_us)
         self._agreed_us = uptime_us()  # when the machine's clock last agreed with the process's
 
@@ -36,6 +39,7 @@ class Timekeeper:
         with reading(self._store) as db:
             scorer_us, scored_us = role_marks_us(db)["scorer"], latest_score_us(db)
             jumps, has_early = set(read_jumps(db)), has_early_arrivals(db, now_us)
+            is_missed = self._has_run_before and oldest_due_score_us(db) is not None
         if has_early:
             with self._store.begin() as db:
                 rewind_arrivals(db, wall_clock_us())
@@ -48,7 +52,7 @@ class Timekeeper:
             f"nothing ran from {utc_minute(jump.from_us)} to {utc_minute(jump.to_us)}."
             " Unless moodwatch was down for that long, a clock is wrong"
             for jump in jumps - self._old_jumps
-            if jump.length_us > _REPORTED_JUMP_US
+            if is_missed and jump.length_us > _REPORTED_JUMP_US
         )
         self._old_jumps = jumps
         if scored_us >= max(now_us, scorer_us) + LARGE_STEP_US:
@@ -71,6 +75,28 @@ class Timekeeper:
                 f"a server's clock is {_ahead_or_back(step_us)} from moodwatch's own time, which goes on."
                 f" Put that clock right or, if it is right, {HOW_TO_RESET}"
             )
+
+
+def require_agreed_clock(store: Engine) -> None:
+    """For a command that dates a change by this machine's clock. A wrong one would misplace it."""
+
+    def reached_us() -> int:
+        with reading(store) as db:
+            return max(role_marks_us(db).values())
+
+    before_us = reached_us()
+    step_us = wall_clock_us() - before_us
+    if not before_us or abs(step_us) < LARGE_STEP_US:
+        return
+    if step_us > 0:  # as it should be, if moodwatch has been stopped for that long
+        time.sleep(1.5 * TICK_S)
+        after_us = reached_us()
+        if after_us == before_us or wall_clock_us() - after_us < LARGE_STEP_US:
+            return
+    raise MoodwatchError(
+        f"this machine's clock is {_ahead_or_back(step_us)} from moodwatch's own time, so nothing"
+        f" was changed. Put this clock right or, if it is right, {HOW_TO_RESET}"
+    )
 
 
 def _ahead_or_back(step_us: int) -> str:

@@ -14,13 +14,14 @@ from moodwatch.pipeline import TICK_S, clear_faults, report_faults, system_state
 from moodwatch.steady_clock import uptime_us
 from moodwatch.store import oldest_due_score_us, reading
 from moodwatch.times import MINUTE_US, SECOND_US, wall_clock_us
-from moodwatch_streams.stoppages import LONG_WAIT_US, stalled_worker
+from moodwatch_streams.stoppages import LONG_WAIT_US, role_marks_us, stalled_worker
 
 log = logging.getLogger(__name__)
 
 Probe = Callable[[], Iterable[Fault]]  # for what only this process can know
 
-_START_UP_US = 30 * SECOND_US  # the other roles may still be starting too
+_START_UP_US = 30 * SECOND_US  # the other roles may still be starting, or waking, too
+_SLEEP_US = MINUTE_US  # between two looks, it shows that the machine slept or the store was down
 _PASSED_AFTER_US = 10 * SECOND_US  # without a report from any process
 _PAGE_AFTER_US = 5 * MINUTE_US  # the console says it sooner; a page can wait out a restart
 
@@ -30,7 +31,7 @@ class Watchdog:
 
     def __init__(self, store: Engine, probes: Sequence[Probe] = ()) -> None:
         self._store, self._probes = store, probes
-        self._started_us = self._on_time_us = uptime_us()
+        self._started_us = self._awake_us = self._looked_us = self._on_time_us = uptime_us()
         self._unreported: dict[Fault, None] = {}  # in order, and kept while the store is down
         self._logged: set[Fault] = set()
         self._last_reports: dict[FaultCause, tuple[int, int]] = {}  # its time, and the uptime when first seen
@@ -48,7 +49,9 @@ class Watchdog:
         for probe in self._probes:
             faults |= dict.fromkeys(probe())
         passed: set[FaultCause] = set()
-        if uptime_us() >= self._started_us + _START_UP_US:
+        if uptime_us() > self._looked_us + _SLEEP_US:
+            self._awake_us = uptime_us()
+        if uptime_us() >= self._awake_us + _START_UP_US:
             with reading(self._store) as db:
                 faults |= dict.fromkeys(self._late_scores(db, wall_clock_us()))
                 passed = self._not_renewed(db) - {fault.cause for fault in faults}
@@ -63,12 +66,15 @@ class Watchdog:
                 for cause in passed:
                     clear_faults(db, [SYSTEM], cause, now_us)
         faults.clear()
+        self._looked_us = uptime_us()
 
     def _late_scores(self, db: Connection, now_us: int) -> Iterator[Fault]:
         due_us = oldest_due_score_us(db)  # None if nobody is being monitored
         if due_us is None or due_us > now_us - LONG_WAIT_US:
             self._on_time_us = uptime_us()
-        if due_us is not None and (role := stalled_worker(db, now_us, _PAGE_AFTER_US)):
+        role = stalled_worker(db, now_us, _PAGE_AFTER_US)
+        is_awaited = role and not role_marks_us(db)[role] and uptime_us() < self._started_us + _PAGE_AFTER_US
+        if due_us is not None and role and not is_awaited:
             reason = f"no alert can be raised: the {role} has stopped or is far behind"
             yield Fault(SYSTEM, "late_scores", reason)
         # An import leaves old scores due, which the scorer soon makes up.

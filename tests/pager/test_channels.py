@@ -14,9 +14,10 @@ from fhirclient.models.bundle import Bundle
 
 from moodwatch.alerts import Team
 from moodwatch.errors import MoodwatchError
+from moodwatch.steady_clock import CLOCK
 from moodwatch.store.access import Account, add_account
 from moodwatch.store.care import assign_team, channel_health, save_team
-from moodwatch.times import wall_clock_us
+from moodwatch.times import DAY_US, wall_clock_us
 from moodwatch_services.pager import PagerSettings, check_url, create_answers_app, send_test_page
 from moodwatch_services.pager.fhir import transaction
 from moodwatch_services.pager.outbox import claim
@@ -186,6 +187,19 @@ def test_the_health_record_hears_nothing_of_a_technical_alert_that_its_routes_na
     with site.pager():
         site.wait_for(lambda: [one.state for one in site.deliveries] == ["sent", "sent"])
     assert record.received == []
+
+
+@pytest.mark.parametrize("is_machine_right", [True, False])
+def test_while_the_clocks_disagree_a_page_is_signed_by_each(site, receiver, monkeypatch, is_machine_right):
+    monkeypatch.setattr(CLOCK, "step_us", lambda: 2 * DAY_US)
+    hook = receiver(*[400] * (1 if is_machine_right else 2))
+    site.route("ward", "webhook", hook.url)
+    site.score(0, 0.9)
+    with site.pager():
+        site.wait_for(lambda: hook.accepted)
+
+    first, second, *later = (int(one.headers["webhook-timestamp"]) for one in hook.received)
+    assert (round((second - first) / 86_400), len(later)) == (2, not is_machine_right)
 
 
 def test_chat_follows_no_redirect(site, receiver):

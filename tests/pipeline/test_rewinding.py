@@ -98,6 +98,45 @@ def test_a_clock_that_is_set_back_withdraws_nothing_and_changes_no_past_score(be
     assert bench.read(read_records, "p1", MAX_TIME_US)[-1].known_at_us > at_us(19, 13)
 
 
+@pytest.mark.parametrize(("outage_days", "back_days"), [(1 / 24, 1 / 24), (3, 1 / 24), (3, 2), (3, 3)])
+def test_a_step_back_after_a_real_outage_is_not_taken_for_a_clock_put_right(
+    any_bench, outage_days, back_days
+):
+    bench = any_bench
+    bench.feed(known for known in RISING if known.known_at_us < at_us(23 - outage_days))
+    bench.run_until(at_us(23 - outage_days))
+    bench.advance(at_us(23))
+    bench.submit([known.event for known in RISING if known.known_at_us < at_us(24)], at_us(23, 11))
+    bench.run_until(at_us(23, 12))
+    before = bench.outcome()
+
+    bench.advance(at_us(23 - back_days, 12))
+
+    assert bench.outcome() == before
+    assert [alert.status for alert in before["alerts"] if alert.kind == "onset"] == ["open"]
+
+
+def test_a_warning_that_the_wrong_clock_took_for_history_pages_after_the_rewind(any_bench):
+    bench = any_bench
+    live(bench, RISING, range(20))
+    bench.submit([known.event for known in RISING if known.known_at_us < at_us(24)], at_us(23, 11))
+    bench.advance(at_us(53, 13))
+    bench.advance(at_us(23, 13))
+    bench.advance(at_us(23, 13.01))
+
+    onsets = [alert for alert in bench.outcome()["alerts"] if alert.kind == "onset"]
+    assert [(alert.status, alert.pages) for alert in onsets] == [("open", True)]
+
+
+def test_a_discharge_under_the_wrong_clock_stands(bench):
+    live(bench, RISING, range(24))
+    bench.submit([Enrollment(patient_id="p1", time=at(23, 16), status="discharged")], at_us(23, 16))
+    bench.advance(at_us(23, 17))
+    bench.read(rewind, at_us(23, 13))
+
+    assert [(a.status, a.round) for a in bench.outcome()["alerts"] if a.kind == "onset"] == [("resolved", 1)]
+
+
 def test_samples_outlast_a_real_outage_by_its_length(bench):
     bench.feed(chunks(at_us(0), 360, 60))
     bench.run_until(at_us(1))

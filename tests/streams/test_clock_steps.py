@@ -78,7 +78,8 @@ def test_a_step_either_way_is_reported_and_changes_nothing(site, clock):
 
     assert "the store's time is 30 days ahead" in site.run("doctor", check=False).stdout
     clock.set_ahead_s(0)
-    assert "stepped 30 days ahead" in site.run("doctor", check=False).stdout
+    wait_for_report(site, "stepped 30 days ahead")
+    assert "Check NTP" in site.run("doctor", check=False).stdout
     assert len(site.read(read_alerts, SYSTEM)) == 1
 
 
@@ -106,12 +107,23 @@ def test_embedded_a_start_with_a_clock_that_is_ahead_is_undone_when_that_is_put_
         assert_unharmed(system)
 
 
-def test_a_command_that_is_run_during_a_step_counts_from_the_right_time(clock):
+def test_a_command_that_dates_a_change_is_refused_during_a_step(site, clock):
+    start(site)
+    for ahead_s, words in ((MONTH_S, "30 days ahead"), (-MONTH_S, "30 days back")):
+        clock.set_ahead_s(ahead_s)
+        for command in (("patient", "pause", "p1"), ("model", "use", "detector")):
+            assert f"this machine's clock is {words}" in site.run(*command, check=False).stderr
+    assert site.read(read_records, "p1", MAX_TIME_US) == []
+
+
+def test_what_a_command_dated_ahead_while_nothing_ran_counts_from_the_next_start(clock):
     with System() as system:
         system.variables = clock.environment
-        start(system)
+        system.kill(start(system))
         clock.set_ahead_s(MONTH_S)
         system.run("patient", "enroll", "p2", "--timezone", "UTC")
+        clock.set_ahead_s(0)
+        system.serve(*WORKERS)
 
         def known_by_now():
             return system.read(read_records, "p2", wall_clock_us(), ["enrollment"])

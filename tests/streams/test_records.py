@@ -1,25 +1,27 @@
 import asyncio
 import re
 import urllib.request
+from datetime import timedelta
 
 import msgpack
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from sqlalchemy import update
 
-from moodwatch.events import SYSTEM, Note, SelfReport, encode
+from moodwatch.events import SYSTEM, Known, Note, SelfReport, encode
 from moodwatch.models import Detector
+from moodwatch.pipeline import Rules, take_in
 from moodwatch.store import holds_patient
 from moodwatch.store.data import list_rejections, read_alerts, read_records
 from moodwatch.store.schema.pipeline import progress
-from moodwatch.times import MAX_TIME_US, SECOND_US, wall_clock_us
+from moodwatch.times import MAX_TIME_US, SECOND_US, from_us, to_us, wall_clock_us
 from moodwatch_streams.broker_clock import BrokerClock
 from moodwatch_streams.deployed import open_admin
 from moodwatch_streams.deployed.partitions import Delivery, PartitionWork
 from moodwatch_streams.topics import KNOWN_AT_HEADER
 from tests.servers.processes import free_port
 from tests.servers.system import System
-from tests.timelines import at, chunks
+from tests.timelines import RISING, at, at_us, chunks
 
 
 def produce(system, topic, records, transactional=False, **options):
@@ -171,6 +173,45 @@ def test_records_that_kafka_dropped_before_they_were_read_are_counted_and_report
     metrics = urllib.request.urlopen(f"http://127.0.0.1:{metrics_port}/metrics").read().decode()
     assert 'moodwatch_lost_records_total{topic="ema"} 45.0' in metrics
     assert 'moodwatch_open_faults{cause="lost_records"} 1.0' in metrics
+
+
+def scored_with_no_alerter(system):
+    """Leaves a live score that calls for an alert in the store and on its topic."""
+    system.values["score_time"] = (from_us(wall_clock_us()) - timedelta(hours=1)).strftime("%H:%M")
+    shift = timedelta(days=(from_us(wall_clock_us()) - at(24)).days)
+    moved = [known.event.model_copy(update={"time": known.event.time + shift}) for known in RISING[:48]]
+    system.read(take_in, [Known(one, to_us(one.time)) for one in moved], Rules("import"))
+    system.serve("cleaner", "recorder", "scorer")
+    system.wait_for(lambda: any(record.key for record in system.kafka_records("scores")), "the scores")
+
+
+def wait_for_page(system):
+    system.wait_for(
+        lambda: any(a.kind == "onset" and a.pages for a in system.read(read_alerts, "p1")), "the alert"
+    )
+
+
+def test_scores_that_kafka_dropped_still_raise_their_alert(system):
+    scored_with_no_alerter(system)
+    [partition] = {record.partition for record in system.kafka_records("scores") if record.key}
+
+    async def drop():
+        async with open_admin(system.settings) as admin:
+            topic = TopicPartition(f"{system.settings.kafka_topic_prefix}scores", partition)
+            await admin.delete_records({topic: RecordsToDelete(-1)})
+
+    asyncio.run(drop())
+    system.serve("alerter")
+    wait_for_page(system)
+
+
+def test_an_alerter_whose_clock_is_slow_weighs_every_score(system, monkeypatch):
+    scored_with_no_alerter(system)
+    monkeypatch.setattr("moodwatch_streams.deployed.partitions.wall_clock_us", lambda: at_us(0))
+    work = PartitionWork(system.store, "scores", 2, system.settings.rules, Detector(), BrokerClock())
+    for one in system.kafka_records("scores"):
+        work.step(one.partition, [Delivery(one.offset, one.key, one.value, 1000 * one.timestamp, None)], True)
+    wait_for_page(system)
 
 
 def test_a_topic_that_trusts_the_senders_clock_is_refused(kafka, timescale):

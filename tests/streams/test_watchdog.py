@@ -9,9 +9,10 @@ from moodwatch.pipeline import ModelWatch, Rules, switching, take_in
 from moodwatch.pipeline.alerting import act
 from moodwatch.store.data import Progress, bundles, write_progress
 from moodwatch.times import SECOND_US, from_us
-from moodwatch_streams import watchdog
+from moodwatch_streams import timekeeping, watchdog
 from moodwatch_streams.stoppages import system_faults
 from moodwatch_streams.watchdog import Watchdog
+from tests.bench import Bench
 from tests.timelines import at_us, reports
 
 
@@ -26,7 +27,8 @@ def bench(any_bench, monkeypatch):
 
 def watch(bench, dogs, minutes, running=TOPICS):
     """Returns the statuses of the system's alerts after that long, with those topics' roles at work."""
-    for seconds in (60 * minutes, 11, 11):
+    long_s = max(60 * minutes - 600, 0)  # it takes this for a sleep, so ten minutes of looks follow
+    for seconds in (long_s, *[30] * ((60 * minutes - long_s) // 30), 11, 11):
         bench.now_us += round(seconds * SECOND_US)
         for topic in running:
             bench.read(write_progress, topic, 0, Progress(through_us=bench.now_us))
@@ -76,9 +78,48 @@ def test_an_outage_that_outlasts_its_resolving_by_a_day_is_raised_again(bench):
 def test_a_score_that_waits_an_hour_while_every_role_is_at_work_is_late_too(bench):
     dogs = [Watchdog(bench.store)]
     assert watch(bench, dogs, 175) == []
-    assert watch(bench, dogs, 6) == ["open"]
+    assert watch(bench, dogs, 10) == ["open"]
     bench.advance(bench.now_us)
     assert watch(bench, dogs, 0) == ["resolved"]
+
+
+def test_a_machine_that_wakes_gives_its_roles_time_to_wake_too(bench):
+    dogs = [Watchdog(bench.store)]
+    watch(bench, dogs, 1)
+    bench.now_us += 20 * 60 * SECOND_US
+    dogs[0].look()
+    assert watch(bench, dogs, 1) == []
+
+
+def test_a_role_that_has_never_run_gets_five_minutes_to_start(bench):
+    bench.read(write_progress, "clock", 0, Progress())
+    dogs = [Watchdog(bench.store)]
+    assert watch(bench, dogs, 4, without("clock")) == []
+    assert watch(bench, dogs, 1, without("clock")) == ["open"]
+
+
+@pytest.mark.parametrize(("has_run", "has_patients"), [(True, True), (False, True), (True, False)])
+def test_days_without_a_server_are_reported_only_if_patients_lost_their_monitoring(
+    tmp_path, monkeypatch, has_run, has_patients
+):
+    bench = Bench(tmp_path)
+    monkeypatch.setattr(timekeeping, "wall_clock_us", lambda: bench.now_us)
+    monkeypatch.setattr(timekeeping.CLOCK, "steady", lambda _: None)
+    bench.feed(reports([0] * has_patients))
+    if has_run:
+        bench.advance(at_us(0, 10))
+    bench.now_us = at_us(3)
+    keeper = timekeeping.Timekeeper(bench.store)
+    bench.advance(at_us(3))
+    assert len(keeper.look()) == (has_run and has_patients)
+
+
+def test_a_bundle_that_cannot_be_unpacked_stops_nothing(bench, monkeypatch):
+    monkeypatch.setattr(switching, "_loaded", {})
+    monkeypatch.setattr("tempfile.tempdir", "/dev/null")
+    bench.read(bundles.write_switch, bundles.Switch(bench.now_us, "bdnet-1"))
+    (models := ModelWatch(bench.store, Detector())).look()
+    assert [fault.cause for fault in models.faults()] == ["model_not_loaded"]
 
 
 def test_an_old_backlog_that_is_soon_worked_off_pages_nobody(bench):

@@ -24,12 +24,14 @@ def use(
     from moodwatch.models import load_scorer
     from moodwatch.pipeline import switch_model
     from moodwatch.times import from_us
+    from moodwatch_streams.timekeeping import require_agreed_clock
 
     settings = settings_with(data=data)
     if settings.clock == "virtual":
         raise MoodwatchError("on a virtual clock, set MOODWATCH_MODEL")
     folder = None if bundle == "detector" else Path(bundle)
     with existing_store(settings) as store:
+        require_agreed_clock(store)
         model = load_scorer(folder)
         switch = switch_model(store, model, folder)
     terminal.out.print(f"{switch.scorer} scores from {from_us(switch.time_us):%Y-%m-%d %H:%M:%S} UTC.")

@@ -66,6 +66,7 @@ def enroll(
     from moodwatch.store.access import assign_patients
     from moodwatch.store.care import assign_team
     from moodwatch_streams.profiles import held_profiles
+    from moodwatch_streams.timekeeping import require_agreed_clock
 
     if bool(patient_ids) == bool(roster):
         raise MoodwatchError("name the patients, or else give a table of them with --from")
@@ -79,6 +80,7 @@ def enroll(
         name: value for name, value in {**options, "birth_year": birth_year}.items() if value is not None
     }
     with existing_store(settings := settings_with(data=data)) as store:
+        require_agreed_clock(store)
         held = held_profiles(settings, store)
         with store.begin() as db:
             refuse_erased(db, patient_ids)
@@ -232,7 +234,10 @@ def _enrollment(patient_id: str, status: Status) -> "Enrollment":
 
 
 def _set_status(patient_id: str, status: Status, data: Path | None) -> None:
+    from moodwatch_streams.timekeeping import require_agreed_clock
+
     with snapshot(data) as db:
         _require_known(db, patient_id)
+        require_agreed_clock(db.engine)
     send([_enrollment(patient_id, status)], settings_with(data=data))
     terminal.out.print(f"{patient_id} is {status}.")

@@ -13,7 +13,7 @@ _PAGER_PATIENCE_US = 2 * MINUTE_US
 def read_stoppages(db: Connection, now_us: int) -> list[str]:
     """In words. They come from the roles' marks, so they show even if only the console is alive."""
     stoppages = []
-    if oldest_due_score_us(db) is not None and (role := stalled_worker(db, now_us)):
+    if role := stalled_worker(db, now_us):
         stoppages.append(f"the {role} has stopped or is behind, so alerts may be missing")
     if late_us := scores_late_since_us(db, now_us):
         stoppages.append(

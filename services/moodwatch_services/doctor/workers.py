@@ -23,7 +23,7 @@ from moodwatch_streams.stoppages import (
 
 _THEN_RESOLVE = "Then resolve the system's alert in the console."
 _REMEDIES = {
-    "lost_records": f"Have the senders send it again, and check Kafka's retention. {_THEN_RESOLVE}",
+    "lost_records": f"Check Kafka's retention, and have the senders send lost inputs again. {_THEN_RESOLVE}",
     "clock_step": f"Check NTP on every server and broker. {_THEN_RESOLVE}",
     "model_not_loaded": "Mend what the log names, or choose another with `moodwatch model use`.",
 }
@@ -80,7 +80,9 @@ def _check_roles(db: Connection, settings: ServerSettings, now_us: int) -> Itera
 def _check_faults(db: Connection) -> Iterator[Finding]:
     for alert, goes_on in system_faults(db):
         level = failed if goes_on or alert.fault == "lost_records" else warning
-        yield level("; ".join(alert.reasons), _REMEDIES[alert.fault or ""])
+        # What was said of a clock earlier may no longer hold.
+        reasons = alert.reasons[:1] if alert.fault == "clock_step" else alert.reasons
+        yield level("; ".join(reasons), _REMEDIES[alert.fault or ""])
     for cause, count in count_open_failures(db).items():
         if cause not in get_args(SystemFault):
             yield failed(

@@ -2,23 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from moodwatch.alerts import Channel, Route
+from moodwatch.alerts import Route
 from moodwatch.errors import MoodwatchError
+from moodwatch.steady_clock import CLOCK
+from moodwatch.times import wall_clock_us
 from moodwatch_services.pager.chat import ChatSender
 from moodwatch_services.pager.fhir import send_to_record
-from moodwatch_services.pager.http import Line, Request
+from moodwatch_services.pager.http import Line
 from moodwatch_services.pager.messages import Message, Reply
 from moodwatch_services.pager.pagerduty import pagerduty_request
 from moodwatch_services.pager.retries import LIMITS
 from moodwatch_services.pager.webhook import webhook_request
-
-_REQUESTS: dict[Channel, Callable[[Route, Message], Request]] = {
-    "pagerduty": pagerduty_request,
-    "webhook": webhook_request,
-}
 
 
 class _Sender(Protocol):
@@ -35,7 +32,16 @@ class _HttpSender:
     async def send(self, message: Message) -> Reply:
         if self._route.channel == "fhir":
             return await send_to_record(self._line, self._route, message)
-        answer = await self._line.exchange(_REQUESTS[self._route.channel](self._route, message))
+        if self._route.channel == "pagerduty":
+            answer = await self._line.exchange(pagerduty_request(self._route, message))
+        else:
+            answer = await self._line.exchange(webhook_request(self._route, message, wall_clock_us()))
+            # A receiver refuses a signature of the wrong time, and either of the two clocks may be right.
+            if (step_us := CLOCK.step_us()) and answer.status and answer.reply.outcome != "sent":
+                request = webhook_request(self._route, message, wall_clock_us() + step_us)
+                answer = await self._line.exchange(request)
+                if answer.reply.outcome == "refused":
+                    return Reply("failed", f"{answer.reply.error}, perhaps because a clock is wrong")
         if answer.status == 409:
             return Reply("refused", "HTTP 409: the message conflicts with what the destination holds")
         if answer.status == 404 and message.event != "trigger":

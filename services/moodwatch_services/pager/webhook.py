@@ -5,7 +5,7 @@ import json
 from standardwebhooks import Webhook
 
 from moodwatch.alerts import PageEvent, Route
-from moodwatch.times import from_us, wall_clock_us
+from moodwatch.times import from_us
 from moodwatch_services.pager.http import Request
 from moodwatch_services.pager.messages import Message
 
@@ -16,10 +16,10 @@ _TYPES: dict[PageEvent, str] = {
 }
 
 
-def webhook_request(route: Route, message: Message) -> Request:
+def webhook_request(route: Route, message: Message, now_us: int) -> Request:
     data = {"id": message.page_id, "pseudonym": message.pseudonym, "link": message.link}
     body = json.dumps({"type": _TYPES[message.event], "timestamp": message.time.isoformat(), "data": data})
-    message_id, now = f"{message.page_id}-{message.event}", from_us(wall_clock_us())
+    message_id, now = f"{message.page_id}-{message.event}", from_us(now_us)
     headers = {
         "content-type": "application/json",
         "webhook-id": message_id,

@@ -43,9 +43,7 @@ def _rewind_alert(queue: Queue, now: datetime, changes: Changes) -> None:
     alert = queue.alert
     is_from_a_score = not (alert.fault or alert.raised_by)
     is_early = alert.time > now
-    steps = [
-        _by(now, step) for step in alert.history if is_early or alert.fault or step.by or step.time <= now
-    ]
+    steps = [_by(now, step) for step in alert.history if is_early or alert.fault or _stands(step, now)]
     changes.amend(
         queue,
         time=min(alert.time, now),
@@ -58,6 +56,10 @@ def _rewind_alert(queue: Queue, now: datetime, changes: Changes) -> None:
     elif alert.status == "resolved" and queue.alert.status != "resolved":
         # Whoever was paged has been told to stand down.
         changes.move(queue, Step(status="open", time=now, cause="returned"))
+
+
+def _stands(step: Step, now: datetime) -> bool:
+    return step.time <= now or step.by is not None or step.cause in ("paused", "discharged")
 
 
 def _by(now: datetime, step: Step) -> Step:

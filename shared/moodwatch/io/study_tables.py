@@ -33,7 +33,7 @@ from moodwatch.events import (
 )
 from moodwatch.io.tables import Table, TableSource, read_table
 from moodwatch.io.wall_clock import Zones, wall_to_utc_us
-from moodwatch.times import DAY_US
+from moodwatch.times import DAY_US, UnknownZoneError, zone_named
 
 FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0"), False
@@ -282,9 +282,10 @@ def _zone_key(cell: str) -> str | None:
     if not cell:
         return None
     key = _zone_keys().get(cell.lower().replace(" ", "_"))
-    if key is None:
-        raise ValueError("is not an IANA time zone such as 'Europe/Oslo'")
-    return key
+    try:
+        return key or zone_named(cell).key  # an event may name a zone that is not listed, such as right/UTC
+    except UnknownZoneError:
+        raise ValueError("is not an IANA time zone such as 'Europe/Oslo'") from None
 
 
 @cache

@@ -5,6 +5,7 @@ from .alerting import (
     report_faults as report_faults,
     system_state as system_state,
     take_actions as take_actions,
+    weigh_stored_scores as weigh_stored_scores,
 )
 from .cleaned import clean as clean, write_cleaned as write_cleaned
 from .cleaning import (

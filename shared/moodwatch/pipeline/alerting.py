@@ -42,6 +42,7 @@ from moodwatch.store import erased_among, holds_patient
 from moodwatch.store.care import tell_pager
 from moodwatch.store.data import (
     UNCLAIMED,
+    Wakeup,
     find_alerts,
     lock_progress,
     lock_states,
@@ -49,7 +50,9 @@ from moodwatch.store.data import (
     queue_outputs,
     read_alerts,
     read_onsets,
+    read_scores,
     read_states,
+    schedule_wakeups,
     write_alerts,
     write_onsets,
     write_records,
@@ -101,6 +104,16 @@ def raise_alerts_in_isolation(
     report_faults(db, [Fault(one.patient_id, "alerting_failed", _UNWEIGHED) for one in failed], now_us)
     # Reporting mends a state that could not be read, so these may now go through.
     return sent + isolate("alerting", failed, partial(raise_alerts, db), rules, db).results
+
+
+def weigh_stored_scores(db: Connection, patient_ids: Iterable[str], rules: Rules, now_us: int) -> list[Alert]:
+    """Makes up for what was lost on its way to the policy. The scorer sends onsets and departures again."""
+    sent = []
+    for patient_id, body in read_states(db, list(patient_ids), _STAGE).items():
+        unweighed = read_scores(db, patient_id, _mended_state(db, patient_id, body).last_score_us)
+        sent += raise_alerts_in_isolation(db, unweighed, rules, now_us)
+        schedule_wakeups(db, [Wakeup(patient_id, now_us, cause) for cause in ("onset", "action")])
+    return sent
 
 
 def report_faults(db: Connection, faults: Sequence[Fault], time_us: int) -> None:

@@ -30,6 +30,7 @@ from moodwatch.store.data import (
     due_wakeups,
     hold_wakeups,
     lock_states,
+    read_scores,
     read_states,
     restart_schedules,
     schedule_wakeups,
@@ -38,7 +39,7 @@ from moodwatch.store.data import (
     write_snapshots,
     write_states,
 )
-from moodwatch.times import MINUTE_US, from_us
+from moodwatch.times import DAY_US, MINUTE_US, SECOND_US, from_us
 
 _STAGE = "scoring"
 _WEEKS_PER_BATCH = 256
@@ -100,15 +101,16 @@ def issue_scores(db: Connection, drafts: Drafts, through_us: int, rules: Rules) 
 
 def rewind_scoring(db: Connection, now_us: int) -> int:
     """Returns how many scores it withdrew."""
-    states = {
-        one: _readable(body) for one, body in lock_states(db, restart_schedules(db, now_us), _STAGE).items()
-    }
-    write_states(
-        db,
-        _STAGE,
-        {one: ScoringState(last_score_us=min(s.last_score_us, now_us)) for one, s in states.items()},
-    )
-    return withdraw_scores(db, now_us)
+    withdrawn, states = withdraw_scores(db, now_us), {}
+    for patient_id, body in lock_states(db, restart_schedules(db, now_us), _STAGE).items():
+        # The wrong clock may have taken today's score for an old one, which pages nobody. A fresh one will.
+        recent = read_scores(db, patient_id, now_us - DAY_US)
+        states[patient_id] = ScoringState(
+            last_score_us=min(_readable(body).last_score_us, now_us),
+            next_scheduled_us=now_us + SECOND_US if recent and not recent[-1].live else None,
+        )
+    write_states(db, _STAGE, states)
+    return withdrawn
 
 
 def _draft(

@@ -129,13 +129,15 @@ def _load(db: Connection, name: str) -> Scorer | None:
 
 
 def _open_stored(db: Connection, name: str) -> Scorer | None:
-    with TemporaryDirectory(prefix="moodwatch-") as folder:
-        bundles.copy_bundle_files(db, name, Path(folder))
-        try:
+    try:
+        with TemporaryDirectory(prefix="moodwatch-") as folder:
+            bundles.copy_bundle_files(db, name, Path(folder))
             model = named_model(name) or load_scorer(Path(folder))
             model.check()
-        except Exception as error:  # waiting for somebody to mend this would hold up every alert
-            cause = error if isinstance(error, MoodwatchError) else type(error).__name__
-            log.error("the model before %s scores in its place: %s", name, cause)
-            return None
+    except DBAPIError:
+        raise
+    except Exception as error:  # waiting for somebody to mend this would hold up every alert
+        cause = error if isinstance(error, MoodwatchError | OSError) else type(error).__name__
+        log.error("the model before %s scores in its place: %s", name, cause)
+        return None
     return model

@@ -33,18 +33,20 @@ from moodwatch.pipeline import (
     raise_alerts_in_isolation,
     set_aside,
     take_in,
+    weigh_stored_scores,
 )
-from moodwatch.steady_clock import LARGE_STEP_US
 from moodwatch.store.data import (
     Jump,
     Output,
     Progress,
     Unsent,
     claim_outputs,
+    furthest_through_us,
     known_among,
     lock_progress,
     note_jump,
     patients_to_wake,
+    patients_with_state,
     processed_through_us,
     queue_outputs,
     read_unsent,
@@ -139,6 +141,11 @@ class PartitionWork:
                 write_progress(db, self.topic, lane, reached._replace(next_offset=first_offset))
                 if self.topic != "clock":  # that holds nothing but ticks
                     report_loss(db, self.topic, lane, lost)
+                if self.topic == "scores":
+                    own = [one for one in patients_with_state(db, "scoring") if self._lane_of(one) == lane]
+                    queue_outputs(
+                        db, self.topic, lane, weigh_stored_scores(db, own, self.rules, wall_clock_us())
+                    )
         return max(reached.next_offset, first_offset)
 
     def _lane_of(self, patient_id: str) -> int:
@@ -160,11 +167,11 @@ class PartitionWork:
         return len(patient_ids) == _PATIENTS_PER_STEP
 
     def _raise_alerts(self, db: Connection, batch: Sequence[PolicyInput]) -> list[Alert]:
-        now_us = wall_clock_us()
-        if self._is_live:  # what a wrong clock had sent may still be on the topic after a reset
-            latest = from_us(now_us + LARGE_STEP_US)
-            batch = [one for one in batch if isinstance(one, OnsetConfirmed) or one.time < latest]
-        return raise_alerts_in_isolation(db, batch, self.rules, now_us)
+        if batch and self._is_live:
+            # What a wrong clock had sent may still be on the topic, after a reset has set the scorers back.
+            latest = from_us(furthest_through_us(db, "clock"))
+            batch = [one for one in batch if isinstance(one, OnsetConfirmed) or one.time <= latest]
+        return raise_alerts_in_isolation(db, batch, self.rules, wall_clock_us())
 
     def _read(
         self, db: Connection, deliveries: Sequence[Delivery], through_us: int

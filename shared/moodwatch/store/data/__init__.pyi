@@ -63,6 +63,7 @@ from .outbox import (
 from .programme import programme_figures as programme_figures
 from .progress import (
     Progress as Progress,
+    furthest_through_us as furthest_through_us,
     lock_progress as lock_progress,
     processed_through_us as processed_through_us,
     slowest_through_us as slowest_through_us,

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 
 from moodwatch.features import Reference
 from moodwatch.io import csv_table
@@ -12,7 +12,7 @@ from moodwatch.models import BUNDLE_FILES, MANIFEST_FILE, MODELS_FOLDER, SWITCHE
 from moodwatch.store.schema.models import bundle_files, model_switches
 from moodwatch.store.schema.pipeline import scores
 from moodwatch.store.writes import insert_rows
-from moodwatch.times import from_us
+from moodwatch.times import from_us, wall_clock_us
 
 
 class Switch(NamedTuple):
@@ -26,6 +26,8 @@ def read_switches(db: Connection) -> list[Switch]:
 
 
 def write_switch(db: Connection, switch: Switch) -> None:
+    """The latest choice stands, even if a wrong clock dated an earlier one ahead."""
+    db.execute(delete(model_switches).where(model_switches.c.time_us > max(switch.time_us, wall_clock_us())))
     insert_rows(db, model_switches, [switch], "replace")
 
 

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from moodwatch.steady_clock import LARGE_STEP_US
-from moodwatch.store.schema.pipeline import time_jumps
+from moodwatch.store.schema.pipeline import chunks, first_inputs, records, time_jumps
 from moodwatch.store.writes import insert_rows
+from moodwatch.times import DAY_US, HOUR_US, from_us
 
 
 class Jump(NamedTuple):
@@ -40,13 +41,27 @@ def running_time_before_us(db: Connection, time_us: int, span_us: int) -> int:
 
 
 def undoes_a_jump(db: Connection, reached_us: int, shown_us: int) -> bool:
-    """Whether a clock that shows `shown_us` fits the time before some jump better than the store's own.
+    """Whether a clock that shows `shown_us` has surely been put right, and has not just gone wrong.
 
-    It has then been put right: it stands within the jump, or is back by as much as the jump was long.
+    It is back by over a day and stands within the latest jump, or is back by as much as that was long.
+    And no patient's device has borne out the later time.
     """
     back_us = reached_us - shown_us
-    return back_us >= LARGE_STEP_US and any(
-        back_us < jump.length_us + LARGE_STEP_US
-        and (shown_us < jump.to_us or back_us > jump.length_us - LARGE_STEP_US)
-        for jump in read_jumps(db)
+    if back_us < DAY_US or not (jumps := read_jumps(db)):
+        return False
+    is_within = jumps[0].from_us - LARGE_STEP_US < shown_us < jumps[0].to_us
+    fits = abs(back_us - jumps[0].length_us) < LARGE_STEP_US or (is_within and back_us < jumps[0].length_us)
+    return fits and not _has_data_dated_after(db, shown_us + HOUR_US)
+
+
+def _has_data_dated_after(db: Connection, time_us: int) -> bool:
+    patient_id = first_inputs.c.patient_id  # so that the keys of the large tables can be used
+    sample = select(chunks).where(chunks.c.patient_id == patient_id, chunks.c.start_us > time_us)
+    dated = func.coalesce(records.c.body["time"].as_string(), records.c.body["date"].as_string())
+    report = select(records).where(
+        records.c.patient_id == patient_id,
+        records.c.known_at_us > time_us,
+        records.c.type.in_(["self_report", "daily_summary"]),
+        dated > from_us(time_us).isoformat(),
     )
+    return db.scalar(select(patient_id).where(sample.exists() | report.exists()).limit(1)) is not None

@@ -37,3 +37,7 @@ def processed_through_us(db: Connection, topics: Collection[str], lanes: int) ->
     """Everything known by this time, on every partition of the topics, is in the store."""
     times_us: list[int] = list(db.scalars(select(progress.c.through_us).where(progress.c.topic.in_(topics))))
     return min(times_us) if len(times_us) >= len(topics) * lanes else 0
+
+
+def furthest_through_us(db: Connection, topic: str) -> int:
+    return db.scalar(select(func.max(progress.c.through_us)).filter_by(topic=topic)) or 0

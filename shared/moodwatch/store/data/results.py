@@ -12,7 +12,7 @@ from moodwatch.store.schema.base import unindexed
 from moodwatch.store.schema.care import suppressions
 from moodwatch.store.schema.pipeline import alerts, scores
 from moodwatch.store.writes import Row, insert_rows
-from moodwatch.times import to_us
+from moodwatch.times import MAX_TIME_US, to_us
 
 ALERT_JSON = cast(alerts.c.body, Text)
 
@@ -24,8 +24,10 @@ def write_scores(db: Connection, batch: Iterable[Score]) -> None:
     update_standings(db, batch)
 
 
-def read_scores(db: Connection, patient_id: str) -> list[Score]:
-    query = select(cast(scores.c.body, Text)).where(scores.c.patient_id == patient_id)
+def read_scores(db: Connection, patient_id: str, after_us: int = -MAX_TIME_US) -> list[Score]:
+    query = select(cast(scores.c.body, Text)).where(
+        scores.c.patient_id == patient_id, scores.c.time_us > after_us
+    )
     return [Score.model_validate_json(body) for body in db.scalars(query.order_by(scores.c.time_us))]
 
 
