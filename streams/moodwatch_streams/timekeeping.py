@@ -1,6 +1,6 @@
 """A serving process's own time: where it starts, when it gives way to the machine's, and what to report."""
 
-import time
+import asyncio
 from collections.abc import Iterator
 
 from sqlalchemy import Engine
@@ -77,26 +77,37 @@ class Timekeeper:
             )
 
 
+def is_running(store: Engine) -> bool:
+    """Whether any role leaves a mark within a few ticks."""
+    before_us = _marks_us(store)
+    for _ in range(4):
+        asyncio.run(asyncio.sleep(TICK_S / 2))  # `time.sleep` fails under libfaketime
+        if _marks_us(store) != before_us:
+            return True
+    return False
+
+
 def require_agreed_clock(store: Engine) -> None:
     """For a command that dates a change by this machine's clock. A wrong one would misplace it."""
 
-    def reached_us() -> int:
-        with reading(store) as db:
-            return max(role_marks_us(db).values())
+    def ahead_us() -> int:
+        reached_us = max(_marks_us(store))
+        return reached_us and wall_clock_us() - reached_us
 
-    before_us = reached_us()
-    step_us = wall_clock_us() - before_us
-    if not before_us or abs(step_us) < LARGE_STEP_US:
+    # The clock is rightly ahead of a system that has been stopped.
+    if ahead_us() >= LARGE_STEP_US and not is_running(store):
         return
-    if step_us > 0:  # as it should be, if moodwatch has been stopped for that long
-        time.sleep(1.5 * TICK_S)
-        after_us = reached_us()
-        if after_us == before_us or wall_clock_us() - after_us < LARGE_STEP_US:
-            return
+    if abs(step_us := ahead_us()) < LARGE_STEP_US:
+        return
     raise MoodwatchError(
         f"this machine's clock is {_ahead_or_back(step_us)} from moodwatch's own time, so nothing"
         f" was changed. Put this clock right or, if it is right, {HOW_TO_RESET}"
     )
+
+
+def _marks_us(store: Engine) -> list[int]:
+    with reading(store) as db:
+        return list(role_marks_us(db).values())
 
 
 def _ahead_or_back(step_us: int) -> str:

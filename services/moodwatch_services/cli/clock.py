@@ -1,6 +1,5 @@
 """`moodwatch clock ...`"""
 
-import time
 from typing import Annotated
 
 import typer
@@ -10,8 +9,6 @@ from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import DataFolder, existing_store, settings_with
 
 app = typer.Typer(help="Recover from a wrong clock.", no_args_is_help=True)
-
-_WATCH_S = 5  # a running worker leaves its mark more often than this
 
 
 @app.command()
@@ -24,16 +21,16 @@ def reset(
     """
     from moodwatch.pipeline import rewind
     from moodwatch.store import reading
-    from moodwatch.store.data import slowest_through_us
     from moodwatch.times import in_words, utc_minute, wall_clock_us
     from moodwatch_streams.stoppages import store_ahead_us
+    from moodwatch_streams.timekeeping import is_running
 
     settings = settings_with(data=data)
     if settings.clock == "virtual":
         raise MoodwatchError("a virtual clock moves only with `moodwatch publish`")
     with existing_store(settings) as store:
         with reading(store) as db:
-            marks_us, ahead_us = slowest_through_us(db), store_ahead_us(db, wall_clock_us())
+            ahead_us = store_ahead_us(db, wall_clock_us())
         if not ahead_us:
             terminal.out.print(
                 "The store is not ahead of this clock, which moodwatch takes up when it next starts."
@@ -44,12 +41,11 @@ def reset(
         )
         if not yes:
             typer.confirm(question, abort=True)
-        time.sleep(_WATCH_S)
+        if is_running(store):
+            raise MoodwatchError(
+                "moodwatch is running, and would keep its own time; stop every process first"
+            )
         with store.begin() as db:
-            if slowest_through_us(db) != marks_us:
-                raise MoodwatchError(
-                    "moodwatch is running, and would keep its own time; stop every process first"
-                )
             withdrawn = rewind(db, wall_clock_us())
     terminal.out.print(
         f"Set the store back by {in_words(ahead_us)}, and withdrew {withdrawn:,} scores. Start moodwatch,"
