@@ -10,7 +10,7 @@ from moodwatch.errors import InputError
 from moodwatch.events import Action, Input, Known, Profile, decode, encode
 from moodwatch.features import History
 from moodwatch.io import Study, recorded_chunks
-from moodwatch.pipeline import Monitoring, history_events
+from moodwatch.pipeline import history_events
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,6 @@ def _row(known: Known[Input]) -> tuple[int, int | None, bool, bytes]:
     return (
         known.known_at_us,
         None if isinstance(event, Profile) else last_us,
-        isinstance(event, Monitoring),
+        event.spec.starts_monitoring,
         encode(event),
     )

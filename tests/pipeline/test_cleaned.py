@@ -4,7 +4,7 @@ import pytest
 
 import moodwatch
 from moodwatch.errors import MoodwatchError
-from moodwatch.features.days import daily_table
+from moodwatch.features import daily_table
 from moodwatch.pipeline import write_cleaned
 
 ZONE = "America/New_York"

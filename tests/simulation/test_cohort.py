@@ -4,7 +4,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from moodwatch.events import ClinicalEvent, Episode, Known, Note, SelfReport
+from moodwatch.events import Episode, Known, Note, SelfReport
 from moodwatch.simulation import simulate_patient
 from moodwatch.simulation.cohort import simulate_clinic_patient
 from moodwatch.times import DAY_US, EPOCH_US, to_us
@@ -25,9 +25,7 @@ def test_a_patient_depends_on_the_seed_and_the_index_alone():
 
 def test_a_patient_without_devices_has_the_same_clinical_records(cohort):
     whole = cohort[0].records
-    assert simulate_clinic_patient(3, 0, 40).records == [
-        k for k in whole if isinstance(k.event, ClinicalEvent)
-    ]
+    assert simulate_clinic_patient(3, 0, 40).records == [k for k in whole if k.event.spec.topic == "clinical"]
     assert any(known.event.type == "admission" for known in whole)
 
 

@@ -1,6 +1,6 @@
 """The gateway's routes."""
 
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -10,8 +10,9 @@ from pydantic_core import from_json
 from starlette.types import ASGIApp
 
 from moodwatch.events import (
+    RECORD_TYPES,
+    Action,
     Chunk,
-    ClinicalEvent,
     DailySummary,
     Event,
     Name,
@@ -34,7 +35,10 @@ _ROUTES: dict[str, tuple[Topic, tuple[type[Event], ...]]] = {
     "self-reports": ("ema", (SelfReport,)),
     "daily-summaries": ("ema", (DailySummary,)),
     "zone-changes": ("ema", (ZoneChange,)),
-    "clinical-events": ("clinical", get_args(ClinicalEvent)),
+    "clinical-events": (
+        "clinical",
+        tuple(kind for kind in RECORD_TYPES if kind.spec.topic == "clinical" and kind is not Action),
+    ),
 }
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     400: {"description": "The body is not JSON or MessagePack."},

@@ -5,13 +5,9 @@ from .actions import (
     Departure as Departure,
     PolicyInput as PolicyInput,
 )
-from .admissions import (
-    HRV_SUMMARIES as HRV_SUMMARIES,
-    MAX_DIAGNOSES as MAX_DIAGNOSES,
-    Admission as Admission,
-    Diagnosis as Diagnosis,
-)
 from .base import (
+    INPUT_TOPICS as INPUT_TOPICS,
+    TOPICS as TOPICS,
     Event as Event,
     Model as Model,
     MoodState as MoodState,
@@ -19,19 +15,23 @@ from .base import (
     Polarity as Polarity,
     Preference as Preference,
     Time as Time,
+    Topic as Topic,
     ZoneName as ZoneName,
     is_name as is_name,
 )
-from .control import Rejection as Rejection, Tick as Tick
-from .known import Input as Input, Known as Known
+from .known import Input as Input, Known as Known, usable_from_us as usable_from_us
 from .records import (
+    HRV_SUMMARIES as HRV_SUMMARIES,
+    MAX_DIAGNOSES as MAX_DIAGNOSES,
     MAX_NOTE_CHARACTERS as MAX_NOTE_CHARACTERS,
     OPEN_EPISODE_US as OPEN_EPISODE_US,
     OTHER_DRUG_CLASS as OTHER_DRUG_CLASS,
+    RECORD_TYPES as RECORD_TYPES,
     SELF_REPORT_ITEMS as SELF_REPORT_ITEMS,
+    Admission as Admission,
     Assessment as Assessment,
-    ClinicalEvent as ClinicalEvent,
     DailySummary as DailySummary,
+    Diagnosis as Diagnosis,
     Enrollment as Enrollment,
     Episode as Episode,
     Medication as Medication,
@@ -53,10 +53,12 @@ from .results import (
     Gap as Gap,
     OnsetConfirmed as OnsetConfirmed,
     Outcome as Outcome,
+    Rejection as Rejection,
     Reopening as Reopening,
     Score as Score,
     Step as Step,
     SystemFault as SystemFault,
+    Tick as Tick,
 )
 from .sensors import (
     MAX_CHUNK_BYTES as MAX_CHUNK_BYTES,
@@ -65,19 +67,14 @@ from .sensors import (
     EpochBlock as EpochBlock,
     Samples as Samples,
 )
-from .topics import (
-    INPUT_TOPICS as INPUT_TOPICS,
-    TOPICS as TOPICS,
-    Topic as Topic,
-    input_topic_of as input_topic_of,
-    topic_of as topic_of,
-)
 from .wire import (
     Message as Message,
     UnreadableMessageError as UnreadableMessageError,
     decode as decode,
     encode as encode,
+    input_topic_of as input_topic_of,
     patient_named_in as patient_named_in,
     to_message as to_message,
+    topic_of as topic_of,
     unpack as unpack,
 )

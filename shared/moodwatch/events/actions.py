@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from moodwatch.events.base import Event, Name, Result, Time
+from moodwatch.events.base import Event, EventSpec, KeyedEvent, Name, RecordSpec, Result, Time
 from moodwatch.events.results import Comment, Direction, OnsetConfirmed, Outcome, Score
 
 LONGEST_SNOOZE = timedelta(days=14)
@@ -20,7 +20,15 @@ _NEEDS = {
 }
 
 
-class Action(Event):
+class Action(KeyedEvent):
+    spec = RecordSpec(
+        topic="clinical",
+        table="actions.csv",
+        key=("time", "act", "alert_id", "score_time"),
+        waits_for_its_time=False,
+        starts_monitoring=False,
+    )
+
     type: Literal["action"] = "action"
     time: Time
     act: Literal["acknowledge", "snooze", "resolve", "override", "deliver", "wake"]
@@ -45,13 +53,11 @@ class Action(Event):
             raise ValueError(f"a snooze must end within the next {LONGEST_SNOOZE.days} days")
         return self
 
-    @property
-    def key(self) -> object:
-        return self.time, self.act, self.alert_id, self.score_time
-
 
 class ActionDue(Event, Result):
     """Hands the alert policy an action from history, in order with the patient's scores."""
+
+    spec = EventSpec(topic="scores")
 
     type: Literal["action_due"] = "action_due"
     time: Time  # the action's `known_at`
@@ -60,6 +66,8 @@ class ActionDue(Event, Result):
 
 class Departure(Event, Result):
     """Tells the alert policy of a pause or a discharge, in order with the patient's scores."""
+
+    spec = EventSpec(topic="scores")
 
     type: Literal["departure"] = "departure"
     time: Time

@@ -1,8 +1,11 @@
-"""What all events share."""
+"""What all events share, and what each type of event declares about itself."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from operator import attrgetter
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +22,10 @@ from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch.times import EARLIEST_YEAR, LATEST_YEAR, zone_named
 
 VERSION = 1
+# Every topic is keyed by patient.
+Topic = Literal["sensors", "ema", "clinical", "clock", "epochs", "scores", "alerts", "rejected"]
+TOPICS: tuple[Topic, ...] = get_args(Topic)
+INPUT_TOPICS: tuple[Topic, ...] = ("sensors", "ema", "clinical")
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (EARLIEST_YEAR, LATEST_YEAR))
 
 
@@ -49,6 +56,31 @@ def is_name(text: str) -> bool:
     return True
 
 
+@dataclass(frozen=True, kw_only=True)
+class EventSpec:
+    topic: Topic
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputSpec(EventSpec):
+    # Scoring starts with the first such input. Episodes and notes may reach back years before any monitoring.
+    starts_monitoring: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordSpec(InputSpec):
+    key: tuple[str, ...]  # a later record that agrees in these fields corrects an earlier one
+    # Whether one that is dated after its arrival, as by a fast clock, is used only from its `time`.
+    waits_for_its_time: bool
+    table: str  # its file in a study
+    dated_by: str = "time"  # the column from which a row is known, unless the row says otherwise
+    hindsight: tuple[str, ...] = ()  # the columns that are known only from the row's `end`
+
+    @cached_property
+    def key_of(self) -> Callable[[object], object]:
+        return attrgetter(*self.key) if self.key else lambda _: None
+
+
 class Model(BaseModel):
     # Errors leave out the offending value, because they reach logs.
     model_config = ConfigDict(
@@ -76,5 +108,15 @@ class Result(Model):
 
 
 class Event(Model):
+    spec: ClassVar[EventSpec]
+
     version: Literal[1] = 1
     patient_id: Name
+
+
+class KeyedEvent(Event):
+    spec: ClassVar[RecordSpec]
+
+    @property
+    def key(self) -> object:
+        return self.spec.key_of(self)

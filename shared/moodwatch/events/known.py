@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from moodwatch.events.records import Record
 from moodwatch.events.sensors import Chunk, EpochBlock
+from moodwatch.times import to_us
 
 Input = Record | Chunk | EpochBlock
 InputT = TypeVar("InputT", bound=Input, covariant=True)
@@ -16,3 +17,10 @@ class Known(Generic[InputT]):
 
     event: InputT
     known_at_us: int
+
+
+def usable_from_us(known: Known[Record]) -> int:
+    """A record dated after its arrival, by a fast clock, may have to wait for its own time."""
+    if known.event.spec.waits_for_its_time:
+        return max(known.known_at_us, to_us(known.event.time))  # type: ignore[union-attr]  # a test sees to it
+    return known.known_at_us

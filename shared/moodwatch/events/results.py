@@ -1,11 +1,20 @@
-"""What moodwatch says about a patient."""
+"""What moodwatch says: about a patient, and about itself."""
 
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field, StringConstraints
 
-from moodwatch.events.base import Event, MoodState, Name, Polarity, Preference, Result, Time
+from moodwatch.events.base import (
+    Event,
+    EventSpec,
+    MoodState,
+    Name,
+    Polarity,
+    Preference,
+    Result,
+    Time,
+)
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Direction = Literal["depressive", "manic"]
@@ -34,7 +43,32 @@ SYSTEM = "(moodwatch)"  # stands in for a patient when the trouble is everybody'
 _FAULTS: tuple[FaultCause, ...] = get_args(FaultCause)
 
 
+class Tick(Result):
+    """Proves that time has passed on a partition, even when no patient sends anything."""
+
+    spec: ClassVar[EventSpec] = EventSpec(topic="clock")
+
+    type: Literal["tick"] = "tick"
+    version: Literal[1] = 1
+
+
+class Rejection(Result):
+    """Says that a record was set aside. The record itself waits in the store under `rejection_id`."""
+
+    spec: ClassVar[EventSpec] = EventSpec(topic="rejected")
+
+    type: Literal["rejection"] = "rejection"
+    version: Literal[1] = 1
+    rejection_id: str
+    time: Time
+    topic: str
+    patient_id: str | None = None
+    reason: str
+
+
 class Score(Event, Result):
+    spec = EventSpec(topic="scores")
+
     type: Literal["score"] = "score"
     time: Time
     status: Literal["scored", "review", "insufficient_data"]
@@ -62,6 +96,8 @@ class Score(Event, Result):
 class OnsetConfirmed(Event, Result):
     """Tells the alert policy of an onset, in order with the patient's scores."""
 
+    spec = EventSpec(topic="scores")
+
     type: Literal["onset_confirmed"] = "onset_confirmed"
     episode_id: Name
     onset: Time
@@ -84,6 +120,8 @@ class Step(Result):
 
 class Alert(Event, Result):
     """Sent when raised, and again, whole and under the same id, whenever it changes."""
+
+    spec = EventSpec(topic="alerts")
 
     type: Literal["alert"] = "alert"
     alert_id: Name

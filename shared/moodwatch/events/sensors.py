@@ -1,14 +1,14 @@
 """Samples and epochs in transit, as packed little-endian arrays."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import FEATURES, Epochs
-from moodwatch.events.base import Event, Model
+from moodwatch.events.base import Event, InputSpec, Model
 from moodwatch.recording import Channel, DeviceModel, Signal, axis_count
 from moodwatch.times import EPOCH_US, HOUR_US, MAX_TIME_US, SECOND_US
 
@@ -39,6 +39,8 @@ class Samples(Model):
 
 class Chunk(Event):
     """A run of samples from one device."""
+
+    spec: ClassVar[InputSpec] = InputSpec(topic="sensors", starts_monitoring=True)
 
     type: Literal["chunk"] = "chunk"
     device_model: DeviceModel = "other"
@@ -92,6 +94,8 @@ class Chunk(Event):
 
 class EpochBlock(Event):
     """Versions of epochs: int64 starts, int64 times from which each was known, and rows of float32."""
+
+    spec: ClassVar[InputSpec] = InputSpec(topic="epochs", starts_monitoring=True)
 
     type: Literal["epochs"] = "epochs"
     features: tuple[str, ...] = FEATURES

@@ -1,4 +1,4 @@
-"""Events as bytes: one MessagePack map, told apart by its `type` and `version`."""
+"""Events in transit: each is one MessagePack map on its topic, told apart by its `type` and `version`."""
 
 from datetime import date
 from typing import Annotated
@@ -8,10 +8,9 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch.events.actions import PolicyInput
-from moodwatch.events.base import VERSION, is_name
-from moodwatch.events.control import Rejection, Tick
+from moodwatch.events.base import VERSION, Topic, is_name
 from moodwatch.events.known import Input
-from moodwatch.events.results import Alert
+from moodwatch.events.results import Alert, Rejection, Tick
 
 Message = Input | PolicyInput | Alert | Tick | Rejection
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(
@@ -66,3 +65,12 @@ def _cause(fields: object, error: ValidationError) -> str:
 
 def _iso_8601(moment: date) -> str:
     return moment.isoformat()
+
+
+def topic_of(message: Message) -> Topic:
+    return message.spec.topic
+
+
+def input_topic_of(message: Message) -> Topic:
+    """Epochs cleaned elsewhere come in by the way of the samples that they stand for."""
+    return "sensors" if message.type == "epochs" else topic_of(message)

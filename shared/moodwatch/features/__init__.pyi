@@ -1,11 +1,6 @@
 from .baseline import SIGNALS as SIGNALS, signal_matrix as signal_matrix
 from .builder import WeekBuilder as WeekBuilder, needed_inputs as needed_inputs
-from .chart import (
-    WEEK_DAYS as WEEK_DAYS,
-    Chart as Chart,
-    latest_episodes as latest_episodes,
-    usable_from_us as usable_from_us,
-)
+from .chart import WEEK_DAYS as WEEK_DAYS, Chart as Chart, latest_episodes as latest_episodes
 from .clock import (
     EPOCHS_PER_DAY as EPOCHS_PER_DAY,
     EPOCHS_PER_HOUR as EPOCHS_PER_HOUR,

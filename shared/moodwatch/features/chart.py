@@ -24,12 +24,13 @@ from moodwatch.events import (
     Record,
     SelfReport,
     ZoneChange,
+    usable_from_us,
 )
 from moodwatch.features.baseline import BASELINE_DAYS
 from moodwatch.features.episodes import EpisodeLog, EpisodeSpans
 from moodwatch.features.measures import SELF_REPORT_MEASURES, SUMMARY_MEASURES
 from moodwatch.features.zones import ZoneLog
-from moodwatch.times import DAY_US, MAX_TIME_US, local_date, to_us
+from moodwatch.times import DAY_US, MAX_TIME_US, local_date
 
 WEEK_DAYS = 7
 PRODROME_DAYS = 7  # the run-up to an episode is no more usual than the episode
@@ -39,13 +40,6 @@ DatedT = TypeVar("DatedT", Note, Assessment)
 _DAY = timedelta(days=1)
 _NOTHING = np.full(len(SUMMARY_MEASURES + SELF_REPORT_MEASURES), np.nan)
 _KEY = attrgetter("key")
-
-
-def usable_from_us(known: Known[Record]) -> int:
-    """A record dated after its arrival, by a fast clock, waits for its own time."""
-    if isinstance(known.event, ZoneChange | SelfReport | Note | Assessment | Enrollment):
-        return max(known.known_at_us, to_us(known.event.time))
-    return known.known_at_us
 
 
 class Chart:

@@ -30,7 +30,6 @@ from .study import (
 )
 from .study_tables import (
     AS_RECEIVED as AS_RECEIVED,
-    LAYOUTS as LAYOUTS,
     PATIENTS_FILE as PATIENTS_FILE,
     PROFILES_FILE as PROFILES_FILE,
     merge_repeats as merge_repeats,

@@ -22,7 +22,7 @@ from moodwatch.io.tables import Table, TableSource, read_table
 from moodwatch.io.wall_clock import NO_TIME_US
 from moodwatch.times import MAX_TIME_US
 
-ADMISSIONS_FILE, DIAGNOSES_FILE = "admissions.csv", "diagnoses.csv"
+ADMISSIONS_FILE, DIAGNOSES_FILE = Admission.spec.table, "diagnoses.csv"
 
 _SYSTEMS = {
     f"{prefix}{number}{suffix}": f"icd{number}"

@@ -20,10 +20,10 @@ from moodwatch.io.headers import did_you_mean
 from moodwatch.io.roster import EnrolledZone, Roster
 from moodwatch.io.study_epochs import check_epochs_file, read_epochs
 from moodwatch.io.study_tables import (
-    LAYOUTS,
     OMOP_FOLDER,
     PATIENTS_FILE,
     PROFILES_FILE,
+    RECORD_TABLES,
     Rows,
     open_table,
     read_rows,
@@ -33,7 +33,7 @@ from moodwatch.io.tables import NamedFrame, TableSource, read_table
 from moodwatch.privacy import deidentified
 from moodwatch.times import zone_named
 
-_PARTS = (PATIENTS_FILE, *LAYOUTS, ADMISSIONS_FILE, DIAGNOSES_FILE, "recordings", "epochs")
+_PARTS = (PATIENTS_FILE, *RECORD_TABLES, ADMISSIONS_FILE, DIAGNOSES_FILE, "recordings", "epochs")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet")
 _FRAMES = Path("data frames")  # what messages and reports call a study that has no folder
 
@@ -100,8 +100,8 @@ class Study:
         patient = self._patients[patient_id]
         records: list[Known[Record]] = [] if PROFILES_FILE in patient.rows else [Known(patient.profile, 0)]
         for name, rows in patient.rows.items():
-            if not models or LAYOUTS[name].model in (Profile, *models):
-                records += to_records(patient_id, rows, LAYOUTS[name], foresight)
+            if not models or RECORD_TABLES[name] in (Profile, *models):
+                records += to_records(patient_id, rows, RECORD_TABLES[name], foresight)
         if self.admissions and (not models or Admission in models):
             records += self.admissions.records(patient_id)
         records = [Known(deidentified(known.event), known.known_at_us) for known in records]
@@ -168,11 +168,11 @@ def read_study(
         roster.read(parts[PATIENTS_FILE], notices)
 
     rows: defaultdict[str, dict[str, Rows]] = defaultdict(dict)
-    for name, layout in LAYOUTS.items():
+    for name, model in RECORD_TABLES.items():
         if name in parts:
-            table = open_table(parts[name], layout.model)
+            table = open_table(parts[name], model)
             roster.admit_rows(table)
-            for patient_id, own_rows in read_rows(table, layout, roster.zones()).items():
+            for patient_id, own_rows in read_rows(table, model, roster.zones()).items():
                 rows[patient_id][name] = own_rows
             notices += table.notices
 

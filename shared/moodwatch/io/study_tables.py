@@ -4,7 +4,6 @@ The columns, their types and their ranges come from the event models, so the two
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -17,18 +16,13 @@ from pydantic import ValidationError
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError, describe_invalid
 from moodwatch.events import (
+    RECORD_TYPES,
     Action,
-    Assessment,
-    DailySummary,
-    Enrollment,
+    Admission,
     Episode,
     Known,
-    Medication,
-    Note,
     Profile,
     Record,
-    SelfReport,
-    ZoneChange,
     study_columns,
 )
 from moodwatch.io.tables import Table, TableSource, read_table
@@ -48,30 +42,11 @@ _TIMING_SCHEMAS: dict[str, dict[str, Any]] = {
 Rows = dict[str, NDArray[Any]]  # columns of equal length; NaN, NaT and None are missing
 
 
-@dataclass(frozen=True)
-class Layout:
-    model: type[Record]
-    key: tuple[str, ...]  # the columns behind the model's `key`; the first is the row's own time
-    hindsight: tuple[str, ...] = ()  # the columns that are known only from the row's `end`
-
-
-PATIENTS_FILE, PROFILES_FILE = "patients.csv", "profiles.csv"
+PATIENTS_FILE, PROFILES_FILE = "patients.csv", Profile.spec.table
 OMOP_FOLDER = "omop"  # what an import from OMOP has to report, apart from the study's own tables
 AS_RECEIVED = "as_received"  # marks a row that a running system held, whole, from exactly its `known_at`
-LAYOUTS = {
-    "ema.csv": Layout(SelfReport, ("time",)),
-    "daily.csv": Layout(DailySummary, ("date",)),
-    "assessments.csv": Layout(Assessment, ("time",)),
-    "episodes.csv": Layout(
-        Episode, ("start",), ("end", "ymrs", "hamd", "responded", "hospitalized", "rhythm_instability")
-    ),
-    "medications.csv": Layout(Medication, ("time", "drug"), ("end",)),
-    "notes.csv": Layout(Note, ("time", "text")),
-    PROFILES_FILE: Layout(Profile, ("known_at",)),
-    "enrollments.csv": Layout(Enrollment, ("time",)),
-    "zone_changes.csv": Layout(ZoneChange, ("time",)),
-    "actions.csv": Layout(Action, ("time", "act", "alert_id", "score_time")),
-}
+# An admission's rows are joined with those of its diagnoses, and so have a reader of their own.
+RECORD_TABLES = {model.spec.table: model for model in RECORD_TYPES if model is not Admission}
 
 
 def table_columns(model: type[Record]) -> list[str]:
@@ -82,13 +57,12 @@ def open_table(path: TableSource, model: type[Record]) -> Table:
     """The cells of a table of `model`, which has the columns that the model needs."""
     schemas, required = _columns(model)
     optional = [name for name in schemas if name not in required]
-    timing = (
-        ["known_at", AS_RECEIVED] if any(own.model is model for own in LAYOUTS.values()) else ["known_at"]
-    )
+    timing = ["known_at"] if model is Admission else ["known_at", AS_RECEIVED]
     if model is Profile:
         required = [*required, "timezone", "known_at"]
     table = read_table(path, required, [name for name in (*optional, *timing) if name not in required])
-    if model in (SelfReport, DailySummary, Assessment) and not any(name in table for name in optional):
+    says_only_when = required == ["patient_id", model.spec.dated_by]
+    if says_only_when and optional and not any(name in table for name in optional):
         raise InputError(path, f"has none of the columns {', '.join(optional)}")
     return table
 
@@ -103,23 +77,23 @@ def read_columns(table: Table, model: type[Record], names: Sequence[str], zones:
     return rows
 
 
-def read_rows(table: Table, layout: Layout, zone_of: Mapping[str, ZoneInfo]) -> dict[str, Rows]:
+def read_rows(table: Table, model: type[Record], zone_of: Mapping[str, ZoneInfo]) -> dict[str, Rows]:
     """Each patient's rows with their `known_at`, in order of key and then of `known_at`."""
     patient, patient_ids = table.cells["patient_id"].factorize()
     zones = zones_by_row(patient, patient_ids, zone_of)
-    rows = read_columns(table, layout.model, table.cells.columns.drop("patient_id").tolist(), zones)
+    rows = read_columns(table, model, table.cells.columns.drop("patient_id").tolist(), zones)
 
-    _check_whole_rows(table, layout.model, rows)
+    _check_whole_rows(table, model, rows)
     as_received = rows.get(AS_RECEIVED, np.zeros(len(table))).astype(bool)
 
-    own_time = earliest = rows[layout.key[0]]
-    if layout.model is DailySummary:
+    own_time = earliest = rows[model.spec.dated_by]
+    if model.spec.dated_by == "date":
         midnight_us = own_time.view(np.int64)
         earliest, own_time = (_times(wall_to_utc_us(midnight_us + shift, zones)) for shift in (0, DAY_US))
     if "end" in rows:
-        was_checked = as_received & (layout.model is not Episode)
+        was_checked = as_received & (model is not Episode)
         table.refuse(
-            (rows["end"] < own_time) & ~was_checked, "end", f"comes before the row's {layout.key[0]}"
+            (rows["end"] < own_time) & ~was_checked, "end", f"comes before the row's {model.spec.dated_by}"
         )
     stated = rows.get("known_at", own_time)
     # Nothing is known before it happens, nor before the profile, which is known at 0.
@@ -131,7 +105,7 @@ def read_rows(table: Table, layout: Layout, zone_of: Mapping[str, ZoneInfo]) -> 
     if "episode_id" in rows:
         rows["episode_id"] = np.where(pd.isna(rows["episode_id"]), _id_of_start(own_time), rows["episode_id"])
 
-    key = ("patient_id", *_key(layout, rows), "known_at")
+    key = ("patient_id", *_key(model, rows), "known_at")
     rows = merge_repeats(table.path, {"patient_id": patient, **rows}, key, table.cells.index.to_numpy())
     bounds = np.searchsorted(rows.pop("patient_id"), np.arange(len(patient_ids) + 1))
     return {
@@ -187,33 +161,33 @@ def to_fields(rows: Rows) -> list[dict[str, Any]]:
     ]
 
 
-def to_records(patient_id: str, rows: Rows, layout: Layout, foresight: bool) -> Iterator[Known[Record]]:
+def to_records(patient_id: str, rows: Rows, model: type[Record], foresight: bool) -> Iterator[Known[Record]]:
     """One patient's events. No two have both the same key and the same `known_at_us`."""
-    key = _key(layout, rows)
-    every_row = to_fields(
-        {"episode_id": _id_of_start(rows["start"])} | rows if layout.model is Episode else rows
-    )
+    key = _key(model, rows)
+    every_row = to_fields({"episode_id": _id_of_start(rows["start"])} | rows if model is Episode else rows)
     for index, fields in enumerate(every_row):
         known_at_us = fields.pop("known_at")
         fields["patient_id"] = patient_id
-        if fields.pop(AS_RECEIVED, False) or not layout.hindsight:
-            yield Known(layout.model.model_validate(fields), known_at_us)
+        if fields.pop(AS_RECEIVED, False) or not model.spec.hindsight:
+            yield Known(model.model_validate(fields), known_at_us)
             continue
 
         end_us = int(rows["end"].view(np.int64)[index]) if "end" in fields else None
         if end_us is None or (foresight and end_us > known_at_us):
-            so_far = {name: cell for name, cell in fields.items() if name not in layout.hindsight}
-            yield Known(layout.model.model_validate(so_far), known_at_us)
+            so_far = {name: cell for name, cell in fields.items() if name not in model.spec.hindsight}
+            yield Known(model.model_validate(so_far), known_at_us)
         # A row that was corrected before its end came must not come back to replace its correction.
         following = every_row[index + 1] if index + 1 < len(every_row) else {}
         corrected = all(following.get(name) == fields[name] for name in key)
         if end_us is not None and not (corrected and following["known_at"] <= end_us):
-            yield Known(layout.model.model_validate(fields), max(end_us, known_at_us))
+            yield Known(model.model_validate(fields), max(end_us, known_at_us))
 
 
-def _key(layout: Layout, rows: Rows) -> list[str]:
+def _key(model: type[Record], rows: Rows) -> list[str]:
     """With an id of its own, an episode stays the same one when its start is corrected."""
-    return ["episode_id"] if "episode_id" in rows else [name for name in layout.key if name in rows]
+    if "episode_id" in rows:
+        return ["episode_id"]
+    return [name for name in dict.fromkeys([model.spec.dated_by, *model.spec.key]) if name in rows]
 
 
 def _id_of_start(start: NDArray[np.datetime64]) -> NDArray[np.object_]:

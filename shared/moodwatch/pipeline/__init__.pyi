@@ -26,13 +26,7 @@ from .history import (
     run_history as run_history,
     study_end_us as study_end_us,
 )
-from .intake import (
-    Monitoring as Monitoring,
-    refusal as refusal,
-    set_aside as set_aside,
-    take_in as take_in,
-    take_in_now as take_in_now,
-)
+from .intake import refusal as refusal, set_aside as set_aside, take_in as take_in, take_in_now as take_in_now
 from .recording_import import plan_import as plan_import, run_import as run_import
 from .rewinding import (
     has_early_arrivals as has_early_arrivals,

@@ -18,7 +18,6 @@ from moodwatch.io import (
     AS_RECEIVED,
     DIAGNOSES_FILE,
     DIAGNOSIS_COLUMNS,
-    LAYOUTS,
     PATIENTS_FILE,
     WriteRows,
     csv_table,
@@ -42,7 +41,6 @@ from moodwatch.store.schema import pipeline
 from moodwatch.store.schema.base import metadata
 from moodwatch.times import MAX_TIME_US, from_us
 
-_FILE_OF = {layout.model: name for name, layout in LAYOUTS.items()}
 _CARE_TABLES = ("suppressions", "onsets", "deliveries")
 # A patient's export has the first six in a form of their own. The rest are the stages' bookkeeping.
 _NOT_COPIED = (
@@ -112,7 +110,7 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
                     table(ADMISSIONS_FILE, *table_columns(kind), "known_at")([row | vars(stay)])
                     stays.append(Known(stay, known.known_at_us))
                 elif not _is_blank(known.event):
-                    table(_FILE_OF[kind], *table_columns(kind), "known_at", AS_RECEIVED)(
+                    table(kind.spec.table, *table_columns(kind), "known_at", AS_RECEIVED)(
                         [row | {AS_RECEIVED: True}]
                     )
             if stays:

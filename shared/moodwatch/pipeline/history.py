@@ -15,7 +15,7 @@ from moodwatch.io import Study
 from moodwatch.models import Scorer
 from moodwatch.pipeline.alerting import raise_alerts
 from moodwatch.pipeline.forwarding import confirm_onsets
-from moodwatch.pipeline.intake import Monitoring, take_in
+from moodwatch.pipeline.intake import take_in
 from moodwatch.pipeline.rules import Rules, Schedule
 from moodwatch.pipeline.scoring import draft_scores, issue_scores
 from moodwatch.store import open_scratch, reading, refuse_erased
@@ -35,7 +35,7 @@ def history_events(history: History) -> list[Known[Input]]:
 
 
 def last_monitored_us(history: History) -> int | None:
-    times_us = [known.known_at_us for known in history.records if isinstance(known.event, Monitoring)]
+    times_us = [known.known_at_us for known in history.records if known.event.spec.starts_monitoring]
     return max([*times_us, *history.epochs_known_at_us.tolist()], default=None)
 
 
@@ -93,7 +93,7 @@ def _take_in_history(db: Connection, history: History, until_us: int, rules: Rul
     moments = (list(own) for _, own in groupby(events, attrgetter("known_at_us")))
     for batch in constrained_batches(moments, _EVENTS_PER_BATCH, strict=False):
         take_in(db, list(chain(*batch)), rules)
-    first_us = next((known.known_at_us for known in events if isinstance(known.event, Monitoring)), until_us)
+    first_us = next((known.known_at_us for known in events if known.event.spec.starts_monitoring), until_us)
     return sorted(range(until_us, first_us, -_STRIDE_US) or [until_us])
 
 

@@ -9,9 +9,7 @@ from moodwatch.alerts import Fault
 from moodwatch.events import (
     SYSTEM,
     Action,
-    Assessment,
     Chunk,
-    DailySummary,
     Enrollment,
     Episode,
     EpochBlock,
@@ -23,8 +21,8 @@ from moodwatch.events import (
     encode,
     input_topic_of,
     is_name,
+    usable_from_us,
 )
-from moodwatch.features import usable_from_us
 from moodwatch.pipeline.alerting import report_faults
 from moodwatch.pipeline.estimates import schedule_estimates
 from moodwatch.pipeline.isolation import isolate
@@ -50,8 +48,6 @@ from moodwatch.times import DAY_US, HOUR_US, to_us, wall_clock_us
 
 MAX_CLOCK_LEAD_US = HOUR_US
 _UNSTORED = "moodwatch failed to store some of this patient's data, and has set it aside. Tell your operator"
-# Scoring starts with the first of these. Episodes and notes may reach back years before any monitoring.
-Monitoring = Chunk | EpochBlock | SelfReport | DailySummary | Assessment | Enrollment
 
 
 def take_in(db: Connection, batch: Sequence[Known[Input]], rules: Rules, lane: int = 0) -> list[Rejection]:
@@ -164,7 +160,7 @@ def _take_chunks(db: Connection, chunks: Sequence[Known[Chunk]], lane: int) -> N
 def _first_scores(db: Connection, batch: Sequence[Known[Input]]) -> list[Wakeup]:
     earliest_us: dict[tuple[str, str], int] = {}
     for known in batch:
-        if isinstance(known.event, Monitoring):
+        if known.event.spec.starts_monitoring:
             key = known.event.patient_id, known.event.type
             earliest_us[key] = min(known.known_at_us, earliest_us.get(key, known.known_at_us))
     return note_first_inputs(db, earliest_us) if earliest_us else []

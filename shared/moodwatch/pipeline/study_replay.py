@@ -9,7 +9,7 @@ from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, get_args
+from typing import Any
 
 import cloudpickle
 import pandas as pd
@@ -18,7 +18,7 @@ from loky import cpu_count
 from moodwatch.cores import parallel_map
 from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError, MoodwatchError, require_whole_number
-from moodwatch.events import Alert, Score
+from moodwatch.events import RECORD_TYPES, Alert, Score
 from moodwatch.features import History, Week, study_epochs
 from moodwatch.io import Study, StudySource, as_study, csv_table
 from moodwatch.metrics import PatientOutcome, outcome_of
@@ -32,7 +32,6 @@ from moodwatch.models import (
     load_scorer,
 )
 from moodwatch.pipeline.history import last_monitored_us, replay_patient, study_end_us
-from moodwatch.pipeline.intake import Monitoring
 from moodwatch.pipeline.rules import NOON, Rules, Schedule
 from moodwatch.reports import ALERT_COLUMNS, SCORE_COLUMNS, read_results, result_row
 
@@ -230,7 +229,11 @@ def _read_patient(study: Study, cleaned_file: Path) -> tuple[int | None, list[st
     epochs = study_epochs(study, patient_id)
     if study.recordings_folder(patient_id):
         cleaned_file.write_bytes(pickle.dumps(epochs))
-    history = History(patient_id, study.records(patient_id, *get_args(Monitoring)), *epochs)
+    history = History(
+        patient_id,
+        study.records(patient_id, *(kind for kind in RECORD_TYPES if kind.spec.starts_monitoring)),
+        *epochs,
+    )
     return last_monitored_us(history), study.notices
 
 

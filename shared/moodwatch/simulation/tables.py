@@ -23,20 +23,17 @@ from moodwatch.events import (
     SelfReport,
     study_columns,
 )
-from moodwatch.io import ADMISSIONS_FILE, DIAGNOSES_FILE, DIAGNOSIS_COLUMNS
+from moodwatch.io import DIAGNOSES_FILE, DIAGNOSIS_COLUMNS
 from moodwatch.simulation.cohort import ClinicPatient
 from moodwatch.times import from_us, local_time_us
 
 TRUTH_FILE = "simulation/truth.csv"
 _FILES: dict[type[Record], str] = {
     Profile: "patients.csv",
-    SelfReport: "ema.csv",
-    DailySummary: "daily.csv",
-    Assessment: "assessments.csv",
-    Episode: "episodes.csv",
-    Medication: "medications.csv",
-    Note: "notes.csv",
-    Admission: ADMISSIONS_FILE,
+    **{
+        kind: kind.spec.table
+        for kind in (SelfReport, DailySummary, Assessment, Episode, Medication, Note, Admission)
+    },
 }
 _KNOWN_LATE = (Episode, Medication, Note, Admission)
 
