@@ -1,7 +1,7 @@
 import shutil
 
+from tests.io.avro_files import session
 from tests.io.omop.site import load_cdm, write_cdm
-from tests.io.test_embraceplus import session
 from tests.manual.examples import run_page
 from tests.servers.timescale import new_database
 from tests.signals.wrist import wrist, write_e4

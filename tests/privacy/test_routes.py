@@ -10,8 +10,7 @@ from moodwatch.events import MAX_NOTE_CHARACTERS, Action, Note, decode, encode
 from moodwatch.features import study_history
 from moodwatch.privacy import deidentified, deidentified_payload
 from moodwatch.store.data import list_rejections, read_chart, read_payload
-from tests.servers.system import System
-from tests.streams.test_records import produce
+from tests.servers.system import System, produce
 from tests.timelines import at
 
 TEXT, REDACTED = "Mrs Okafor takes lithium", "[NAME] takes lithium"

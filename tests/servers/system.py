@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 import psutil
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from moodwatch.events import INPUT_TOPICS
 from moodwatch.store.data import processed_through_us
@@ -137,3 +137,21 @@ def kafka_records(settings, *topics):
         return sorted(records, key=lambda record: record.timestamp)
 
     return asyncio.run(read())
+
+
+def produce(system, topic, records, transactional=False, **options):
+    """As a gateway with its own Kafka client would."""
+
+    async def send():
+        name, identity = system.settings.kafka_topic_prefix + topic, "gateway" if transactional else None
+        async with AIOKafkaProducer(
+            bootstrap_servers=system.settings.kafka_brokers, transactional_id=identity
+        ) as p:
+            for key, value in records:
+                if transactional:
+                    await p.begin_transaction()
+                await p.send_and_wait(name, value, key, **options)
+                if transactional:
+                    await p.commit_transaction()
+
+    asyncio.run(send())

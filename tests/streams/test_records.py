@@ -20,26 +20,8 @@ from moodwatch_streams.deployed import open_admin
 from moodwatch_streams.deployed.partitions import Delivery, PartitionWork
 from moodwatch_streams.topics import KNOWN_AT_HEADER
 from tests.servers.processes import free_port
-from tests.servers.system import System
+from tests.servers.system import System, produce
 from tests.timelines import RISING, at, at_us, chunks
-
-
-def produce(system, topic, records, transactional=False, **options):
-    """As a gateway with its own Kafka client would."""
-
-    async def send():
-        name, identity = system.settings.kafka_topic_prefix + topic, "gateway" if transactional else None
-        async with AIOKafkaProducer(
-            bootstrap_servers=system.settings.kafka_brokers, transactional_id=identity
-        ) as p:
-            for key, value in records:
-                if transactional:
-                    await p.begin_transaction()
-                await p.send_and_wait(name, value, key, **options)
-                if transactional:
-                    await p.commit_transaction()
-
-    asyncio.run(send())
 
 
 def report(day, patient_id="p1"):
