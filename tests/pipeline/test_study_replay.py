@@ -149,3 +149,15 @@ def test_the_schedule_and_the_progress_are_the_callers_to_ask_for():
 def test_a_wrong_argument_is_named(options, words):
     with pytest.raises(MoodwatchError, match=words):
         moodwatch.replay(frames("a"), **options)
+
+
+def test_a_recording_that_was_read_before_gives_its_notice_once(tmp_path):
+    (session := tmp_path / "recordings" / "a" / "session").mkdir(parents=True)
+    (session / "TEMP.csv").write_text(f"{at(3).timestamp()}\n4\n" + "33.1\n33.2\n33.4\n" * 401)
+    (session / "EDA.csv").touch()
+    moodwatch.daily_features(study := moodwatch.read_study(tmp_path, "UTC"))
+    assert (
+        moodwatch.replay(study).metrics["notices"]
+        == moodwatch.replay(tmp_path, timezone="UTC").metrics["notices"]
+        != []
+    )

@@ -240,8 +240,9 @@ def _read_patient(study: Study, cleaned_file: Path) -> tuple[int | None, list[st
 def _last_data_us(study: Study, read: Iterator[Any], notices: list[str]) -> dict[str, int]:
     """Of each patient who has any."""
     last_us = {}
+    told = set(notices)  # a study whose recordings were read before has their notices already
     for patient_id, (own_last_us, own_notices) in zip(study.patient_ids, read, strict=True):
-        notices += own_notices
+        notices += [notice for notice in own_notices if notice not in told]
         if own_last_us is not None:
             last_us[patient_id] = own_last_us
     if not last_us:
