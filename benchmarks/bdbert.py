@@ -14,8 +14,7 @@ import numpy as np
 from support.real_data import transcriptions
 
 from moodwatch.experiments.bdbert import PRESETS, adapt
-from moodwatch.experiments.bdbert.corpus import Corpus
-from moodwatch.experiments.bdbert.labels import LabelledNote
+from moodwatch.experiments.bdbert.corpus import Corpus, LabelledNote
 from moodwatch.privacy import redact
 
 BASE = "google/bert_uncased_L-2_H-128_A-2"

@@ -21,15 +21,15 @@ from moodwatch.experiments.comorbidity.communities import louvain, modularity
 from moodwatch.experiments.comorbidity.features import GROUP_OF_FEATURE
 from moodwatch.experiments.comorbidity.graph import build_graph
 from moodwatch.models.comorbidity import (
+    GraphThresholds,
     Pieces,
     PsychoGraphNet,
     Selection,
     Sets,
-    Thresholds,
     pass_logits,
     read_cohort,
 )
-from moodwatch.models.comorbidity.presets import Architecture
+from moodwatch.models.comorbidity.settings import GatArchitecture
 from moodwatch.simulation import Recipe, write_study
 
 SCORED_ADMISSIONS = 8000  # the plain loop would take many minutes on all; the gain grows with the number
@@ -60,14 +60,14 @@ def main() -> None:
         began = perf_counter()
         cohort = read_cohort(moodwatch.read_study(study), Selection())
         read = perf_counter()
-        graph = build_graph(cohort, np.arange(len(cohort)), Thresholds(), tested=True)
+        graph = build_graph(cohort, np.arange(len(cohort)), GraphThresholds(), tested=True)
         community = louvain(graph.weights, 0)
         divided = perf_counter()
-        write_network(find_network(cohort, Thresholds()), Path(scratch))
+        write_network(find_network(cohort, GraphThresholds()), Path(scratch))
         written = perf_counter()
 
     torch.manual_seed(0)
-    model = PsychoGraphNet(Architecture(), torch.randn(len(graph), len(GROUP_OF_FEATURE)), 5).eval()
+    model = PsychoGraphNet(GatArchitecture(), torch.randn(len(graph), len(GROUP_OF_FEATURE)), 5).eval()
     holds = cohort.holds[:, graph.columns]
     holds = holds[np.random.default_rng(0).permutation(np.flatnonzero(holds.sum(axis=1)))[:SCORED_ADMISSIONS]]
     passes_began = perf_counter()

@@ -12,8 +12,7 @@ from support.plain_bdnet import plain_logits
 
 from moodwatch.models import mixed_precision
 from moodwatch.models.bdnet import PRESETS, Members, student_of
-from moodwatch.models.bdnet.ensemble import Ensemble
-from moodwatch.models.bdnet.network import Batch
+from moodwatch.models.bdnet.network import Ensemble, WeekBatch
 from moodwatch.models.bdnet.presets import InputSizes
 
 PAPER = PRESETS["paper"]
@@ -38,7 +37,7 @@ def weeks(patients, architecture, missing_share=MISSING_SHARE):
             (torch.rand(patients, slots) * 90).cumsum(1).masked_fill(torch.arange(slots) >= filled, torch.nan)
         )
 
-    return Batch(
+    return WeekBatch(
         signals=signals,
         observed=signals.isfinite().float(),
         clock=torch.randn(*shape, steps, SIZES.clock),
@@ -59,7 +58,7 @@ def weeks(patients, architecture, missing_share=MISSING_SHARE):
 def in_batches(score, batch, size, device="cpu"):
     """The clock includes moving the inputs to the device and the answers back."""
     parts = zip(*(values.split(size) for values in batch), strict=True)
-    logits = [score(Batch(*(values.to(device) for values in part))) for part in parts]
+    logits = [score(WeekBatch(*(values.to(device) for values in part))) for part in parts]
     return torch.cat([torch.cat([one.state.softmax(-1), one.onset.sigmoid()], -1) for one in logits], 1).cpu()
 
 
@@ -119,7 +118,7 @@ def on_gpu(members):
     )
     member = members.networks[0].train()
     optimizer = torch.optim.AdamW(member.parameters(), fused=True)
-    lesson = Batch(*(values[: PAPER.schedule.batch_size].cuda() for values in batch))
+    lesson = WeekBatch(*(values[: PAPER.schedule.batch_size].cuda() for values in batch))
 
     def training_step():
         with mixed_precision(ours.device):

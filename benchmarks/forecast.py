@@ -12,15 +12,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import moodwatch
-from moodwatch.experiments.bdnet import Job
+from moodwatch.experiments.bdnet import BdNetJob
 from moodwatch.experiments.bdnet.baselines import SUMMARIES, Booster
 from moodwatch.experiments.bdnet.dataset import count_onsets
+from moodwatch.experiments.bdnet.days import NO_ONSET, natural_weights
 from moodwatch.experiments.bdnet.fitting import calibrate, fit_members, member_logits
 from moodwatch.experiments.bdnet.held_out import true_risks
-from moodwatch.experiments.bdnet.labels import NO_ONSET
-from moodwatch.experiments.bdnet.priors import natural_weights
-from moodwatch.experiments.progress import unheard
-from moodwatch.features import study_history
+from moodwatch.experiments.jobs import unheard
 from moodwatch.metrics import Bootstrap, Metric, statistics as metrics
 from moodwatch.models.bdnet import PRESETS
 from moodwatch.reports import as_json
@@ -33,7 +31,7 @@ PRESET = PRESETS["compact"]
 def measure(folder, tested, seed, null):
     write_study(Recipe(TRAINING + VALIDATION + tested, weeks=52, seed=seed, null=null), folder / "study")
     study = moodwatch.read_study(folder / "study")
-    job = Job(study, study_history, folder, PRESET)
+    job = BdNetJob(study, folder, PRESET)
     roles = ["training"] * TRAINING + ["validation"] * VALIDATION + ["test"] * tested
     splits = dict(zip(study.patient_ids, roles, strict=True))
     # Built as training patients are, the test patients keep only their sampled days.

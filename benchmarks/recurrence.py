@@ -13,18 +13,18 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 from moodwatch.arrays import Float64s
-from moodwatch.experiments.recurrence.generator import draw_cohort
-from moodwatch.experiments.recurrence.train import train
+from moodwatch.experiments.recurrence import train_recurrence
+from moodwatch.experiments.recurrence.paper.worlds import draw_cohort
 from moodwatch.io import read_study
 from moodwatch.models.recurrence import (
     PAPER_SETTING,
     Effort,
-    Ensemble,
+    GnnEnsemble,
     Graphs,
     RecurrenceModel,
     predict_study,
 )
-from moodwatch.models.recurrence.networks import Batch
+from moodwatch.models.recurrence.networks import GraphBatch
 
 PATIENTS = 2847
 RUNS = 3
@@ -40,13 +40,14 @@ def median_s(work: Callable[[], object]) -> float:
 
 
 @torch.no_grad()
-def with_data_loader(model: Ensemble, graphs: Graphs, batch_size: int) -> Float64s:
+def with_data_loader(model: GnnEnsemble, graphs: Graphs, batch_size: int) -> Float64s:
     items = []
     for nodes, edges, present in zip(graphs.nodes, graphs.edges, graphs.present, strict=True):
         typed = torch.from_numpy(edges).nonzero().T
         items.append(Data(torch.from_numpy(nodes[present]), typed[1:], edge_type=typed[0]))
     batches = (
-        Batch(b.x, b.edge_index, b.edge_type, b.batch, b.ptr.diff()) for b in DataLoader(items, batch_size)
+        GraphBatch(b.x, b.edge_index, b.edge_type, b.batch, b.ptr.diff())
+        for b in DataLoader(items, batch_size)
     )
     return np.hstack([[member(batch) for member in model] for batch in batches])
 
@@ -56,18 +57,17 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         small, study = (read_study(write_cohort(Path(scratch, str(n)), n, seed=n)) for n in (200, PATIENTS))
         for name in ("logistic", "rgcn"):
-            train(
+            train_recurrence(
                 small,
-                small.epochs,
                 Path(scratch, name),
                 candidates=[name],
                 effort=Effort((PAPER_SETTING,), 5),
             )
-            estimator = RecurrenceModel.load(Path(scratch, name))
-            figures[f"predict_{name}_s"] = median_s(lambda e=estimator: predict_study(e, study, study.epochs))
+            trained = RecurrenceModel.load(Path(scratch, name))
+            figures[f"predict_{name}_s"] = median_s(lambda e=trained: predict_study(e, study))
 
     # The network's part alone, on the same graphs.
-    model, graphs = estimator.model, estimator.manifest.encoder.graphs(draw_cohort(PATIENTS, 0).courses)
+    model, graphs = trained.model, trained.manifest.encoder.graphs(draw_cohort(PATIENTS, 0).courses)
     np.testing.assert_allclose(model.logits(graphs), with_data_loader(model, graphs, 256), atol=1e-4)
     figures["network_s"] = median_s(lambda: model.logits(graphs))
     for size in (1, 32, 256):

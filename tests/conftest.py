@@ -14,6 +14,7 @@ from tests.servers.processes import UnavailableError
 from tests.servers.system import System
 from tests.servers.timescale import new_database
 
+pytest_plugins = ["tests.trained"]
 NO_REAL_DATA = "MOODWATCH_TEST_DATA does not name a folder of real recordings"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

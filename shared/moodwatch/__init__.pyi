@@ -1,3 +1,4 @@
+from .experiments.bdnet.options import train as train
 from .features.studies import daily_features as daily_features
 from .io.recordings import read_recording as read_recording
 from .io.study import read_study as read_study

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from moodwatch import errors
 from moodwatch.errors import MoodwatchError
-from moodwatch.experiments.bdnet import Tuning
+from moodwatch.experiments.bdnet.options import TunedSettings
 from moodwatch.models.bdnet import PRESETS
 from moodwatch_services.cli.main import app
 from tests.frozen.files import BUNDLES
@@ -53,7 +53,7 @@ def test_only_a_bundle_of_the_same_kind_is_written_over(tmp_path):
 
 
 def test_tuned_settings_hold_only_for_their_own_split(tmp_path):
-    (tmp_path / "settings.json").write_text(Tuning.of(PRESETS["compact"], seed=3).model_dump_json())
+    (tmp_path / "settings.json").write_text(TunedSettings.of(PRESETS["compact"], seed=3).model_dump_json())
     assert "--seed 3" in refusal("train", STUDY, "--out", tmp_path / "out", "--tuned", tmp_path, "--seed", 4)
 
 

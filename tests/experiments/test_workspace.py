@@ -1,7 +1,7 @@
 import pytest
 
 from moodwatch.errors import InputError
-from moodwatch.experiments.workspace import study_stamp, workspace
+from moodwatch.experiments.jobs import study_stamp, workspace
 
 
 def stop_midway(study, out, *settings):

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from moodwatch.events import Assessment, Episode, Known, Note
-from moodwatch.experiments.bdbert.labels import label_notes
-from moodwatch.experiments.bdnet.labels import label_days
+from moodwatch.experiments.bdbert.corpus import label_notes
+from moodwatch.experiments.bdnet.days import label_days
 from moodwatch.features import Chart, WeekBuilder
 from moodwatch.metrics import STATES, UNKNOWN, course_of_episodes
 from moodwatch.models import Detector
-from moodwatch.models.comorbidity.targets import onset_target
+from moodwatch.models.comorbidity import onset_target
 from moodwatch.pipeline import Rules
 from moodwatch.pipeline.history import replay_patient
 from moodwatch.times import MAX_TIME_US

@@ -57,3 +57,7 @@ def test_comorbidity(tmp_path):
     run_page("docs/models/comorbidity.md", tmp_path, replacing=replacing)
     assert read(tmp_path / "network" / "communities.json")["edges"] > 10
     assert "p_depressive" in (tmp_path / "predictions.csv").read_text()
+
+
+def test_own_models(tmp_path):
+    run_page("docs/reference/own-models.md", tmp_path)

@@ -22,3 +22,11 @@ def test_risk_scaling_recovers_the_slope_and_the_rate_of_a_rare_event():
     happened = rng.random(len(honest)) < expit(honest)
     scaling = Scaling.fit_odds(2 * (honest[None] + 1), happened)
     assert (scaling.temperature, *scaling.offsets) == pytest.approx((2, -1), abs=0.1)
+
+
+@pytest.mark.parametrize("prior", [[0.9, 0.1], [0.8, 0.15, 0.05]])
+def test_calibration_undoes_class_weights(prior):
+    labels = np.repeat(np.arange(len(prior)), np.multiply(prior, 200).astype(int))
+    balanced = np.zeros((2, len(labels), len(prior)))
+    probabilities = Scaling.fit_classes(balanced, labels, np.array(prior)).probabilities(balanced)
+    assert probabilities[0] == pytest.approx(prior, abs=0.01)

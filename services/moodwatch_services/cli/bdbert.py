@@ -13,7 +13,6 @@ from moodwatch_services.cli.fitting import (
     PRESET_HELP,
     Encoder,
     Epochs,
-    encoder_name,
     print_card,
 )
 from moodwatch_services.cli.options import Timezone, open_study
@@ -42,7 +41,8 @@ def bdbert(
     patients = open_study(study, timezone)
     corpus = read_corpus(patients, extra_notes or [], seed)
 
-    from moodwatch.experiments.bdbert import PRESETS, adapt, encoder_card
+    from moodwatch.experiments.bdbert import PRESETS, adapt
+    from moodwatch.models.bdnet import encoder_name
 
     settings = replace(
         PRESETS[preset],
@@ -51,7 +51,7 @@ def bdbert(
         tuning=PRESETS[preset].tuning.lasting(epochs),
     )
     with terminal.stage_bars() as on_progress:
-        recipe = adapt(
+        adapt(
             corpus,
             out,
             settings,
@@ -60,4 +60,4 @@ def bdbert(
             seed=seed,
             on_progress=on_progress,
         )
-    print_card(encoder_card(recipe), out)
+    print_card(out)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from moodwatch.errors import require_extra
-from moodwatch.models.comorbidity import GIRVAN_NEWMAN_MAX_CODES, Selection, Thresholds
+from moodwatch.models.comorbidity import GIRVAN_NEWMAN_MAX_CODES, GraphThresholds, Selection
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.fitting import (
     Epochs,
@@ -45,8 +45,8 @@ Groups = Annotated[
 def network(
     study: StudyFolder,
     out: Results,
-    min_admissions: MinAdmissions = Thresholds.min_admissions,
-    min_pairs: MinPairs = Thresholds.min_pairs,
+    min_admissions: MinAdmissions = GraphThresholds.min_admissions,
+    min_pairs: MinPairs = GraphThresholds.min_pairs,
     min_codes: MinCodes = 0,
     paper_cohort: PaperCohort = False,
     fdr: Fdr = None,
@@ -76,7 +76,7 @@ def network(
     with terminal.progress_bars() as bars:
         bars.add_task("Finding communities", total=None)
         found = find_network(
-            cohort, Thresholds(min_admissions, min_pairs, fdr), known, girvan_newman_limit, seed
+            cohort, GraphThresholds(min_admissions, min_pairs, fdr), known, girvan_newman_limit, seed
         )
         write_network(found, out)
     terminal.out.print(
@@ -135,8 +135,8 @@ def train(
         int, typer.Option(min=0, help="Search this many settings first, by five-fold cross-validation.")
     ] = 0,
     epochs: Epochs = None,
-    min_admissions: MinAdmissions = Thresholds.min_admissions,
-    min_pairs: MinPairs = Thresholds.min_pairs,
+    min_admissions: MinAdmissions = GraphThresholds.min_admissions,
+    min_pairs: MinPairs = GraphThresholds.min_pairs,
     min_codes: MinCodes = 0,
     paper_cohort: PaperCohort = False,
     fdr: Fdr = None,
@@ -150,16 +150,16 @@ def train(
     require_extra("models")
     require_extra("comorbidity")
 
-    from moodwatch.models.comorbidity import read_cohort, targets
+    from moodwatch.models.comorbidity import label_target, onset_target, read_cohort, state_target
 
     patients = _open_admissions(study, timezone, with_follow_up=target == "onset", label=label)
     cohort = read_cohort(patients, Selection(min_codes, paper_cohort, _read_groups(groups)))
     if label:
-        labels = targets.label_target(cohort, patients, label)
+        labels = label_target(cohort, patients, label)
     else:
-        labels = targets.onset_target(cohort, patients) if target == "onset" else targets.state_target(cohort)
+        labels = onset_target(cohort, patients) if target == "onset" else state_target(cohort)
 
-    from moodwatch.experiments.comorbidity import model_card, train as training
+    from moodwatch.experiments.comorbidity import ComorbidityPlan, ComorbidityTrainer
     from moodwatch.models import REPORT_FILE
     from moodwatch.models.comorbidity import PRESETS
 
@@ -169,11 +169,12 @@ def train(
         schedule=PRESETS[preset].schedule.lasting(epochs),
         review_share=None if paper_threshold else review_share,
     )
-    plan = training.Plan(settings, Thresholds(min_admissions, min_pairs, fdr), seed, trials, report)
+    plan = ComorbidityPlan(settings, GraphThresholds(min_admissions, min_pairs, fdr), seed, trials, report)
     with terminal.stage_bars() as on_progress:
-        manifest, sparseness = training.train(cohort, labels, out, plan, on_progress)
-    warn(sparseness)
-    print_card(model_card(manifest), out)
+        trainer = ComorbidityTrainer(cohort, labels, plan, on_progress)
+        trainer.train(out)
+    warn(trainer.warning)
+    print_card(out)
     if report:
         terminal.out.print(f"Open {out / REPORT_FILE}.")
 
@@ -194,13 +195,13 @@ def predict(
 
     from moodwatch.models.comorbidity import ComorbidityModel, read_cohort, write_predictions
 
-    predictor = ComorbidityModel.load(model)
+    trained = ComorbidityModel.load(model)
     cohort = read_cohort(
-        _open_admissions(study, timezone), Selection(groups=predictor.manifest.selection.groups)
+        _open_admissions(study, timezone), Selection(groups=trained.manifest.selection.groups)
     )
     file = out if out.suffix and not out.is_dir() else out / "predictions.csv"
-    counts = write_predictions(predictor, cohort, file)
-    warn_if_simulated(predictor.manifest.provenance.simulated)
+    counts = write_predictions(trained, cohort, file)
+    warn_if_simulated(trained.manifest.provenance.simulated)
     terminal.out.print(
         f"Wrote {file}. Scored: {counts['scored']:,}. For review: {counts['review']:,}."
         f" Abstained, with no known code: {counts['abstained']:,}."

@@ -27,13 +27,10 @@ Encoder = Annotated[
 ]
 
 
-def encoder_name(typed: str) -> str:
-    """A folder is recorded in full, since whatever reads the record starts in another."""
-    return str(Path(typed).resolve()) if Path(typed).is_dir() else typed
+def print_card(out: Path) -> None:
+    from moodwatch.models import CARD_FILE
 
-
-def print_card(card: str, out: Path) -> None:
-    terminal.out.print(f"{card}\nWrote {out}.")
+    terminal.out.print(f"{(out / CARD_FILE).read_text('utf-8')}\nWrote {out}.")
 
 
 def warn(warning: str | None) -> None:

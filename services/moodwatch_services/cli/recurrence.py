@@ -56,13 +56,11 @@ def train(
         require_extra("models")
     patients = open_study(study, timezone)
 
-    from moodwatch.experiments.recurrence import model_card, train as recurrence
-    from moodwatch.features import study_epochs
+    from moodwatch.experiments.recurrence import train_recurrence
 
     with terminal.stage_bars() as on_progress:
-        manifest = recurrence.train(
+        train_recurrence(
             patients,
-            partial(study_epochs, patients),
             out,
             candidates=[only] if only else CANDIDATES,
             effort=_effort(full_grid, epochs),
@@ -70,7 +68,7 @@ def train(
             seed=seed,
             on_progress=on_progress,
         )
-    print_card(model_card(manifest), out)
+    print_card(out)
 
 
 @app.command()
@@ -85,15 +83,14 @@ def predict(
     timezone: Timezone = None,
 ) -> None:
     """Estimate each patient's risk at the end of their last finished episode."""
-    from moodwatch.features import study_epochs
     from moodwatch.io import csv_table
     from moodwatch.models.recurrence import FLAG_WORDING, PARTS_FOR_PREDICTION, RecurrenceModel, predict_study
 
-    estimator = RecurrenceModel.load(model)
+    trained = RecurrenceModel.load(model)
     patients = open_study(study, timezone, PARTS_FOR_PREDICTION)
-    outlooks = predict_study(estimator, patients, partial(study_epochs, patients))
+    outlooks = predict_study(trained, patients)
     if out:
-        source = {"model": estimator.info.name, "trained_on_simulated": estimator.info.trained_on_simulated}
+        source = {"model": trained.info.name, "trained_on_simulated": trained.info.trained_on_simulated}
         out.parent.mkdir(parents=True, exist_ok=True)
         with csv_table(out, COLUMNS) as write:
             write({**vars(o), "until": o.until, "flags": "; ".join(o.flags), **source} for o in outlooks)
@@ -116,7 +113,7 @@ def predict(
         )
     for flag, count in Counter(flag for outlook in outlooks for flag in outlook.flags).items():
         terminal.err.print(f"{flag} ({count:,} of {len(outlooks):,}): {FLAG_WORDING[flag]}")
-    warn_if_simulated(estimator.info.trained_on_simulated)
+    warn_if_simulated(trained.info.trained_on_simulated)
 
 
 @app.command()
@@ -130,9 +127,9 @@ def reproduce(
     """Repeat the paper's experiment on its simulated cohort, and test its claims."""
     require_extra("models")
 
-    from moodwatch.experiments.recurrence import Plan, reproduce as run
+    from moodwatch.experiments.recurrence import ReproductionPlan, reproduce as run
 
-    plan = Plan(_effort(full_grid, epochs), splits=splits, seed=seed)
+    plan = ReproductionPlan(_effort(full_grid, epochs), splits=splits, seed=seed)
     with terminal.progress_bars() as bars:
         findings, claims = run(plan, out, partial(bars.advance, bars.add_task("Training", total=1)))
     terminal.print_table(["VERDICT", "THE PAPER'S CLAIM"], ([claim.verdict, claim.claim] for claim in claims))

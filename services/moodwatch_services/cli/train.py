@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from moodwatch.errors import MoodwatchError, require_extra
+import moodwatch
+from moodwatch.errors import require_extra
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.fitting import (
     MAX_SEED,
@@ -18,14 +19,13 @@ from moodwatch_services.cli.fitting import (
     NewBundle,
     Results,
     Seed,
-    encoder_name,
     print_card,
 )
 from moodwatch_services.cli.options import Timezone, open_study
 
 if TYPE_CHECKING:
-    from moodwatch.experiments.bdnet import Job
-    from moodwatch.models.bdnet import Preset
+    from moodwatch.experiments.bdnet import BdNetJob
+    from moodwatch.models.bdnet import BdNetPreset
 
 LabelledStudy = Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder with an episodes.csv.")]
 PresetName = Annotated[
@@ -67,15 +67,25 @@ def train(
     timezone: Timezone = None,
 ) -> None:
     """Train and calibrate BD-Net on a study. If it is stopped, the same command goes on."""
-    preset, seed = _settings(preset_name, seed, tuned, text_encoder, diary, notes)
-    preset = replace(
-        preset, coverage=coverage, false_alerts_per_year=false_alerts, paper_thresholds=paper_thresholds
-    )
-    with _job(study, timezone, out, epochs, preset, seed) as job:
-        from moodwatch.experiments.bdnet import model_card, train as bdnet
-
-        manifest = bdnet.train(job)
-    print_card(model_card(manifest), out)
+    require_extra("models")
+    patients = open_study(study, timezone)
+    with terminal.stage_bars() as on_progress:
+        moodwatch.train(
+            patients,
+            out,
+            preset=preset_name,
+            seed=seed,
+            tuned=tuned,
+            false_alerts=false_alerts,
+            coverage=coverage,
+            paper_thresholds=paper_thresholds,
+            text_encoder=text_encoder,
+            diary=diary,
+            notes=notes,
+            epochs=epochs,
+            on_progress=on_progress,
+        )
+    print_card(out)
 
 
 def tune(
@@ -93,11 +103,13 @@ def tune(
     timezone: Timezone = None,
 ) -> None:
     """Search for BD-Net's settings on the validation patients. If it is stopped, the same command goes on."""
-    preset, seed = _settings(preset_name, seed, None, text_encoder, diary, notes)
-    with _job(study, timezone, out, epochs, preset, seed) as job:
-        from moodwatch.experiments.bdnet import tune as bdnet
+    from moodwatch.experiments.bdnet import choose_preset
 
-        search = bdnet.tune(job, trials)
+    preset, seed = choose_preset(preset_name, seed, None, text_encoder, diary, notes)
+    with _job(study, timezone, out, epochs, preset, seed) as job:
+        from moodwatch.experiments.bdnet import search_settings
+
+        search = search_settings(job, trials)
     beside = "" if search.preset_loss is None else f", and the preset's {search.preset_loss:.4f}"
     terminal.out.print(f"The best validation loss was {search.best_loss:.4f}{beside}.")
     terminal.out.print(f"Wrote {out}. Pass it to `moodwatch train` as --tuned.")
@@ -116,10 +128,10 @@ def distill(
 
     taught = read_bdnet(teacher)
     with _job(study, timezone, out, epochs, student_of(taught.manifest.preset), seed) as job:
-        from moodwatch.experiments.bdnet import distill as bdnet, model_card
+        from moodwatch.experiments.bdnet import train_student
 
-        manifest = bdnet.distill(job, taught)
-    print_card(model_card(manifest), out)
+        train_student(job, taught)
+    print_card(out)
 
 
 def evaluate(
@@ -141,7 +153,9 @@ def evaluate(
     timezone: Timezone = None,
 ) -> None:
     """Compare BD-Net with its baselines on the same patients. If it is stopped, the same command goes on."""
-    preset, seed = _settings(preset_name, seed, tuned, text_encoder, True, notes)
+    from moodwatch.experiments.bdnet import choose_preset
+
+    preset, seed = choose_preset(preset_name, seed, tuned, text_encoder, True, notes)
     preset = preset.with_architecture(members=members or preset.architecture.members)
     with _job(study, timezone, out, epochs, replace(preset, false_alerts_per_year=false_alerts), seed) as job:
         from moodwatch.experiments.bdnet import compare
@@ -152,37 +166,11 @@ def evaluate(
 
 @contextmanager
 def _job(
-    study: Path, timezone: str | None, out: Path, epochs: int | None, preset: "Preset", seed: int
-) -> Iterator["Job"]:
+    study: Path, timezone: str | None, out: Path, epochs: int | None, preset: "BdNetPreset", seed: int
+) -> Iterator["BdNetJob"]:
     require_extra("models")
-    from moodwatch.experiments.bdnet import require_episodes
+    from moodwatch.experiments.bdnet import make_job
 
     patients = open_study(study, timezone)
-    require_episodes(patients)  # before the seconds that torch takes to load
-
-    from moodwatch.experiments.bdnet import Job
-    from moodwatch.features import study_history
-    from moodwatch.simulation import read_true_risk
-
-    preset = replace(preset, schedule=preset.schedule.lasting(epochs))
     with terminal.stage_bars() as on_progress:
-        yield Job(patients, study_history, out, preset, seed, read_true_risk(study), on_progress)
-
-
-def _settings(
-    name: str | None, seed: int | None, tuned: Path | None, text_encoder: str | None, diary: bool, notes: bool
-) -> tuple["Preset", int]:
-    from moodwatch.experiments.bdnet import Tuning
-    from moodwatch.models.bdnet import PRESETS
-
-    preset = PRESETS[name or "compact"]
-    if tuned:
-        tuning = Tuning.read(tuned)
-        if name not in (None, tuning.preset) or seed not in (None, tuning.seed):
-            raise MoodwatchError(f"{tuned} holds only for --preset {tuning.preset} and --seed {tuning.seed}")
-        preset, seed = tuning.applied_to(), tuning.seed
-    if text_encoder:
-        preset = replace(preset, text_encoder=encoder_name(text_encoder))
-    wanted = {"diary": diary, "notes": notes}
-    branches = tuple(branch for branch in preset.architecture.branches if wanted.get(branch, True))
-    return preset.with_architecture(branches=branches), seed or 0
+        yield make_job(patients, out, preset, seed, epochs, on_progress)

@@ -9,8 +9,8 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.experiments.progress import StageProgress
-from moodwatch.experiments.training import DivergedError
+from moodwatch.experiments.jobs import StageProgress
+from moodwatch.experiments.loop import DivergedError
 
 
 def run_search(

@@ -10,13 +10,16 @@ from .bundle_files import (
     finished_entries as finished_entries,
 )
 from .bundles import (
+    SHARES as SHARES,
     Bundle as Bundle,
     BundledModel as BundledModel,
     Manifest as Manifest,
     Part as Part,
     Provenance as Provenance,
+    Split as Split,
     Weights as Weights,
     claim_folder as claim_folder,
+    split_patients as split_patients,
     write_bundle as write_bundle,
 )
 from .calibration import Scaling as Scaling, entropy_nats as entropy_nats
@@ -29,7 +32,6 @@ from .contract import (
     epochs_known_by as epochs_known_by,
 )
 from .detector import Detector as Detector
-from .devices import best_device as best_device, mixed_precision as mixed_precision
 from .loading import (
     exported_models as exported_models,
     load_model as load_model,
@@ -38,8 +40,7 @@ from .loading import (
     named_model as named_model,
 )
 from .own import OwnModel as OwnModel
-from .schedule import Schedule as Schedule
+from .runtime import best_device as best_device, mixed_precision as mixed_precision, weights_of as weights_of
+from .schedule import TrainingSchedule as TrainingSchedule
 from .severity import severity_of as severity_of
-from .splits import SHARES as SHARES, Split as Split, split_patients as split_patients
 from .succession import Succession as Succession
-from .weights import weights_of as weights_of

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
+import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -24,11 +25,26 @@ from moodwatch.models.bundle_files import (
     finished_entries,
 )
 from moodwatch.models.contract import ModelInfo
-from moodwatch.models.splits import SHARES, Split
 
+Split = Literal["training", "validation", "test"]
+SHARES: dict[Split, float] = {"training": 0.7, "validation": 0.15, "test": 0.15}
 # Raise it with any change that an earlier release would misread, and convert earlier ones as they are read.
 FORMAT_VERSION = 2
 Weights = dict[str, NDArray[Any]]
+
+
+def split_patients(strata: Mapping[str, tuple[int | str, ...]], seed: int) -> dict[str, Split]:
+    """Deals the patients out in falling order of stratum, each to the split that is furthest behind.
+
+    Unlike sampling within strata, this balances even those that hold a single patient.
+    """
+    shuffled = np.random.default_rng(seed).permutation(sorted(strata)).tolist()
+    counts = dict.fromkeys(SHARES, 0)
+    splits = {}
+    for dealt, patient_id in enumerate(sorted(shuffled, key=strata.__getitem__, reverse=True), 1):
+        splits[patient_id] = split = max(SHARES, key=lambda name: SHARES[name] * dealt - counts[name])
+        counts[split] += 1
+    return splits
 
 
 class Part(BaseModel):

@@ -69,13 +69,12 @@ def load_model(model: object = None) -> "Model[Any, Any, Any]":
     path = Path(model)
     if (path / SWITCHES_FILE).is_file():
         return _load_succession(path)
-    if not (path / MANIFEST_FILE).exists():
-        if named := named_model(str(path)):
-            return named
-        if len(path.parts) == 1 and not path.exists():
-            names = ", ".join([_DETECTOR, *sorted(_installed())])
-            raise InputError(path, f"no such folder, and no installed model has that name; there is {names}")
-    return _load_bundle(path)
+    if (path / MANIFEST_FILE).exists():
+        return _load_bundle(path)
+    can_only_be_a_name = len(path.parts) == 1 and not path.exists()
+    if can_only_be_a_name or str(path) in (_DETECTOR, *_installed()):
+        return named_model(str(path))
+    return _load_bundle(path)  # which says what is wrong with it
 
 
 def load_scorer(model: object = None) -> "Scorer":
@@ -94,12 +93,13 @@ def load_side_model(kind: str, folder: Path) -> "SideModel":
     return _load_built_in(kind, folder)
 
 
-def named_model(name: str) -> "Scorer | None":
+def named_model(name: str) -> "Scorer":
     """The detector, or a model that is installed under this name. It looks at no folder."""
     if name == _DETECTOR:
         return _detector()
     if not (entry := _installed().get(name)):
-        return None
+        names = ", ".join([_DETECTOR, *sorted(_installed())])
+        raise InputError(name, f"no such folder, and no installed model has that name; there is {names}")
     from moodwatch.models.own import OwnModel
 
     found = _import(entry)

@@ -6,7 +6,7 @@ from typing import Self
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     """AdamW with a cosine decay. Training stops after `patience` epochs without a better validation loss."""
 
     epochs: int

@@ -131,8 +131,8 @@ def _load(db: Connection, name: str) -> Scorer | None:
 def _open_stored(db: Connection, name: str) -> Scorer | None:
     try:
         with TemporaryDirectory(prefix="moodwatch-") as folder:
-            bundles.copy_bundle_files(db, name, Path(folder))
-            model = named_model(name) or load_scorer(Path(folder))
+            has_bundle = bundles.copy_bundle_files(db, name, Path(folder))
+            model = load_scorer(Path(folder)) if has_bundle else named_model(name)
             model.check()
     except DBAPIError:
         raise

@@ -1,10 +1,5 @@
 from . import figures as figures
-from .cards import (
-    NOT_VALIDATED as NOT_VALIDATED,
-    data_line as data_line,
-    simulation_caution as simulation_caution,
-    table as table,
-)
+from .cards import ModelCard as ModelCard, table as table
 from .episode_graphs import draw_graph as draw_graph
 from .overview import Overview as Overview
 from .pages import (

@@ -1,19 +1,31 @@
-"""What every model card says in the same words."""
+"""The model card that travels with a bundle."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from moodwatch.models import Provenance
 
-NOT_VALIDATED = "It is research software that supports a clinician's decision, with no clinical validation."
+_NOT_VALIDATED = "It is research software that supports a clinician's decision, with no clinical validation."
+_SIMULATED = "It learned the simulator's assumptions. Its figures say nothing about real patients."
 
 
-def data_line(origin: Provenance, sizes: str) -> str:
-    return f"- Data: `{origin.study}`, of {'simulated' if origin.simulated else 'real'} patients: {sizes}."
+@dataclass(frozen=True)
+class ModelCard:
+    """What one kind of model has to say. Every card has the same order and the same cautions."""
 
+    title: str
+    purpose: str
+    sizes: str  # of the data
+    facts: Sequence[str]
+    figures: Sequence[str]  # lines of Markdown
+    cautions: Sequence[str] = ()
 
-def simulation_caution(origin: Provenance) -> list[str]:
-    caution = "- It learned the simulator's assumptions. Its figures say nothing about real patients."
-    return [caution] if origin.simulated else []
+    def markdown(self, origin: Provenance) -> str:
+        who = "simulated" if origin.simulated else "real"
+        data = f"Data: `{origin.study}`, of {who} patients: {self.sizes}."
+        points = [data, *self.facts, *[_SIMULATED] * origin.simulated, *self.cautions]
+        head = [f"# {self.title}", "", self.purpose, _NOT_VALIDATED, ""]
+        return "\n".join([*head, *(f"- {point}" for point in points), "", *self.figures]).rstrip() + "\n"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:

@@ -13,11 +13,10 @@ from typer.testing import CliRunner
 import moodwatch
 from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.events import Assessment, Episode, Known, Medication, Note
-from moodwatch.experiments.bdbert import adapt, presets, read_corpus
-from moodwatch.experiments.bdbert.corpus import Corpus
-from moodwatch.experiments.bdbert.labels import LabelledNote, label_notes
-from moodwatch.experiments.bdbert.surgery import backward_with_surgery, reconcile
-from moodwatch.experiments.bdbert.vocabulary import choose_words
+from moodwatch.experiments.bdbert import adapt, adapting, read_corpus
+from moodwatch.experiments.bdbert.corpus import Corpus, LabelledNote, label_notes
+from moodwatch.experiments.bdbert.masked_language import choose_words
+from moodwatch.experiments.bdbert.tasks import backward_with_surgery, reconcile
 from moodwatch.experiments.bdnet import split_study
 from moodwatch.metrics import STATES
 from moodwatch.models.bdnet import NoteEmbedder, recipe_of
@@ -37,7 +36,7 @@ def preset(tmp_path_factory):
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     BertModel(BertConfig(vocab_size=len(TOKENS), **sizes)).save_pretrained(base)
     BertTokenizer(vocab={token: index for index, token in enumerate(TOKENS)}).save_pretrained(base)
-    compact = presets.PRESETS["compact"]
+    compact = adapting.PRESETS["compact"]
     schedule = replace(compact.tuning, epochs=8, patience=8, batch_size=8, learning_rate=1e-2, warmup_steps=0)
     return replace(compact, base=str(base), pretraining=schedule, tuning=schedule, min_patients_per_word=5)
 
@@ -63,7 +62,7 @@ def encoder(study, preset, tmp_path_factory):
     out, app = tmp_path_factory.mktemp("encoder"), typer.Typer()
     app.command()(bdbert)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(presets.PRESETS, "compact", preset)
+        patch.setitem(adapting.PRESETS, "compact", preset)
         result = CliRunner().invoke(app, [str(study.path), "--out", str(out)], catch_exceptions=False)
     assert "# BD-BERT" in result.output
     return out

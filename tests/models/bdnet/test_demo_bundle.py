@@ -7,7 +7,7 @@ import numpy as np
 
 import moodwatch
 import moodwatch_services
-from moodwatch.experiments.bdnet.labels import label_days
+from moodwatch.experiments.bdnet.days import label_days
 from moodwatch.features import WEEK_US, WeekBuilder, study_history
 from moodwatch.models.bdnet import BdNetScorer
 

@@ -9,13 +9,11 @@ from torch.testing import assert_close
 
 from benchmarks.support.plain_bdnet import plain_logits
 from moodwatch.models.bdnet import PRESETS, BdNet, Members
-from moodwatch.models.bdnet.ensemble import Ensemble
-from moodwatch.models.bdnet.episodes import EpisodeGraph
-from moodwatch.models.bdnet.network import Batch
-from moodwatch.models.bdnet.notes import NoteAggregator
+from moodwatch.models.bdnet.branches import EpisodeGraph, NoteAggregator
+from moodwatch.models.bdnet.layers import stack
+from moodwatch.models.bdnet.network import Ensemble, WeekBatch
 from moodwatch.models.bdnet.presets import BRANCHES, InputSizes
-from moodwatch.models.bdnet.stacking import stack
-from moodwatch.models.bdnet.tcan import Packing, Tcan
+from moodwatch.models.bdnet.signal_encoders import Packing, Tcan
 
 NAN = float("nan")
 SIZES = InputSizes(signals=7, clock=3, days=7, measures=5, rhythm=4, ratings=2, note=6, episode=4, history=3)
@@ -35,7 +33,7 @@ def _seeded():
 
 def random_batch(size, steps=40):
     weeks = size, 2, steps
-    return Batch(
+    return WeekBatch(
         signals=torch.randn(*weeks, 7).masked_fill(torch.rand(*weeks, 1) < 0.3, NAN),
         observed=torch.rand(*weeks, 7),
         clock=torch.randn(*weeks, 3),
@@ -149,7 +147,7 @@ def test_the_paper_preset_reads_all_2016_steps_with_ten_members():
 
 
 def test_the_network_imports_without_the_rest_of_the_stack():
-    others = ["pydantic", "faust", "psycopg", "sqlalchemy", "numba", "transformers"]
-    code = f"import sys; sys.modules.update(dict.fromkeys({others})); import moodwatch.models.bdnet.ensemble"
+    others = ["pydantic", "faust", "psycopg", "sqlalchemy", "numba", "transformers", "loky", "more_itertools"]
+    code = f"import sys; sys.modules.update(dict.fromkeys({others})); import moodwatch.models.bdnet.network"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (0, "")

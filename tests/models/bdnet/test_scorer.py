@@ -44,8 +44,8 @@ def numbers(prediction):
 
 
 @pytest.fixture(scope="module")
-def scorer(bundle):
-    return BdNetScorer.load(bundle)
+def scorer(bdnet_bundle):
+    return BdNetScorer.load(bdnet_bundle)
 
 
 @pytest.fixture(scope="module")
@@ -124,9 +124,9 @@ def test_an_episode_carries_the_signals_of_the_week_before_its_onset(scorer):
     assert with_signals.onset_risk != without.onset_risk
 
 
-def test_the_scorer_names_the_patients_that_shaped_it(scorer, bundle, study):
-    tested = json.loads((bundle / MANIFEST_FILE).read_text())["provenance"]["test_patients"]
-    assert scorer.info.training_patients == set(study.patient_ids) - set(tested)
+def test_the_scorer_names_the_patients_that_shaped_it(scorer, bdnet_bundle, bdnet_study):
+    tested = json.loads((bdnet_bundle / MANIFEST_FILE).read_text())["provenance"]["test_patients"]
+    assert scorer.info.training_patients == set(bdnet_study.patient_ids) - set(tested)
     assert (scorer.info.trained_on_simulated, scorer.info.risk_scale) == (True, "probability")
 
 
@@ -154,16 +154,16 @@ def flip_a_bit(folder):
         (lambda folder: edit_manifest(folder, training_onsets=10**6), "is damaged"),
     ],
 )
-def test_a_damaged_bundle_is_refused_with_the_cause(bundle, tmp_path, damage, message):
-    copy = shutil.copytree(bundle, tmp_path / "copy")
+def test_a_damaged_bundle_is_refused_with_the_cause(bdnet_bundle, tmp_path, damage, message):
+    copy = shutil.copytree(bdnet_bundle, tmp_path / "copy")
     damage(copy)
     with pytest.raises(InputError, match=message):
         BdNetScorer.load(copy)
 
 
-def test_a_bundle_that_reads_what_is_not_measured_is_refused(bundle, monkeypatch):
+def test_a_bundle_that_reads_what_is_not_measured_is_refused(bdnet_bundle, monkeypatch):
     monkeypatch.setitem(inputs.FEATURE_SCHEMA, "signals", ["activity", "light"])
     with pytest.raises(
         InputError, match="reads signals that are not measured here: activity_sd, eda_tonic_us"
     ):
-        BdNetScorer.load(bundle)
+        BdNetScorer.load(bdnet_bundle)

@@ -3,6 +3,8 @@
 import pandas as pd
 from typer.testing import CliRunner
 
+import moodwatch
+from moodwatch.models.comorbidity import Selection, read_cohort
 from moodwatch_services.cli.comorbidity import app
 
 
@@ -30,3 +32,8 @@ def run(*arguments):
 
 def table(path):
     return pd.read_csv(path, dtype={"code": str, "source": str, "target": str})
+
+
+def opened(folder):
+    study = moodwatch.read_study(folder)
+    return read_cohort(study, Selection()), study

@@ -4,10 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
+from typer.testing import CliRunner
 
 from moodwatch.events import Episode
-from moodwatch.experiments.recurrence.generator import draw_cohort
-from moodwatch.models.recurrence.courses import POLARITIES
+from moodwatch.experiments.recurrence.paper.worlds import draw_cohort
+from moodwatch.models.recurrence.graphs import POLARITIES
+from moodwatch_services.cli.recurrence import app
 
 ZERO = datetime(2000, 1, 1, tzinfo=UTC)
 _DRUGS = ("lithium", "valproate", "quetiapine")
@@ -74,3 +76,7 @@ def write_cohort(folder, patients, seed=0):
             tables["assessments"].append(who | {"time": on(day + 400), "hamd": 3})
         tables["patients"].append(who | {"timezone": "UTC", "simulated": True})
     return write_tables(folder, **tables)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)

@@ -6,19 +6,18 @@ import torch
 
 from moodwatch.epochs import Epochs
 from moodwatch.events import Medication
-from moodwatch.experiments.recurrence.generator import draw_cohort
+from moodwatch.experiments.recurrence.paper.worlds import draw_cohort
 from moodwatch.models.recurrence import (
-    Architecture,
     Courses,
     Encoder,
-    Ensemble,
-    Network,
+    Gnn,
+    GnnArchitecture,
+    GnnEnsemble,
     collate,
     epoch_reader,
 )
 from moodwatch.models.recurrence.graphs import NODE_FEATURES
-from moodwatch.models.recurrence.instability import measure_instability
-from moodwatch.models.recurrence.regimen import regimen_changes
+from moodwatch.models.recurrence.landmarks import measure_instability, regimen_changes
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US
 from tests.models.recurrence.studies import on
 
@@ -64,7 +63,7 @@ def test_shuffling_keeps_the_edges_and_loses_their_labels():
 def test_a_layer_is_the_papers_equation():
     graph, layer = (
         GRAPHS[:1],
-        Network(Architecture("rgcn"), len(NODE_FEATURES)).layers[0].requires_grad_(False),
+        Gnn(GnnArchitecture("rgcn"), len(NODE_FEATURES)).layers[0].requires_grad_(False),
     )
     incoming = torch.from_numpy(graph.edges[0]).float().mT
     nodes = torch.from_numpy(graph.nodes[0])
@@ -75,12 +74,12 @@ def test_a_layer_is_the_papers_equation():
 
 @pytest.mark.parametrize("layer", ["rgcn", "mlp", "gcn", "sage", "gat", "transformer"])
 def test_a_patients_score_does_not_depend_on_the_others(layer):
-    model = Ensemble([Network(Architecture(layer), len(NODE_FEATURES), dropout=0.5)])
+    model = GnnEnsemble([Gnn(GnnArchitecture(layer), len(NODE_FEATURES), dropout=0.5)])
     assert model.logits(GRAPHS[7:8]) == pytest.approx(model.logits(GRAPHS[:20])[:, 7:8], abs=1e-5)
 
 
 def test_an_absent_relation_sends_no_message():
-    model = Ensemble([Network(Architecture("rgcn"), len(NODE_FEATURES))])
+    model = GnnEnsemble([Gnn(GnnArchitecture("rgcn"), len(NODE_FEATURES))])
     shares = model.message_shares(GRAPHS.without(["rhythm"]))
     assert shares[2] == 0 < shares[1] < shares[0]
 

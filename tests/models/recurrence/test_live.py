@@ -10,6 +10,7 @@ from sqlalchemy import select
 from moodwatch.events import Profile
 from moodwatch.features import study_history
 from moodwatch.models import Detector
+from moodwatch.models.contract import ModelInfo
 from moodwatch.models.recurrence import predict_study
 from moodwatch.pipeline import Rules, make_next_estimate, run_history, schedule_renewals
 from moodwatch.store import erase_and_scrub, holds_patient, open_embedded
@@ -46,19 +47,19 @@ def work_off(bench, model, through_us=MAX_TIME_US):
 
 
 def stand_in(estimate):
-    return SimpleNamespace(name="stand-in", trained_on_simulated=False, estimate=estimate)
+    return SimpleNamespace(info=ModelInfo("stand-in"), predict=lambda pasts: [*map(estimate, pasts)])
 
 
 def shown(bench, day):
     return bench.read(panel, bench.read(read_chart, "p1"), on_us(day))
 
 
-def test_a_finished_episode_updates_the_estimate_from_what_was_known(bench, estimator):
+def test_a_finished_episode_updates_the_estimate_from_what_was_known(bench, recurrence_model):
     fifth = episodes(5)[-1]
     bench.submit([fifth.model_copy(update={"end": None})], on_us(805))
     bench.submit([fifth], on_us(831))
     bench.submit([fifth], on_us(832))
-    work_off(bench, estimator)
+    work_off(bench, recurrence_model)
     rows = bench.read(lambda db: db.execute(select(estimates).order_by(estimates.c.time_us)).all())
     assert [
         (row.time_us, row.details["episodes"], "new_episode" in row.details["flags"]) for row in rows
@@ -70,24 +71,24 @@ def test_a_finished_episode_updates_the_estimate_from_what_was_known(bench, esti
     assert rows[0].details["risk"] == rows[1].details["risk"] != rows[2].details["risk"]
 
 
-def test_an_end_from_a_fast_clock_counts_when_it_comes(bench, estimator):
+def test_an_end_from_a_fast_clock_counts_when_it_comes(bench, recurrence_model):
     bench.submit(episodes(5)[-1:], on_us(830) - 1)
-    assert work_off(bench, estimator, on_us(830) - 1).details["episodes"] == 4
-    assert work_off(bench, estimator).details["episodes"] == 5
+    assert work_off(bench, recurrence_model, on_us(830) - 1).details["episodes"] == 4
+    assert work_off(bench, recurrence_model).details["episodes"] == 5
 
 
-def test_an_import_gives_the_risk_that_predict_gives(bench, estimator, cohort_study):
+def test_an_import_gives_the_risk_that_predict_gives(bench, recurrence_model, cohort_study):
     study = cohort_study.only("s0003")
     with bench.store.begin() as db:
         run_history(db, study_history(study, "s0003"), 0, Detector(), Rules("import"))
-    work_off(bench, estimator)
-    [outlook] = predict_study(estimator, study, study.epochs)
+    work_off(bench, recurrence_model)
+    [outlook] = predict_study(recurrence_model, study)
     assert bench.read(latest_estimate, "s0003", "recurrence").details["risk"] == pytest.approx(outlook.risk)
 
 
-def test_a_model_of_simulated_people_leaves_real_ones_alone(bench, estimator):
+def test_a_model_of_simulated_people_leaves_real_ones_alone(bench, recurrence_model):
     bench.submit(episodes(4, "real"), on_us(640))
-    assert work_off(bench, estimator).trained_on_simulated
+    assert work_off(bench, recurrence_model).trained_on_simulated
     assert bench.read(latest_estimate, "real", "recurrence") is None
 
 
@@ -106,11 +107,11 @@ def test_scores_go_on_while_a_model_runs_and_fails(bench, caplog):
     assert "Secret" not in caplog.text
 
 
-def test_a_patient_whose_records_cannot_be_read_holds_up_no_other(bench, estimator):
+def test_a_patient_whose_records_cannot_be_read_holds_up_no_other(bench, recurrence_model):
     bench.submit([Profile(patient_id="a")], 1)
     bench.read(lambda db: db.exec_driver_sql("UPDATE records SET body = '{}' WHERE patient_id = 'a'"))
 
-    assert work_off(bench, estimator).details is not None
+    assert work_off(bench, recurrence_model).details is not None
     assert bench.read(latest_estimate, "a", "recurrence").details is None
 
 
@@ -119,15 +120,15 @@ def test_a_patient_erased_while_the_model_runs_stays_erased(bench):
     assert not bench.read(holds_patient, "p1")
 
 
-def test_a_new_model_estimates_everyone_anew(bench, estimator):
+def test_a_new_model_estimates_everyone_anew(bench, recurrence_model):
     work_off(bench, stand_in(lambda past: {}))
-    schedule_renewals(bench.store, "recurrence", estimator, on_us(700))
-    assert work_off(bench, estimator)[2:4] == (on_us(700), estimator.info.name)
+    schedule_renewals(bench.store, "recurrence", recurrence_model, on_us(700))
+    assert work_off(bench, recurrence_model)[2:4] == (on_us(700), recurrence_model.info.name)
 
 
-def test_the_panel_draws_the_graph_and_says_when_the_risk_has_lapsed(bench, estimator):
+def test_the_panel_draws_the_graph_and_says_when_the_risk_has_lapsed(bench, recurrence_model):
     assert shown(bench, 641) is None
-    work_off(bench, estimator)
+    work_off(bench, recurrence_model)
     assert shown(bench, 641).drawing.count("<circle") == 4
     assert shown(bench, 641).lapsed is None
     assert "have passed" in shown(bench, 1000).lapsed
@@ -135,8 +136,8 @@ def test_the_panel_draws_the_graph_and_says_when_the_risk_has_lapsed(bench, esti
     assert "Another episode" in shown(bench, 832).lapsed
 
 
-def test_the_patients_page_shows_the_estimate(bench, estimator, tmp_path):
-    risk = work_off(bench, estimator).details["risk"]
+def test_the_patients_page_shows_the_estimate(bench, recurrence_model, tmp_path):
+    risk = work_off(bench, recurrence_model).details["risk"]
     clinic = Clinic(bench.store, open_embedded(tmp_path / "console"))
     clinic.hire()
     clinic.enroll("p1", simulated=True)
@@ -147,9 +148,9 @@ def test_the_patients_page_shows_the_estimate(bench, estimator, tmp_path):
     assert answer["panels"]["recurrence"]["content"]["outlook"]["risk"] == risk
 
 
-def test_overlapping_episodes_give_no_risk(bench, estimator):
+def test_overlapping_episodes_give_no_risk(bench, recurrence_model):
     bench.submit([episodes(1)[0].model_copy(update={"end": on(210)})], on_us(650))
-    details = work_off(bench, estimator).details
+    details = work_off(bench, recurrence_model).details
     assert (details["status"], details["risk"]) == ("overlapping_episodes", None)
 
 

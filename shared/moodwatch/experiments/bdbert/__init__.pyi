@@ -1,4 +1,2 @@
-from .adapting import adapt as adapt
-from .card import encoder_card as encoder_card
+from .adapting import PRESETS as PRESETS, adapt as adapt
 from .corpus import read_corpus as read_corpus
-from .presets import PRESETS as PRESETS

@@ -11,16 +11,15 @@ from more_itertools import sliced
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.nn.utils import parameters_to_vector
 
 from moodwatch.arrays import Int64s
-from moodwatch.experiments.bdbert.corpus import Corpus
-from moodwatch.experiments.bdbert.labels import LabelledNote
+from moodwatch.experiments.bdbert.corpus import Corpus, LabelledNote
 from moodwatch.experiments.bdbert.masked_language import pad
-from moodwatch.experiments.bdbert.surgery import backward_with_surgery
-from moodwatch.experiments.progress import StageProgress
-from moodwatch.experiments.training import fit
+from moodwatch.experiments.jobs import StageProgress
+from moodwatch.experiments.loop import fit
 from moodwatch.metrics import STATES
-from moodwatch.models import SHARES, Schedule, Split
+from moodwatch.models import SHARES, Split, TrainingSchedule
 from moodwatch.models.bdnet import Losses, Task, split_into_chunks, sum_over_tokens, to_embedding
 
 TASKS: tuple[Task, ...] = get_args(Task)
@@ -29,7 +28,34 @@ MAX_CHUNKS_PER_NOTE = 8  # spread over a longer note, to bound a batch's memory
 _CLASSES: dict[Task, int] = {"mood_state": len(STATES), "adherence": 2}
 
 
-class Batch(NamedTuple):
+def reconcile(gradients: Tensor, rng: Generator) -> Tensor:
+    """The sum of the rows, each less its parts that oppose another row, taken in random order."""
+    total = torch.zeros_like(gradients[0])
+    for task, gradient in enumerate(gradients):
+        for index in rng.permutation(len(gradients)):
+            other = gradients[index]
+            if index != task and (overlap := gradient @ other) < 0:
+                gradient = gradient - overlap / (other @ other) * other
+        total += gradient
+    return total
+
+
+def backward_with_surgery(
+    losses: Tensor, shared: Sequence[nn.Parameter], own: Sequence[nn.Parameter], rng: Generator
+) -> None:
+    """Sets the gradients from one loss a task. Parameters that are one task's `own` cannot conflict."""
+    torch.autograd.backward(losses.sum(), inputs=own, retain_graph=True)
+    by_task = [
+        torch.autograd.grad(loss, shared, retain_graph=True, materialize_grads=True) for loss in losses
+    ]
+    total = reconcile(
+        torch.stack([parameters_to_vector(g.contiguous() for g in task) for task in by_task]), rng
+    )
+    for parameter, part in zip(shared, torch.split(total, [p.numel() for p in shared]), strict=True):
+        parameter.grad = part.view_as(parameter)
+
+
+class NoteBatch(NamedTuple):
     tokens: Tensor
     attention: Tensor
     note_of_chunk: Tensor
@@ -87,7 +113,7 @@ class Tuner(nn.Module):
 
     def tune(
         self,
-        schedule: Schedule,
+        schedule: TrainingSchedule,
         rng: Generator,
         on_progress: StageProgress,
         checkpoint: Path | None,
@@ -123,7 +149,7 @@ class Tuner(nn.Module):
         totals, counts = torch.stack(parts).sum(0)
         return totals / counts, counts
 
-    def _summed_losses(self, batch: Batch) -> Tensor:
+    def _summed_losses(self, batch: NoteBatch) -> Tensor:
         sums = sum_over_tokens(self.encoder, batch.tokens, batch.attention).float()
         totals = sums.new_zeros(len(batch.labels), sums.shape[1]).index_add(0, batch.note_of_chunk, sums)
         embeddings = to_embedding(totals)
@@ -131,7 +157,7 @@ class Tuner(nn.Module):
             [head(embeddings, labels) for head, labels in zip(self.heads, batch.labels.T, strict=True)]
         )
 
-    def _batches(self, notes: Sequence[LabelledNote], size: int) -> Iterator[Batch]:
+    def _batches(self, notes: Sequence[LabelledNote], size: int) -> Iterator[NoteBatch]:
         for batch in sliced(notes, size):
             chunks = [(row, tokens) for row, note in enumerate(batch) for tokens in self._chunks(note.text)]
             parts = (
@@ -140,7 +166,7 @@ class Tuner(nn.Module):
                 torch.tensor([row for row, _ in chunks]),
                 torch.tensor([[note.labels.get(task, nan) for task in self.tasks] for note in batch]),
             )
-            yield Batch(*(part.to(self.encoder.device) for part in parts))
+            yield NoteBatch(*(part.to(self.encoder.device) for part in parts))
 
     def _chunks(self, text: str) -> list[Int64s]:
         chunks = split_into_chunks(self.tokenizer, text)["input_ids"]

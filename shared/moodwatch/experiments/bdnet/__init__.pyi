@@ -1,6 +1,6 @@
-from . import distill as distill, train as train, tune as tune
-from .card import model_card as model_card
-from .cohort import require_episodes as require_episodes, split_study as split_study
 from .comparison import compare as compare
-from .job import Job as Job
-from .tuning import Tuning as Tuning
+from .dataset import BdNetJob as BdNetJob
+from .options import choose_preset as choose_preset, make_job as make_job
+from .search import search_settings as search_settings
+from .splits import split_study as split_study
+from .trainer import train_student as train_student

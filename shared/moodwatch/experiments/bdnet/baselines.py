@@ -11,8 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
 from moodwatch.events import SELF_REPORT_ITEMS
 from moodwatch.experiments.bdnet.dataset import Dataset
-from moodwatch.experiments.bdnet.labels import NO_ONSET
-from moodwatch.experiments.bdnet.priors import natural_weights
+from moodwatch.experiments.bdnet.days import NO_ONSET, natural_weights
 from moodwatch.metrics import STATES
 from moodwatch.models import SHARES, Scaling, Split
 from moodwatch.models.bdnet import MEASURE_NAMES, WINDOWS_AT_ONCE, Windows

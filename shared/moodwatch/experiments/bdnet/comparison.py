@@ -10,35 +10,123 @@ import numpy as np
 from loky import cpu_count
 
 from moodwatch.cores import parallel_map
+from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError
 from moodwatch.experiments.bdnet.baselines import SUMMARIES
-from moodwatch.experiments.bdnet.card import verdict
-from moodwatch.experiments.bdnet.cohort import split_study
-from moodwatch.experiments.bdnet.contenders import (
-    SINGLE_MEMBER,
-    STOCK_ENCODER,
-    Contender,
-    ablations,
-    sequence_models,
+from moodwatch.experiments.bdnet.dataset import (
+    BdNetJob,
+    Dataset,
+    branches_with_input,
+    too_few_onsets,
+    unseen_inputs,
 )
-from moodwatch.experiments.bdnet.dataset import Dataset
-from moodwatch.experiments.bdnet.fitting import branches_with_input, unseen_inputs
+from moodwatch.experiments.bdnet.days import NO_ONSET, Labels
+from moodwatch.experiments.bdnet.fitting import calibrate, fit_members, member_logits
 from moodwatch.experiments.bdnet.held_out import (
     BDNET,
     DETECTOR,
     TRUE_RISK,
     Answers,
+    boosted,
     measure_held_out,
     untrained_rivals,
 )
-from moodwatch.experiments.bdnet.job import Job, too_few_onsets
-from moodwatch.experiments.bdnet.labels import NO_ONSET, Labels
+from moodwatch.experiments.bdnet.splits import split_study
+from moodwatch.experiments.bdnet.trainer import verdict
+from moodwatch.experiments.jobs import unheard
 from moodwatch.metrics import curves, delong_p, holm, mcnemar_p
 from moodwatch.models import METRICS_FILE, REPORT_FILE, Split, best_device
-from moodwatch.models.bdnet import HeldOut, recipe_of
+from moodwatch.models.bdnet import BdNetFigures, BdNetPreset, Branch, MemberLogits, recipe_of
 from moodwatch.reports import as_json, figures, render
 
+SINGLE_MEMBER, STOCK_ENCODER = "one member", "the stock text encoder"
+# Like the paper's, these read the wristband alone. The last is there to compare like with like.
+SEQUENCE_MODELS = {"LSTM": "lstm", "TCN": "tcn", "transformer": "transformer", "TCAN alone": "tcan"}
+_WITHOUT: dict[Branch, str] = {
+    "signals": "no wristband signals",
+    "notes": "no notes",
+    "episodes": "no episode graph",
+    "diary": "no diary branch, as in the paper",
+}
+_SWITCHED_OFF: dict[Branch, tuple[str, str]] = {
+    "signals": ("no missingness gate", "missingness_gate"),
+    "notes": ("equal weights for notes", "note_attention"),
+}
 _BOOSTING = "gradient boosting"
+
+
+def sequence_models(preset: BdNetPreset, unseen: list[str]) -> dict[str, BdNetPreset]:
+    if "signals" not in branches_with_input(preset, unseen):
+        return {}
+    return {
+        name: preset.with_architecture(branches=("signals",), signal_encoder=kind)
+        for name, kind in SEQUENCE_MODELS.items()
+    }
+
+
+def ablations(preset: BdNetPreset, unseen: list[str]) -> dict[str, BdNetPreset]:
+    """Each is trained anew. A part that the study has no input for cannot be taken away."""
+    branches = branches_with_input(preset, unseen)
+    found = {}
+    for branch in branches:
+        if rest := tuple(other for other in branches if other != branch):
+            found[_WITHOUT[branch]] = preset.with_architecture(branches=rest)
+        if branch in _SWITCHED_OFF:
+            name, part = _SWITCHED_OFF[branch]
+            found[name] = preset.with_architecture(**{part: False})
+    return found
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A worker process can be handed this. What it finds stays in `folder`, and is not worked out twice."""
+
+    name: str
+    data: Dataset
+    preset: BdNetPreset
+    unseen: list[str]
+    seed: int
+    folder: Path
+
+    def answer(self) -> tuple[dict[str, Answers], float]:
+        """Its answers, and its entropy threshold. BD-Net's include its first member's alone."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if self.name in SUMMARIES:
+            if not (saved := self._read()):
+                saved = self._write(
+                    vars(boosted(self.name, self.data, self.preset, self.seed, with_states=True))
+                )
+            return {self.name: Answers(**saved)}, 0.0
+        saved = self._read() or self._write(self._logits())
+        validation, test = (
+            MemberLogits(saved[f"{s}_state"], saved[f"{s}_onset"]) for s in ("validation", "test")
+        )
+        answers, entropy_nats = {}, 0.0
+        for name, members in [*[(SINGLE_MEMBER, slice(1))] * (self.name == BDNET), (self.name, slice(None))]:
+            days = self.data.days[self.data.rows("validation")]
+            scaling, thresholds = calibrate(days, validation.of_members(members), self.preset)
+            answers[name] = Answers.of(test.of_members(members).forecast(scaling), thresholds)
+            entropy_nats = thresholds.abstain_entropy_nats
+        return answers, entropy_nats
+
+    def _logits(self) -> dict[str, Any]:
+        model, _ = fit_members(self.data, self.preset, self.unseen, self.seed, self.folder, unheard)
+        return {
+            f"{split}_{head}": values
+            for split in ("validation", "test")
+            for head, values in vars(member_logits(model, self.data, self.data.rows(split), unheard)).items()
+        }
+
+    def _read(self) -> dict[str, Any]:
+        if not (path := self.folder / "answers.npz").exists():
+            return {}
+        with np.load(path) as saved:
+            return {name: values[()] for name, values in saved.items()}
+
+    def _write(self, arrays: dict[str, Any]) -> dict[str, Any]:
+        with written_whole(self.folder / "answers.npz") as file:
+            np.savez(file, **{name: values for name, values in arrays.items() if values is not None})
+        return self._read()
 
 
 @dataclass(frozen=True)
@@ -47,7 +135,7 @@ class _Fold:
     contenders: list[Contender]
 
 
-def compare(job: Job, with_ablations: bool = True, with_sites: bool = True) -> dict[str, Any]:
+def compare(job: BdNetJob, with_ablations: bool = True, with_sites: bool = True) -> dict[str, Any]:
     """Writes the report and its figures to `job.out`, and returns the figures."""
     with job.workspace("evaluate", with_sites) as work:
         splits = split_study(job.study, job.seed)
@@ -110,7 +198,7 @@ def compare(job: Job, with_ablations: bool = True, with_sites: bool = True) -> d
 
 
 def _site_folds(
-    job: Job, data: Dataset, sites: list[str], work: Path, has_bdbert: bool, cautions: list[str]
+    job: BdNetJob, data: Dataset, sites: list[str], work: Path, has_bdbert: bool, cautions: list[str]
 ) -> dict[str | None, _Fold]:
     """Everything is fitted again in each. A site that cannot be left out is named among the cautions."""
     site_of = {name: job.study.profile(name).site for name in data.patient_ids}
@@ -147,8 +235,8 @@ def _site_folds(
 
 
 def _gather(
-    job: Job, fold: _Fold, results: Iterator[tuple[dict[str, Answers], float]], total: int
-) -> tuple[dict[str, Answers], HeldOut]:
+    job: BdNetJob, fold: _Fold, results: Iterator[tuple[dict[str, Answers], float]], total: int
+) -> tuple[dict[str, Answers], BdNetFigures]:
     answers: dict[str, Answers] = {}
     entropy_nats = {}
     for contender in fold.contenders:
@@ -160,7 +248,7 @@ def _gather(
 
 
 def _p_values(
-    days: Labels, answers: Mapping[str, Answers], held_out: HeldOut
+    days: Labels, answers: Mapping[str, Answers], held_out: BdNetFigures
 ) -> dict[str, dict[str, float | None]]:
     """Of each model against BD-Net. Each kind is one family for Holm's correction."""
     ours, at_risk = answers[BDNET], days["at_risk"]
@@ -180,7 +268,7 @@ def _p_values(
     return {kind: dict(zip(raw, holm([*raw.values()]), strict=True)) for kind, raw in families.items()}
 
 
-def _plots(days: Labels, answers: Mapping[str, Answers], held_out: HeldOut) -> dict[str, str]:
+def _plots(days: Labels, answers: Mapping[str, Answers], held_out: BdNetFigures) -> dict[str, str]:
     at_risk = days["at_risk"]
     happened = days["onset"][at_risk] != NO_ONSET
     shown = {name: answers[name] for name in (BDNET, _BOOSTING, DETECTOR, TRUE_RISK) if name in answers}
@@ -205,7 +293,7 @@ def _plots(days: Labels, answers: Mapping[str, Answers], held_out: HeldOut) -> d
     return plots
 
 
-def _cautions(job: Job) -> Iterator[str]:
+def _cautions(job: BdNetJob) -> Iterator[str]:
     yield "moodwatch is research software, and these figures claim no clinical validity."
     if job.study.is_simulated:
         yield "The data is simulated, so these figures say nothing about real patients."

@@ -1,22 +1,43 @@
-"""A study's windows, built once and read from disk. Memory holds only a few labels for each day."""
+"""A job for BD-Net, and the study's windows that it begins with.
 
-from collections.abc import Callable, Mapping
+They are built once and read from disk. Memory holds only a few labels for each day.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 from loky import cpu_count
+from more_itertools import sliced
 
-from moodwatch.arrays import Float32s, Int64s
+from moodwatch.arrays import Float32s, Float64s, Int64s
 from moodwatch.cores import parallel_map
 from moodwatch.drafts import written_whole
-from moodwatch.experiments.bdnet.labels import Labels
-from moodwatch.experiments.bdnet.patient_windows import DAY_TYPE, HistoryOf, PatientJob, write_patient
-from moodwatch.experiments.progress import StageProgress
+from moodwatch.errors import InputError
+from moodwatch.experiments.bdnet.days import DAY_TYPE, Labels, PatientJob, write_patient
+from moodwatch.experiments.bdnet.splits import MIN_ONSETS
+from moodwatch.experiments.jobs import Progress, StageProgress, study_stamp, unheard, workspace
+from moodwatch.features import SIGNALS
 from moodwatch.horizon import HORIZON_US
 from moodwatch.io import Study
-from moodwatch.models import Split
-from moodwatch.models.bdnet import NoteEmbedder, Preset, Windows, window_type
+from moodwatch.models import Provenance, Split
+from moodwatch.models.bdnet import (
+    FEATURE_SCHEMA,
+    INPUTS_IN,
+    MEASURE_NAMES,
+    WINDOWS_AT_ONCE,
+    BdNetPreset,
+    Branch,
+    NoteEmbedder,
+    Windows,
+    inputs_present,
+    recipe_of,
+    window_type,
+)
+from moodwatch.simulation import read_true_risk
 
 _PATIENTS_PER_PROCESS = 16  # at least, to be worth its start
 
@@ -51,9 +72,8 @@ def count_onsets(days: Labels) -> int:
 
 def build_dataset(
     study: Study,
-    history_of: HistoryOf,
     splits: Mapping[str, Split],
-    preset: Preset,
+    preset: BdNetPreset,
     embedder: NoteEmbedder,
     folder: Path,
     seed: int,
@@ -67,7 +87,6 @@ def build_dataset(
     jobs = [
         PatientJob(
             study.only(name),
-            history_of,
             preset.architecture,
             preset.negative_share,
             every_day or splits[name] != "training",
@@ -116,3 +135,106 @@ class _Files:
             if len(notes := np.fromfile(f"{stem}.notes", np.float32).reshape(-1, self.note_size)):
                 embeddings[own] = notes[windows["note_rows"][own]]
         return windows, embeddings
+
+
+_INPUTS_OF: dict[Branch, tuple[str, ...]] = {
+    "signals": SIGNALS,
+    "notes": ("notes",),
+    "episodes": ("episodes",),
+    "diary": (*MEASURE_NAMES, "ratings"),
+}
+
+
+def unseen_inputs(data: Dataset) -> list[str]:
+    """Those that no training patient has. Their weights would be noise."""
+    unseen = [name for names in INPUTS_IN.values() for name in names]
+    for rows in sliced(data.rows("training"), WINDOWS_AT_ONCE):
+        present = inputs_present(data.read(rows)[0])
+        if not (unseen := [name for name in unseen if not present[name].any()]):
+            break
+    return unseen
+
+
+def branches_with_input(preset: BdNetPreset, unseen: list[str]) -> tuple[Branch, ...]:
+    return tuple(branch for branch in preset.architecture.branches if {*_INPUTS_OF[branch]} - {*unseen})
+
+
+# A simulated patient's true risk at each of these times.
+TrueRisk = Callable[[str, Int64s], Float64s]
+
+
+@dataclass(frozen=True)
+class BdNetJob:
+    study: Study
+    out: Path
+    preset: BdNetPreset
+    seed: int = 0
+    on_progress: Progress = unheard
+
+    @cached_property
+    def embedder(self) -> NoteEmbedder:
+        return NoteEmbedder(self.preset.text_encoder)
+
+    @cached_property
+    def true_risk(self) -> TrueRisk | None:
+        return read_true_risk(self.study.path)
+
+    def progress(self, stage: str) -> StageProgress:
+        return partial(self.on_progress, stage)
+
+    def provenance(self, splits: Mapping[str, Split]) -> Provenance:
+        return Provenance.of(self.study.path.resolve().name, self.study.is_simulated, self.seed, splits)
+
+    @contextmanager
+    def workspace(self, *settings: object) -> Iterator[Path]:
+        zones = [self.study.profile(name).timezone for name in self.study.patient_ids]
+        encoder = recipe_of(self.preset.text_encoder)
+        identity = self.preset, self.seed, FEATURE_SCHEMA, zones, encoder, *settings
+        with workspace(
+            self.out, [*study_stamp(self.study.path, self.out), *self.study.frame_digests], *identity
+        ) as folder:
+            yield folder
+
+    def dataset(self, splits: Mapping[str, Split], folder: Path, every_day: bool = False) -> Dataset:
+        self._refuse_encoder_that_saw(splits)
+        _ = self.true_risk  # a damaged file is refused now, and not after the training
+        building = self.progress("Building weeks")
+        data = build_dataset(
+            self.study,
+            splits,
+            self.preset,
+            self.embedder,
+            folder,
+            self.seed,
+            building,
+            every_day,
+        )
+        if shortfall := too_few_onsets(data):
+            raise InputError(self.study.path, f"too few onsets to train on: {shortfall}")
+        return data
+
+    def unseen_inputs(self, data: Dataset) -> list[str]:
+        if not branches_with_input(self.preset, unseen := unseen_inputs(data)):
+            raise InputError(self.study.path, "has no input for any of the branches that are switched on")
+        return unseen
+
+    def _refuse_encoder_that_saw(self, splits: Mapping[str, Split]) -> None:
+        recipe = recipe_of(self.preset.text_encoder) if "notes" in self.preset.architecture.branches else None
+        if recipe and (
+            seen := [name for name in recipe.patients if splits.get(name, "training") != "training"]
+        ):
+            raise InputError(
+                self.preset.text_encoder,
+                f"learned from {len(seen)} of the patients who are held out here; it was made from"
+                f" {recipe.study} with --seed {recipe.seed}",
+            )
+
+
+def too_few_onsets(data: Dataset) -> str | None:
+    for split, needed in MIN_ONSETS.items():
+        if (onsets := count_onsets(data.days[data.rows(split)])) < needed:
+            return (
+                f"the {split} patients have {onsets} that follow a week with enough data,"
+                f" and need at least {needed}"
+            )
+    return None

@@ -8,64 +8,38 @@ import torch
 from more_itertools import sliced
 
 from moodwatch.arrays import Bools, Float64s, Int64s
-from moodwatch.experiments.bdnet.dataset import Dataset
-from moodwatch.experiments.bdnet.labels import NO_ONSET, Labels
+from moodwatch.experiments.bdnet.dataset import Dataset, branches_with_input
+from moodwatch.experiments.bdnet.days import NO_ONSET, Labels
 from moodwatch.experiments.bdnet.members import train_member
-from moodwatch.experiments.progress import StageProgress
-from moodwatch.experiments.training import seeded
-from moodwatch.features import SIGNALS
+from moodwatch.experiments.jobs import StageProgress
+from moodwatch.experiments.loop import seeded
 from moodwatch.metrics import Days, fit_threshold
 from moodwatch.models import Scaling, best_device
 from moodwatch.models.bdnet import (
-    INPUTS_IN,
-    MEASURE_NAMES,
     PAPER_ABSTAIN_ENTROPY_NATS,
     PAPER_ALERT_PROBABILITY,
     WINDOWS_AT_ONCE,
-    Branch,
+    BdNetPreset,
+    BdNetThresholds,
     Calibration,
     Forecast,
     Logits,
     MemberLogits,
     Members,
-    Model,
-    Preset,
-    Thresholds,
+    TrainedBdNet,
     input_sizes,
-    inputs_present,
 )
-
-_INPUTS_OF: dict[Branch, tuple[str, ...]] = {
-    "signals": SIGNALS,
-    "notes": ("notes",),
-    "episodes": ("episodes",),
-    "diary": (*MEASURE_NAMES, "ratings"),
-}
-
-
-def unseen_inputs(data: Dataset) -> list[str]:
-    """Those that no training patient has. Their weights would be noise."""
-    unseen = [name for names in INPUTS_IN.values() for name in names]
-    for rows in sliced(data.rows("training"), WINDOWS_AT_ONCE):
-        present = inputs_present(data.read(rows)[0])
-        if not (unseen := [name for name in unseen if not present[name].any()]):
-            break
-    return unseen
-
-
-def branches_with_input(preset: Preset, unseen: list[str]) -> tuple[Branch, ...]:
-    return tuple(branch for branch in preset.architecture.branches if {*_INPUTS_OF[branch]} - {*unseen})
 
 
 def fit_members(
     data: Dataset,
-    preset: Preset,
+    preset: BdNetPreset,
     unseen: list[str],
     seed: int,
     checkpoints: Path,
     on_progress: StageProgress,
     teacher: Forecast | None = None,
-) -> tuple[Model, float]:
+) -> tuple[TrainedBdNet, float]:
     """With the members' mean validation loss. Some branch must have input."""
     preset = preset.with_architecture(branches=branches_with_input(preset, unseen))
     sizes = input_sizes(data.note_size)
@@ -86,10 +60,12 @@ def fit_members(
                 teacher,
             )
             losses.append(min(epochs))
-    return Model(members, preset, sizes, unseen), float(np.mean(losses))
+    return TrainedBdNet(members, preset, sizes, unseen), float(np.mean(losses))
 
 
-def member_logits(model: Model, data: Dataset, rows: Int64s, on_progress: StageProgress) -> MemberLogits:
+def member_logits(
+    model: TrainedBdNet, data: Dataset, rows: Int64s, on_progress: StageProgress
+) -> MemberLogits:
     def each() -> Iterator[Logits]:
         for some in sliced(rows, WINDOWS_AT_ONCE):
             yield model.ensemble(model.batch(*data.read(some)))
@@ -98,7 +74,7 @@ def member_logits(model: Model, data: Dataset, rows: Int64s, on_progress: StageP
     return MemberLogits.of(each())
 
 
-def calibrate(days: Labels, logits: MemberLogits, preset: Preset) -> tuple[Calibration, Thresholds]:
+def calibrate(days: Labels, logits: MemberLogits, preset: BdNetPreset) -> tuple[Calibration, BdNetThresholds]:
     """From every day of the validation patients."""
     at_risk = days["at_risk"]
     scaling = Calibration(
@@ -112,7 +88,7 @@ def calibrate(days: Labels, logits: MemberLogits, preset: Preset) -> tuple[Calib
         probability = fit_threshold(
             days_at_risk(days, forecast.risk, forecast.manic), preset.false_alerts_per_year
         )
-    return scaling, Thresholds(abstain_entropy_nats=entropy, alert_probability=probability)
+    return scaling, BdNetThresholds(abstain_entropy_nats=entropy, alert_probability=probability)
 
 
 def days_at_risk(days: Labels, risk: Float64s, manic: Bools | None = None) -> Days:

@@ -1,15 +1,15 @@
 """How a trained model does on its test patients, beside the rivals that could beat it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from moodwatch.arrays import Bools, Float64s, Int64s
+from moodwatch.arrays import Bools, Float64s
 from moodwatch.experiments.bdnet.baselines import SUMMARIES, Booster
-from moodwatch.experiments.bdnet.dataset import Dataset, count_onsets
+from moodwatch.experiments.bdnet.dataset import Dataset, TrueRisk, count_onsets
+from moodwatch.experiments.bdnet.days import NO_ONSET, Labels
 from moodwatch.experiments.bdnet.fitting import days_at_risk
-from moodwatch.experiments.bdnet.labels import NO_ONSET, Labels
 from moodwatch.metrics import (
     STATES,
     Bootstrap,
@@ -20,12 +20,17 @@ from moodwatch.metrics import (
     statistics as metrics,
 )
 from moodwatch.models import entropy_nats
-from moodwatch.models.bdnet import Forecast, HeldOut, OnsetFigures, Preset, StateFigures, Thresholds
+from moodwatch.models.bdnet import (
+    BdNetFigures,
+    BdNetPreset,
+    BdNetThresholds,
+    Forecast,
+    OnsetFigures,
+    StateFigures,
+)
 
 BDNET, TEACHER, TRUE_RISK = "BD-Net", "its teacher", "the true risk"
 DETECTOR, PERSISTENCE = "the detector", "the state on record"
-# A simulated patient's true risk at each of these times.
-TrueRisk = Callable[[str, Int64s], Float64s]
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,11 @@ class Answers:
     states: Float64s | None = None
 
     @classmethod
-    def of(cls, forecast: Forecast, thresholds: Thresholds) -> "Answers":
+    def of(cls, forecast: Forecast, thresholds: BdNetThresholds) -> "Answers":
         return cls(forecast.risk, thresholds.alert_probability, forecast.manic, forecast.states)
 
 
-def boosted(name: str, data: Dataset, preset: Preset, seed: int, with_states: bool = False) -> Answers:
+def boosted(name: str, data: Dataset, preset: BdNetPreset, seed: int, with_states: bool = False) -> Answers:
     booster = Booster.on(SUMMARIES[name], data, preset.negative_share, seed)
     validation, test = booster.onset_risks()
     return Answers(
@@ -50,7 +55,7 @@ def boosted(name: str, data: Dataset, preset: Preset, seed: int, with_states: bo
     )
 
 
-def untrained_rivals(data: Dataset, preset: Preset, true_risk: TrueRisk | None) -> dict[str, Answers]:
+def untrained_rivals(data: Dataset, preset: BdNetPreset, true_risk: TrueRisk | None) -> dict[str, Answers]:
     validation, test = (data.days[data.rows(split)] for split in ("validation", "test"))
     rivals = {
         DETECTOR: Answers(test["detector_risk"], _threshold(data, validation["detector_risk"], preset)),
@@ -63,7 +68,9 @@ def untrained_rivals(data: Dataset, preset: Preset, true_risk: TrueRisk | None) 
     return rivals
 
 
-def measure_held_out(days: Labels, answers: Mapping[str, Answers], abstain_entropy_nats: float) -> HeldOut:
+def measure_held_out(
+    days: Labels, answers: Mapping[str, Answers], abstain_entropy_nats: float
+) -> BdNetFigures:
     """`answers` has BD-Net's and its rivals'. Some day must be at risk."""
     ours, at_risk = answers[BDNET], days["at_risk"]
     assert ours.risk is not None
@@ -100,7 +107,7 @@ def measure_held_out(days: Labels, answers: Mapping[str, Answers], abstain_entro
             calibration_error=of_days.estimate(metrics.ece(days["state"], states)),
         )
 
-    return HeldOut(
+    return BdNetFigures(
         at_risk_days=len(happened),
         onsets=count_onsets(days),
         prevalence=happened.mean(),
@@ -112,7 +119,7 @@ def measure_held_out(days: Labels, answers: Mapping[str, Answers], abstain_entro
     )
 
 
-def _threshold(data: Dataset, validation_risk: Float64s, preset: Preset) -> float:
+def _threshold(data: Dataset, validation_risk: Float64s, preset: BdNetPreset) -> float:
     """Every rival gets the same budget of false alerts."""
     days = data.days[data.rows("validation")]
     return fit_threshold(days_at_risk(days, validation_risk), preset.false_alerts_per_year)

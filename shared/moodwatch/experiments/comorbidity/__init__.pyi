@@ -1,3 +1,2 @@
-from . import train as train
-from .card import model_card as model_card
 from .network import PAGE_FILE as PAGE_FILE, find_network as find_network, write_network as write_network
+from .trainer import ComorbidityPlan as ComorbidityPlan, ComorbidityTrainer as ComorbidityTrainer

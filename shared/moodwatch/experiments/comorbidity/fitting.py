@@ -1,30 +1,108 @@
-"""Trains one network on a problem, and calibrates it on the validation patients."""
+"""Poses the problem from the training patients alone, and searches, trains and calibrates a network on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
+import optuna
+import pandas as pd
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from moodwatch.arrays import Float64s, Int64s
-from moodwatch.experiments.comorbidity.problem import Problem
-from moodwatch.experiments.progress import StageProgress, unheard
-from moodwatch.experiments.training import fit, seeded
-from moodwatch.models import Scaling
+from moodwatch.arrays import Float32s, Float64s, Int64s
+from moodwatch.errors import InputError
+from moodwatch.experiments.comorbidity.communities import louvain
+from moodwatch.experiments.comorbidity.features import FOLDS, node_features
+from moodwatch.experiments.comorbidity.graph import Graph, build_graph, sparseness
+from moodwatch.experiments.jobs import StageProgress, unheard
+from moodwatch.experiments.loop import fit, seeded
+from moodwatch.experiments.search import run_search
+from moodwatch.models import Scaling, Split
 from moodwatch.models.comorbidity import (
+    UNLABELLED,
+    AdmissionCohort,
     Fitted,
+    GatPreset,
+    GraphThresholds,
     Pieces,
-    Preset,
     PsychoGraphNet,
     Sets,
+    Target,
     pass_logits,
     plain_logits,
 )
 
+MIN_CASES = 10
+
+
+@dataclass(frozen=True)
+class AdmissionCases:
+    """Admissions that have a label and a code in the graph."""
+
+    rows: Int64s
+    holds: sparse.csr_array  # (cases, nodes)
+    labels: Int64s
+
+
+@dataclass(frozen=True)
+class Problem:
+    graph: Graph
+    community: Int64s
+    features: Float32s  # as `node_features` gives them
+    cases: dict[Split, AdmissionCases]
+    fold: Int64s  # of each training case
+    prior: Float64s  # the share of each class in training
+
+    @property
+    def out_of_fold_holds(self) -> sparse.csr_array:
+        """The training cases, with columns that are rows of the features, stacked."""
+        holds, nodes = self.cases["training"].holds, len(self.graph)
+        columns = holds.indices + nodes * np.repeat(self.fold, np.diff(holds.indptr))
+        return sparse.csr_array((holds.data, columns, holds.indptr), (len(self.fold), FOLDS * nodes))
+
+
+def pose(
+    cohort: AdmissionCohort,
+    target: Target,
+    rows: Mapping[Split, Int64s],
+    thresholds: GraphThresholds,
+    seed: int,
+) -> Problem:
+    graph = build_graph(cohort, rows["training"], thresholds)
+    if graph.edges.empty:
+        raise InputError(
+            cohort.path, f"in training, {sparseness(cohort, rows['training'], thresholds, graph)}"
+        )
+    holds = cohort.holds[:, graph.columns]
+    is_case = (target.labels != UNLABELLED) & (np.diff(holds.indptr) > 0)
+    cases = {}
+    for split, own in rows.items():
+        used = own[is_case[own]]
+        cases[split] = AdmissionCases(used, holds[used], target.labels[used])
+        if len(used) < MIN_CASES or len(set(cases[split].labels)) < 2:
+            raise InputError(
+                cohort.path,
+                f"too little to learn the {target.name} from: the {split} patients need {MIN_CASES} labelled"
+                f" admissions of two classes with a code in the graph, and have {len(used)}"
+                f" of {len(set(cases[split].labels))}",
+            )
+    fold, community = deal_folds(cohort, seed), louvain(graph.weights, seed)
+    features = node_features(cohort, target, rows["training"], fold[rows["training"]], graph, community, seed)
+    counts = np.bincount(cases["training"].labels, minlength=len(target.classes)).clip(1)
+    return Problem(graph, community, features, cases, fold[cases["training"].rows], counts / counts.sum())
+
+
+def deal_folds(cohort: AdmissionCohort, seed: int) -> Int64s:
+    """For each admission, its patient's fold."""
+    return np.asarray(
+        np.random.default_rng(seed).permutation(cohort.patient.max() + 1)[cohort.patient] % FOLDS
+    )
+
 
 def train_network(
-    problem: Problem, preset: Preset, seed: int, on_progress: StageProgress = unheard
+    problem: Problem, preset: GatPreset, seed: int, on_progress: StageProgress = unheard
 ) -> tuple[PsychoGraphNet, list[float]]:
     """The network at its best epoch, and each epoch's validation loss."""
     weights, rng = problem.graph.weights, np.random.default_rng(seed)
@@ -66,3 +144,54 @@ def calibrate(model: PsychoGraphNet, problem: Problem) -> tuple[Fitted, Float64s
     scaling = Scaling.fit_classes(logits, validation.labels, problem.prior)
     fitted = Fitted(model, weights, scaling)
     return fitted, fitted.summarize(logits)[1]
+
+
+def search(
+    cohort: AdmissionCohort,
+    target: Target,
+    rows: Int64s,
+    thresholds: GraphThresholds,
+    preset: GatPreset,
+    trials: int,
+    seed: int,
+    on_progress: StageProgress,
+) -> GatPreset:
+    """The first trial is `preset` itself. Each fold has a graph and features of its own."""
+    # Patients are dealt out in order of their rarest class, which stratifies the folds.
+    order = (
+        target.rarest_of_patients(cohort)
+        .loc[np.unique(cohort.patient[rows])]
+        .sort_values(kind="stable")
+        .index
+    )
+    fold = order.get_indexer(pd.Index(cohort.patient[rows])) % FOLDS
+    problems = [
+        pose(
+            cohort,
+            target,
+            {"training": rows[fold != held], "validation": rows[fold == held]},
+            thresholds,
+            seed,
+        )
+        for held in range(FOLDS)
+    ]
+
+    def varied(dropout: float, learning_rate: float, weight_decay: float) -> GatPreset:
+        schedule = replace(preset.schedule, learning_rate=learning_rate, weight_decay=weight_decay)
+        return replace(preset, architecture=replace(preset.architecture, dropout=dropout), schedule=schedule)
+
+    def mean_loss(trial: optuna.Trial, on_progress: StageProgress) -> float:
+        tried = varied(
+            trial.suggest_float("dropout", 0.1, 0.5),
+            trial.suggest_float("learning_rate", 1e-4, 1e-2, log=True),
+            trial.suggest_float("weight_decay", 1e-6, 1e-2, log=True),
+        )
+        runs = (train_network(own, tried, seed, lambda share: on_progress(share / FOLDS)) for own in problems)
+        return float(np.mean([min(losses) for _, losses in runs]))
+
+    first = {
+        "dropout": preset.architecture.dropout,
+        "learning_rate": preset.schedule.learning_rate,
+        "weight_decay": preset.schedule.weight_decay,
+    }
+    return varied(**run_search(mean_loss, first, trials, seed, on_progress)[0].params)

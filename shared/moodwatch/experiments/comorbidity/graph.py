@@ -6,13 +6,56 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.stats import false_discovery_control, hypergeom
 
 from moodwatch.arrays import Bools, Float64s, Int64s
-from moodwatch.models.comorbidity import Cohort, Thresholds, weight_matrix
+from moodwatch.models.comorbidity import AdmissionCohort, GraphThresholds, weight_matrix
 
 FEW_LINKED_CODES = 10
 _LOWER_THRESHOLDS = ((50, 30), (30, 15), (20, 10), (10, 5), (5, 3), (3, 2))
+
+
+def distances_and_loads(weights: Float64s) -> tuple[Float64s, Float64s]:
+    """The distance between each two nodes, and how many shortest paths step from each node to each other.
+
+    Of paths that are exactly as long, one is counted. Girvan-Newman calls this once for every link, and
+    NetworkX's betweenness would take minutes on a graph of the paper's size.
+    """
+    lengths = sparse.csr_array(weights)
+    lengths.data = 1 / lengths.data
+    distances, before = dijkstra(lengths, return_predecessors=True)
+    loads = np.zeros(weights.size)
+    start, at = np.nonzero(before >= 0)
+    while len(at):
+        previous = before[start, at]
+        loads += np.bincount(previous * len(weights) + at, minlength=weights.size)
+        start, at = start[previous != start], previous[previous != start]
+    return distances, loads.reshape(weights.shape)
+
+
+def centralities(weights: Float64s) -> dict[str, Float64s]:
+    """All four are weighted, and defined on a graph that falls into parts."""
+    distances, loads = distances_and_loads(weights)
+    others = max(len(weights) - 1, 1)
+    reached = np.isfinite(distances).sum(axis=1) - 1
+    total = np.where(np.isfinite(distances), distances, 0).sum(axis=1)
+    return {
+        "degree": weights.sum(axis=1) / others,
+        "betweenness": (loads.sum(axis=0) - reached) / (others * max(others - 1, 1)),
+        "closeness": reached**2 / others / np.where(reached, total, 1),  # Wasserman and Faust's form
+        "eigenvector": _eigenvector(weights),
+    }
+
+
+def _eigenvector(weights: Float64s) -> Float64s:
+    """Each part's leading eigenvector, times its share of the largest eigenvalue."""
+    scores, largest = np.zeros(len(weights)), 0.0
+    parts, part = connected_components(weights)
+    for own in (part == index for index in range(parts)):
+        values, vectors = np.linalg.eigh(weights[np.ix_(own, own)])
+        scores[own], largest = values[-1] * np.abs(vectors[:, -1]), max(largest, values[-1])
+    return scores / (largest or 1)
 
 
 @dataclass(frozen=True)
@@ -35,7 +78,9 @@ class Graph:
         return np.asarray(self.weights.any(axis=1))
 
 
-def build_graph(cohort: Cohort, rows: Int64s, thresholds: Thresholds, *, tested: bool = False) -> Graph:
+def build_graph(
+    cohort: AdmissionCohort, rows: Int64s, thresholds: GraphThresholds, *, tested: bool = False
+) -> Graph:
     """From these admissions alone. With `tested`, links get q-values even if none is filtered by them."""
     holds = cohort.holds[rows]
     counts = holds.sum(axis=0).astype(np.int64)
@@ -62,7 +107,9 @@ def build_graph(cohort: Cohort, rows: Int64s, thresholds: Thresholds, *, tested:
     return Graph(columns, counts, edges.reset_index(drop=True))
 
 
-def sparseness(cohort: Cohort, rows: Int64s, thresholds: Thresholds, graph: Graph) -> str | None:
+def sparseness(
+    cohort: AdmissionCohort, rows: Int64s, thresholds: GraphThresholds, graph: Graph
+) -> str | None:
     """If the thresholds leave next to nothing, says so and suggests others."""
     if graph.is_linked.sum() >= FEW_LINKED_CODES:
         return None
@@ -70,7 +117,7 @@ def sparseness(cohort: Cohort, rows: Int64s, thresholds: Thresholds, graph: Grap
     if cohort.left_out:
         left += f", after the selection left out {cohort.left_out:,}"
     for min_admissions, min_pairs in _LOWER_THRESHOLDS:
-        lower = Thresholds(
+        lower = GraphThresholds(
             min(min_admissions, thresholds.min_admissions), min(min_pairs, thresholds.min_pairs)
         )
         if (larger := build_graph(cohort, rows, lower)).is_linked.sum() >= FEW_LINKED_CODES:

@@ -1,27 +1,155 @@
-"""The report of a training run, as a page and as JSON."""
+"""Figures on the test patients, with intervals from resampling them, as a page and as JSON."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import torch
 from markupsafe import Markup
+from scipy import sparse
 from sklearn.metrics import confusion_matrix
 
 from moodwatch.arrays import Bools, Float64s, Int64s
-from moodwatch.experiments.comorbidity.ablations import GAT, Outcomes
-from moodwatch.experiments.comorbidity.attention import Attention
-from moodwatch.experiments.comorbidity.held_out import HeldOut, Rival, Uncertainty
-from moodwatch.metrics import Curve, curves
+from moodwatch.experiments.comorbidity.rivals import GAT, Outcomes
+from moodwatch.metrics import (
+    Bootstrap,
+    Curve,
+    Difference,
+    Estimate,
+    Metric,
+    curves,
+    delong_p,
+    holm,
+    mcnemar_p,
+    statistics as metrics,
+)
 from moodwatch.models import METRICS_FILE, REPORT_FILE
-from moodwatch.models.comorbidity import ComorbidityManifest
+from moodwatch.models.comorbidity import ComorbidityFigures, ComorbidityManifest, Fitted, Pieces, Sets
 from moodwatch.reports import as_json, figures, render
 
+_NODES_AT_ONCE = 2000
 _BINS, _MIN_BIN_CASES = 10, 20
 _DRAWN_LINKS = 300
 
 
 @dataclass(frozen=True)
-class Findings:
+class Attention:
+    """Means over heads and over the admissions that hold both codes."""
+
+    code: str
+    neighbor: str
+    admissions: int
+    uniform: float
+    first_layer: float
+    second_layer: float
+
+
+def measure_attention(fitted: Fitted, holds: sparse.csr_array, labels: list[str]) -> list[Attention]:
+    """For each link that these admissions hold, in each direction, the commonest first."""
+    pieces = Pieces.of(holds, fitted.weights)
+    uses, tables, first = np.bincount(pieces.pooling.indices), [], 0
+    for run in pieces.in_runs(_NODES_AT_ONCE):
+        sets = Sets.of(run, fitted.weights)
+        with torch.inference_mode():
+            links, shares = fitted.model.attention(sets)
+        source, target = links.numpy()
+        times = uses[first + sets.owner.numpy()[target]]
+        sums = (
+            np.column_stack([np.ones(len(target)), 1 / np.bincount(target)[target], *shares.numpy()])
+            * times[:, None]
+        )
+        tables.append(pd.DataFrame(sums, [run.indices[target], run.indices[source]])[source != target])
+        first += sets.count
+    totals = pd.concat(tables).groupby(level=[0, 1]).sum().sort_values(0, ascending=False, kind="stable")
+    return [
+        Attention(labels[node], labels[neighbor], round(count), *(total / count for total in rest))
+        for (node, neighbor), (count, *rest) in zip(totals.index, totals.to_numpy().tolist(), strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Rival:
+    scores: ComorbidityFigures
+    auroc_gap: Difference  # its AUROC less the GAT's, on the same resamples
+    holm_p: float | None  # of that gap, corrected within its table
+    delong_p: float | None  # these two take admissions as independent
+    mcnemar_p: float
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    review_share: Estimate
+    accuracy_if_scored: Estimate
+    accuracy_if_review: Estimate
+    sigma_if_right: Estimate  # medians
+    sigma_if_wrong: Estimate
+    sigma_auroc: Estimate  # how well each tells the wrong answers from the right
+    top_probability_auroc: Estimate
+
+
+@dataclass(frozen=True)
+class HeldOutAdmissions:
+    labels: Int64s
+    probabilities: Float64s  # the GAT's
+    sample: Bootstrap
+
+    def scores(self, probabilities: Float64s) -> ComorbidityFigures:
+        labels, predicted = self.labels, probabilities.argmax(axis=1)
+        precisions = [metrics.auprc(labels == k, probabilities[:, k]) for k in self.judged_classes]
+        figures = (
+            self._auroc(probabilities),
+            metrics.mean_of(precisions),
+            metrics.macro_f1(labels, predicted),
+            metrics.mean(predicted == labels),
+            metrics.log_loss(labels, probabilities),
+            metrics.ece(labels, probabilities),
+        )
+        return ComorbidityFigures(*map(self.sample.estimate, figures))
+
+    def rivals(self, outcomes: Outcomes) -> dict[str, Rival | str]:
+        run = {name: found for name, found in outcomes.items() if not isinstance(found, str)}
+        gaps = [
+            self.sample.difference(self._auroc(found), self._auroc(self.probabilities))
+            for found in run.values()
+        ]
+        rivals = {}
+        for (name, found), gap, p in zip(run.items(), gaps, holm([gap.p_value for gap in gaps]), strict=True):
+            delong = (
+                delong_p(self.labels == 1, found[:, 1], self.probabilities[:, 1])
+                if found.shape[1] == 2
+                else None
+            )
+            mcnemar = mcnemar_p(*(own.argmax(axis=1) == self.labels for own in (found, self.probabilities)))
+            rivals[name] = Rival(self.scores(found), gap, p, delong, mcnemar)
+        return {name: found if isinstance(found, str) else rivals[name] for name, found in outcomes.items()}
+
+    def uncertainty(self, sigma: Float64s, review_sigma: float) -> Uncertainty:
+        right, flagged = self.probabilities.argmax(axis=1) == self.labels, sigma > review_sigma
+        figures = (
+            metrics.mean(flagged),
+            metrics.ratio(right & ~flagged, ~flagged),
+            metrics.ratio(right & flagged, flagged),
+            metrics.median(np.where(right, sigma, np.nan)),
+            metrics.median(np.where(right, np.nan, sigma)),
+            metrics.auroc(~right, sigma),
+            metrics.auroc(~right, -self.probabilities.max(axis=1)),
+        )
+        return Uncertainty(*map(self.sample.estimate, figures))
+
+    @property
+    def judged_classes(self) -> list[int]:
+        """Of two classes, the second says it all."""
+        return [1] if self.probabilities.shape[1] == 2 else np.unique(self.labels).tolist()
+
+    def _auroc(self, probabilities: Float64s) -> Metric:
+        return metrics.mean_of(
+            [metrics.auroc(self.labels == k, probabilities[:, k]) for k in self.judged_classes]
+        )
+
+
+@dataclass(frozen=True)
+class ComorbidityFindings:
     baselines: dict[str, Rival | str]  # text says why a model was not trained
     ablations: dict[str, Rival | str]
     leaks: dict[str, Rival | str]
@@ -34,8 +162,8 @@ class Findings:
 def write_report(
     folder: Path,
     manifest: ComorbidityManifest,
-    findings: Findings,
-    held_out: HeldOut,
+    findings: ComorbidityFindings,
+    held_out: HeldOutAdmissions,
     baselines: Outcomes,
     sigma: Float64s,
 ) -> None:

@@ -1,4 +1,3 @@
-from . import train as train
-from .card import model_card as model_card
-from .paper.reproduce import reproduce as reproduce
-from .paper.worlds import Plan as Plan
+from .paper.reproduction import reproduce as reproduce
+from .paper.worlds import ReproductionPlan as ReproductionPlan
+from .trainer import train_recurrence as train_recurrence

@@ -11,29 +11,32 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from moodwatch.arrays import Int64s
-from moodwatch.experiments.training import fit, seeded
-from moodwatch.models import Schedule
+from moodwatch.experiments.loop import fit, seeded
+from moodwatch.models import TrainingSchedule
 from moodwatch.models.recurrence import (
     SEEDS,
-    Architecture,
-    Cases,
     Effort,
-    Ensemble,
-    Network,
+    Gnn,
+    GnnArchitecture,
+    GnnEnsemble,
+    LandmarkCases,
     Setting,
     collate,
 )
 
 
 class _Member(NamedTuple):
-    network: Network
+    network: Gnn
     setting: Setting
     validation_auc: float
 
 
 def fit_ensemble(
-    architectures: Sequence[Architecture], training: Cases, validation: Cases, effort: Effort
-) -> tuple[Ensemble, Setting]:
+    architectures: Sequence[GnnArchitecture],
+    training: LandmarkCases,
+    validation: LandmarkCases,
+    effort: Effort,
+) -> tuple[GnnEnsemble, Setting]:
     """The first seed searches the grid, and the others follow with the setting that it found best."""
     tried = (
         _fit_member(architecture, setting, SEEDS[0], training, validation, effort)
@@ -44,15 +47,15 @@ def fit_ensemble(
         _fit_member(best.network.architecture, best.setting, seed, training, validation, effort).network
         for seed in SEEDS[1:]
     )
-    return Ensemble([best.network, *others]), best.setting
+    return GnnEnsemble([best.network, *others]), best.setting
 
 
 def _fit_member(
-    architecture: Architecture,
+    architecture: GnnArchitecture,
     setting: Setting,
     seed: int,
-    training: Cases,
-    validation: Cases,
+    training: LandmarkCases,
+    validation: LandmarkCases,
     effort: Effort,
 ) -> _Member:
     recurred, weights = training.recurred, training.weights
@@ -69,7 +72,7 @@ def _fit_member(
     def auc() -> float:
         return float(roc_auc_score(validation.recurred, network(held_out), sample_weight=validation.weights))
 
-    schedule = Schedule(
+    schedule = TrainingSchedule(
         effort.epochs,
         effort.patience,
         effort.batch_size,
@@ -79,7 +82,7 @@ def _fit_member(
         cosine_decay=False,
     )
     with seeded(seed):
-        network = Network(architecture, training.graphs.nodes.shape[-1], setting.dropout)
+        network = Gnn(architecture, training.graphs.nodes.shape[-1], setting.dropout)
         losses = fit(
             network,
             schedule,

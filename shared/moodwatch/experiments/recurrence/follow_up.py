@@ -9,14 +9,13 @@ from scipy.stats import CensoredData, ecdf
 
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.events import DailySummary, Episode, Medication, Profile, Record
-from moodwatch.features import Chart, latest_episodes
+from moodwatch.features import Chart, latest_episodes, study_epochs
 from moodwatch.io import Study
 from moodwatch.models.recurrence import (
     DAY,
     HORIZON_DAYS,
     MAX_EPISODES,
     MIN_EPISODES,
-    EpochSource,
     Landmark,
     epoch_reader,
     first_overlap,
@@ -38,16 +37,14 @@ class FollowUp:
         return self.ended_in_onset and self.days <= HORIZON_DAYS
 
 
-def follow_up(
-    study: Study, patient_id: str, epochs_of: EpochSource, followed_until: datetime | None = None
-) -> Iterator[FollowUp]:
+def follow_up(study: Study, patient_id: str, followed_until: datetime | None = None) -> Iterator[FollowUp]:
     """A landmark for each episode from the 4th to the 10th, as it stood when its end became known."""
     records = study.records(patient_id, Episode, Medication)
     final = in_order(latest_episodes(patient_id, records))
     refuse_overlap(study, patient_id, final)
     if len(final) < MIN_EPISODES:
         return
-    versions, known_at_us = epochs_of(patient_id)
+    versions, known_at_us = study_epochs(study, patient_id)
     chart, waiting = Chart(patient_id, records), {episode.episode_id for episode in final}
     for known in records:
         episode = known.event

@@ -1,12 +1,9 @@
-from .encoder_recipe import (
-    RECIPE_FILE as RECIPE_FILE,
-    EncoderRecipe as EncoderRecipe,
-    Losses as Losses,
-    Task as Task,
-    recipe_of as recipe_of,
+from .forecast import (
+    Forecast as Forecast,
+    MemberLogits as MemberLogits,
+    TrainedBdNet as TrainedBdNet,
+    to_batch as to_batch,
 )
-from .ensemble import Members as Members
-from .forecast import Forecast as Forecast, MemberLogits as MemberLogits, to_batch as to_batch
 from .inputs import (
     EPISODE_FEATURES as EPISODE_FEATURES,
     EPISODE_OUTCOMES as EPISODE_OUTCOMES,
@@ -25,24 +22,29 @@ from .inputs import (
     window_type as window_type,
 )
 from .manifest import (
+    RECIPE_FILE as RECIPE_FILE,
+    BdNetFigures as BdNetFigures,
     BdNetManifest as BdNetManifest,
+    BdNetThresholds as BdNetThresholds,
     Calibration as Calibration,
-    HeldOut as HeldOut,
+    EncoderRecipe as EncoderRecipe,
+    Losses as Losses,
     OnsetFigures as OnsetFigures,
     StateFigures as StateFigures,
-    Thresholds as Thresholds,
+    Task as Task,
+    encoder_name as encoder_name,
     read_bdnet as read_bdnet,
+    recipe_of as recipe_of,
 )
-from .model import Model as Model
-from .network import STATE_COUNT as STATE_COUNT, BdNet as BdNet, Logits as Logits
+from .network import STATE_COUNT as STATE_COUNT, BdNet as BdNet, Logits as Logits, Members as Members
 from .presets import (
     ATTENTION_HEADS as ATTENTION_HEADS,
     PAPER_ABSTAIN_ENTROPY_NATS as PAPER_ABSTAIN_ENTROPY_NATS,
     PAPER_ALERT_PROBABILITY as PAPER_ALERT_PROBABILITY,
     PRESETS as PRESETS,
-    Architecture as Architecture,
+    BdNetArchitecture as BdNetArchitecture,
+    BdNetPreset as BdNetPreset,
     Branch as Branch,
-    Preset as Preset,
     student_of as student_of,
 )
 from .scorer import BdNetScorer as BdNetScorer

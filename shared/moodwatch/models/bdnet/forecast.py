@@ -1,22 +1,27 @@
-"""From windows to the ensemble's calibrated forecast, the same in validation and in scoring."""
+"""A trained BD-Net, from windows to its calibrated forecast, the same in validation and in scoring."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 from scipy.special import logsumexp, softmax
 
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
-from moodwatch.models.bdnet.inputs import Windows
-from moodwatch.models.bdnet.manifest import Calibration
-from moodwatch.models.bdnet.network import Batch, Logits
+from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, GROUP_OF_FIELD, Windows, hide
+from moodwatch.models.bdnet.manifest import BdNetManifest, Calibration
+from moodwatch.models.bdnet.network import Ensemble, Logits, Members, WeekBatch
+from moodwatch.models.bdnet.presets import BdNetPreset, InputSizes
+from moodwatch.models.bundles import Bundle
 from moodwatch.models.calibration import entropy_nats
+from moodwatch.models.runtime import best_device, with_weights
 
 
-def to_batch(windows: Windows, note_embeddings: Float32s, device: torch.device) -> Batch:
-    arrays = (note_embeddings if field == "notes" else windows[field] for field in Batch._fields)
-    return Batch(*(torch.from_numpy(np.array(array)).to(device).float() for array in arrays))
+def to_batch(windows: Windows, note_embeddings: Float32s, device: torch.device) -> WeekBatch:
+    arrays = (note_embeddings if field == "notes" else windows[field] for field in WeekBatch._fields)
+    return WeekBatch(*(torch.from_numpy(np.array(array)).to(device).float() for array in arrays))
 
 
 @dataclass(frozen=True)
@@ -59,3 +64,43 @@ class MemberLogits:
         risks = scaling.onset.member_risks(self.any_onset)
         manic_share = softmax(self.onset, axis=-1).mean(axis=0)[:, 1]
         return Forecast(states, entropy_nats(states), risks.mean(axis=0), risks.std(axis=0), manic_share)
+
+
+@dataclass(frozen=True)
+class TrainedBdNet:
+    members: Members
+    preset: BdNetPreset
+    sizes: InputSizes
+    unseen_inputs: list[str]
+    columns: dict[str, list[int]] = field(default_factory=dict)  # that it reads, by field; or else all
+
+    @classmethod
+    def restore(cls, bundle: Bundle[BdNetManifest]) -> Self:
+        manifest = bundle.manifest
+        blank = Members(manifest.preset.architecture, manifest.sizes, trained=True)
+        members = with_weights(blank, bundle.weights).to(best_device())
+        columns = {
+            name: manifest.columns(group, FEATURE_SCHEMA[group])
+            for name, group in GROUP_OF_FIELD.items()
+            if manifest.feature_schema[group] != FEATURE_SCHEMA[group]
+        }
+        added = [
+            name
+            for group, names in FEATURE_SCHEMA.items()
+            for name in names
+            if name not in manifest.feature_schema[group]
+        ]
+        return cls(members, manifest.preset, manifest.sizes, manifest.unseen_inputs + added, columns)
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        return Ensemble(self.members)
+
+    def batch(self, windows: Windows, embeddings: Float32s) -> WeekBatch:
+        hide(windows, slice(None), self.unseen_inputs)
+        # A study without notes has embeddings of one zero.
+        embeddings = np.broadcast_to(
+            embeddings[..., : self.sizes.note], (*embeddings.shape[:2], self.sizes.note)
+        )
+        batch = to_batch(windows, embeddings, self.ensemble.device)
+        return batch._replace(**{name: getattr(batch, name)[..., own] for name, own in self.columns.items()})

@@ -24,7 +24,7 @@ from moodwatch.features import (
     week_mean_row,
 )
 from moodwatch.metrics import STATES
-from moodwatch.models.bdnet.presets import Architecture, InputSizes
+from moodwatch.models.bdnet.presets import BdNetArchitecture, InputSizes
 from moodwatch.times import DAY_US, to_us
 
 Windows = NDArray[np.void]
@@ -96,7 +96,7 @@ def input_sizes(note_embedding: int) -> InputSizes:
     )
 
 
-def window_type(architecture: Architecture) -> np.dtype[np.void]:
+def window_type(architecture: BdNetArchitecture) -> np.dtype[np.void]:
     """The fields of a `Batch`, less the embeddings of the notes, which many windows share."""
     steps = 1 + architecture.onset_weeks, WEEK_EPOCHS // architecture.epochs_per_step
     episodes = architecture.max_episodes
@@ -122,11 +122,11 @@ def window_type(architecture: Architecture) -> np.dtype[np.void]:
     )
 
 
-def recent_notes(week: Week, architecture: Architecture) -> list[Note]:
+def recent_notes(week: Week, architecture: BdNetArchitecture) -> list[Note]:
     return week.notes[::-1][: architecture.max_notes] if "notes" in architecture.branches else []
 
 
-def encode_week(week: Week, architecture: Architecture) -> Windows:
+def encode_week(week: Week, architecture: BdNetArchitecture) -> Windows:
     """An array of one window."""
     windows = np.zeros(1, window_type(architecture))
     window = windows[0]

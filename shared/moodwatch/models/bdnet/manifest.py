@@ -1,13 +1,61 @@
-"""What a BD-Net bundle says about itself."""
+"""What a BD-Net bundle says about itself, and what a BD-BERT says that it learned from."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
+from moodwatch.errors import InputError
 from moodwatch.metrics import Difference, Estimate
 from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA
-from moodwatch.models.bdnet.presets import InputSizes, Preset
+from moodwatch.models.bdnet.presets import BdNetPreset, InputSizes
 from moodwatch.models.bundles import Bundle, Manifest, Part, read_bundle
 from moodwatch.models.calibration import Scaling
+
+RECIPE_FILE = "bdbert.json"
+
+Task = Literal["mood_state", "next_severity", "adherence"]
+
+
+class Losses(Part):
+    """On patients who taught the encoder nothing and chose none of its epochs."""
+
+    before: float
+    after: float
+    examples: int
+
+
+class EncoderRecipe(Part):
+    format_version: Literal[1] = 1
+    base: str
+    preset: str
+    study: str  # the folder's name, without its path
+    seed: int
+    simulated: bool  # true if any patient is
+    patients: list[str]  # whose notes it learned from or chose its epochs on, its base's included
+    notes: int
+    added_words: int
+    head_was_new: bool  # the base had no masked-language head, so one was fitted before `before`
+    masked_language: Losses
+    tasks: dict[Task, Losses]
+    tasks_left_out: dict[Task, str]  # with the reason
+
+
+def recipe_of(encoder: str) -> EncoderRecipe | None:
+    """None for a stock encoder."""
+    path = Path(encoder, RECIPE_FILE)
+    if not path.is_file():
+        return None
+    try:
+        return EncoderRecipe.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise InputError(path, "is damaged, or was written by a later release") from None
+
+
+def encoder_name(typed: str | PathLike[str]) -> str:
+    """A folder is recorded in full, since whatever reads the record starts in another."""
+    return str(Path(typed).resolve() if Path(typed).is_dir() else typed)
 
 
 class Calibration(Part):
@@ -17,7 +65,7 @@ class Calibration(Part):
     onset: Scaling
 
 
-class Thresholds(Part):
+class BdNetThresholds(Part):
     abstain_entropy_nats: float  # on the five states
     alert_probability: float  # on the onset risk
 
@@ -42,7 +90,7 @@ class StateFigures(Part):
     calibration_error: Estimate
 
 
-class HeldOut(Part):
+class BdNetFigures(Part):
     """On the test patients, at their natural rate of onsets, for BD-Net and then for each rival."""
 
     at_risk_days: int
@@ -57,7 +105,7 @@ class HeldOut(Part):
 
 class BdNetManifest(Manifest):
     kind: Literal["bdnet"] = "bdnet"
-    preset: Preset
+    preset: BdNetPreset
     sizes: InputSizes
     text_fingerprint: list[float] | None
     text_encoder_base: str | None  # what BD-BERT was made from; None for a stock encoder
@@ -66,8 +114,8 @@ class BdNetManifest(Manifest):
     input_reference: dict[str, dict[str, Any]]  # see `features.drift`
     training_onsets: int
     scaling: Calibration
-    thresholds: Thresholds
-    held_out: HeldOut | None
+    thresholds: BdNetThresholds
+    held_out: BdNetFigures | None
 
     @property
     def label(self) -> str:

@@ -1,6 +1,6 @@
-"""BD-Net's encoders, fused, with its heads. It needs only torch and PyTorch Geometric."""
+"""BD-Net's encoders, fused, with its heads, and an ensemble of them. It needs only torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,19 +8,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from moodwatch.models.bdnet.diary import DiaryEncoder
-from moodwatch.models.bdnet.episodes import EpisodeGraph
-from moodwatch.models.bdnet.layers import join_heads, split_heads, two_layers
-from moodwatch.models.bdnet.notes import NoteAggregator
-from moodwatch.models.bdnet.presets import Architecture, Branch, InputSizes
-from moodwatch.models.bdnet.sequence_baselines import SequenceBaseline
-from moodwatch.models.bdnet.tcan import Tcan
+from moodwatch.models.bdnet.branches import DiaryEncoder, EpisodeGraph, NoteAggregator
+from moodwatch.models.bdnet.layers import join_heads, split_heads, stack, two_layers
+from moodwatch.models.bdnet.presets import BdNetArchitecture, Branch, InputSizes
+from moodwatch.models.bdnet.signal_encoders import SequenceBaseline, Tcan
+from moodwatch.models.runtime import mixed_precision
 
 STATE_COUNT = 5
 _RULED_OUT = -30.0
+# How many hidden values the signal encoder works on at once: a CPU's cache, or a GPU's memory.
+_CPU_VALUES, _GPU_VALUES = 2**18, 2**27
 
 
-class Batch(NamedTuple):
+class WeekBatch(NamedTuple):
     """NaN marks what is missing. A NaN age marks the padding after the last note or episode."""
 
     signals: Tensor  # (batch, weeks, steps, signals): this week, then the week before each latest onset
@@ -71,7 +71,7 @@ class BdNet(nn.Module):
     history_centre: Tensor
     history_weights: Tensor
 
-    def __init__(self, architecture: Architecture, sizes: InputSizes, trained: bool = False) -> None:
+    def __init__(self, architecture: BdNetArchitecture, sizes: InputSizes, trained: bool = False) -> None:
         super().__init__()
         self.architecture = a = architecture
         self.encoders = nn.ModuleDict()
@@ -104,7 +104,7 @@ class BdNet(nn.Module):
         self.register_buffer("history_centre", torch.zeros(sizes.history))
         self.register_buffer("history_weights", torch.zeros(sizes.history, 2))
 
-    def forward(self, batch: Batch) -> Logits:
+    def forward(self, batch: WeekBatch) -> Logits:
         if "signals" not in self.encoders:
             return self.decide(batch, None)
         encode = partial(
@@ -115,7 +115,7 @@ class BdNet(nn.Module):
             onset_weeks = encode(slice(1, None))
         return self.decide(batch, torch.cat([this_week, onset_weeks], 1)[:, :, 0])
 
-    def decide(self, batch: Batch, weeks: Tensor | None) -> Logits:
+    def decide(self, batch: WeekBatch, weeks: Tensor | None) -> Logits:
         """`weeks` is this member's share of `encode_weeks`, which is by far the costliest part."""
         encoded = self._encode(batch, weeks)
         tokens = torch.stack([self.to_token[name](vectors) for name, (vectors, _) in encoded.items()], 1)
@@ -130,7 +130,7 @@ class BdNet(nn.Module):
         state = usual_states + self.state_head(fused)
         return Logits(state, onset.masked_fill(batch.pole > 0, _RULED_OUT), rating)
 
-    def _encode(self, batch: Batch, weeks: Tensor | None) -> dict[Branch, tuple[Tensor, Tensor]]:
+    def _encode(self, batch: WeekBatch, weeks: Tensor | None) -> dict[Branch, tuple[Tensor, Tensor]]:
         """For each branch, its vectors and which patients have its input."""
         encoded: dict[Branch, tuple[Tensor, Tensor]] = {}
         nodes = [batch.episodes]
@@ -154,7 +154,9 @@ class BdNet(nn.Module):
         return encoded
 
 
-def encode_weeks(encode: Callable[..., Tensor], batch: Batch, which: slice, shape: tuple[int, int]) -> Tensor:
+def encode_weeks(
+    encode: Callable[..., Tensor], batch: WeekBatch, which: slice, shape: tuple[int, int]
+) -> Tensor:
     """(batch, weeks, *shape), and NaN for a week without signals. `shape` is (members, width)."""
     inputs = [part[:, which] for part in (batch.signals, batch.observed, batch.clock)]
     worn = inputs[0].isfinite().flatten(2).any(2)
@@ -166,3 +168,64 @@ def encode_weeks(encode: Callable[..., Tensor], batch: Batch, which: slice, shap
 
 def _any_finite(values: Tensor) -> Tensor:
     return values.isfinite().flatten(1).any(1)
+
+
+class Members(nn.ModuleList):
+    """What a bundle's weights load into."""
+
+    def __init__(self, architecture: BdNetArchitecture, sizes: InputSizes, trained: bool = False) -> None:
+        """With `trained`, they are fit only to take a bundle's weights and score."""
+        super().__init__(BdNet(architecture, sizes, trained) for _ in range(architecture.members))
+        self.architecture = architecture
+
+    @property
+    def networks(self) -> list[BdNet]:
+        return [member for member in self if isinstance(member, BdNet)]
+
+
+class Ensemble:
+    """Make it once the members are trained and on their device. On a GPU it stacks them, in bfloat16."""
+
+    def __init__(self, members: Members, stacked: bool | None = None) -> None:
+        self._architecture = architecture = members.architecture
+        self._members = members.eval().networks
+        self.device = next(members.parameters()).device
+        self._encoders: Sequence[nn.Module] = [
+            member.encoders["signals"] for member in self._members if "signals" in architecture.branches
+        ]
+        is_gpu = self.device.type == "cuda"
+        self._values_at_once = _GPU_VALUES if is_gpu else _CPU_VALUES
+        if (
+            self._encoders
+            and architecture.signal_encoder == "tcan"
+            and (is_gpu if stacked is None else stacked)
+        ):
+            self._encoders = [stack(self._encoders, torch.bfloat16 if is_gpu else torch.float32)]
+            self._values_at_once //= architecture.members
+
+    def __call__(self, batch: WeekBatch) -> Logits:
+        return self.decide(batch, self.encode_signals(batch))
+
+    @torch.inference_mode()
+    def encode_signals(self, batch: WeekBatch) -> Tensor | None:
+        if not self._encoders:
+            return None
+        shape = self._architecture.members, self._architecture.signal_width
+        with mixed_precision(self.device):
+            return encode_weeks(self._encode_in_chunks, batch, slice(None), shape)
+
+    @torch.inference_mode()
+    def decide(self, batch: WeekBatch, weeks: Tensor | None) -> Logits:
+        """Every member's logits, stacked along a new first axis. `weeks` is from `encode_signals`."""
+        with mixed_precision(self.device):
+            each = [
+                member.decide(batch, None if weeks is None else weeks[:, :, index])
+                for index, member in enumerate(self._members)
+            ]
+        return Logits(*(torch.stack(head).float() for head in zip(*each, strict=True)))
+
+    def _encode_in_chunks(self, *inputs: Tensor) -> Tensor:
+        values_per_week = inputs[0].shape[1] * self._architecture.tcan_width
+        split = partial(torch.split, split_size_or_sections=max(self._values_at_once // values_per_week, 1))
+        chunks = list(zip(*map(split, inputs), strict=True))
+        return torch.cat([torch.cat([encoder(*chunk) for chunk in chunks], 1) for encoder in self._encoders])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from moodwatch.models.schedule import Schedule
+from moodwatch.models.schedule import TrainingSchedule
 
 Branch = Literal["signals", "notes", "episodes", "diary"]
 BRANCHES: tuple[Branch, ...] = ("signals", "notes", "episodes", "diary")
@@ -17,7 +17,7 @@ PAPER_ALERT_PROBABILITY = 0.55
 
 
 @dataclass(frozen=True)
-class Architecture:
+class BdNetArchitecture:
     """All that shapes the network's output, beside its weights. A bundle keeps it in its manifest."""
 
     members: int
@@ -65,10 +65,10 @@ class InputSizes:
 
 
 @dataclass(frozen=True)
-class Preset:
+class BdNetPreset:
     name: str
-    architecture: Architecture
-    schedule: Schedule
+    architecture: BdNetArchitecture
+    schedule: TrainingSchedule
     text_encoder: str  # a Hugging Face name, or a folder
     negative_share: float = 0.15  # of the training days that no onset follows, this share is kept
     coverage: float = 0.95  # the share of validation days on which the model does not abstain
@@ -82,9 +82,9 @@ class Preset:
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset(
+        BdNetPreset(
             "compact",
-            Architecture(
+            BdNetArchitecture(
                 members=3,
                 epochs_per_step=48,
                 tcan_width=16,
@@ -97,12 +97,12 @@ PRESETS = {
                 max_episodes=12,
                 onset_weeks=1,
             ),
-            Schedule(epochs=8, patience=8, batch_size=128, learning_rate=2e-3, weight_decay=0.5),
+            TrainingSchedule(epochs=8, patience=8, batch_size=128, learning_rate=2e-3, weight_decay=0.5),
             "sentence-transformers/all-MiniLM-L6-v2",
         ),
-        Preset(
+        BdNetPreset(
             "paper",
-            Architecture(
+            BdNetArchitecture(
                 members=10,
                 epochs_per_step=1,
                 tcan_width=128,
@@ -115,14 +115,14 @@ PRESETS = {
                 max_episodes=32,
                 onset_weeks=2,
             ),
-            Schedule(epochs=120, patience=20, batch_size=32, learning_rate=3e-4, weight_decay=1e-2),
+            TrainingSchedule(epochs=120, patience=20, batch_size=32, learning_rate=3e-4, weight_decay=1e-2),
             "emilyalsentzer/Bio_ClinicalBERT",
         ),
     )
 }
 
 
-def student_of(teacher: Preset) -> Preset:
+def student_of(teacher: BdNetPreset) -> BdNetPreset:
     """One small network that reads the teacher's inputs, and trains on a CPU."""
     compact = PRESETS["compact"]
     inputs = teacher.architecture

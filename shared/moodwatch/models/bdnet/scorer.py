@@ -1,22 +1,68 @@
-"""Scores weeks with a BD-Net bundle."""
+"""Scores weeks with a BD-Net bundle, and says which inputs moved each risk."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from more_itertools import sliced
+import torch
+from more_itertools import map_reduce, sliced
+from torch import Tensor
 
-from moodwatch.arrays import Float32s
-from moodwatch.features import Week
+from moodwatch.arrays import Float32s, Float64s
+from moodwatch.features import MEASURES, RHYTHM_GROUPS, SIGNALS, Week
 from moodwatch.metrics import STATES
-from moodwatch.models.bdnet.forecast import MemberLogits
-from moodwatch.models.bdnet.influences import influences
-from moodwatch.models.bdnet.inputs import FEATURE_SCHEMA, WINDOWS_AT_ONCE, encode_week, recent_notes
-from moodwatch.models.bdnet.manifest import BdNetManifest
-from moodwatch.models.bdnet.model import Model
+from moodwatch.models.bdnet.forecast import MemberLogits, TrainedBdNet
+from moodwatch.models.bdnet.inputs import (
+    FEATURE_SCHEMA,
+    WINDOWS_AT_ONCE,
+    Windows,
+    encode_week,
+    hide,
+    inputs_present,
+    recent_notes,
+)
+from moodwatch.models.bdnet.manifest import BdNetManifest, Calibration
+from moodwatch.models.bdnet.presets import Branch
 from moodwatch.models.bdnet.text import NoteEmbedder
 from moodwatch.models.bundles import Bundle, BundledModel
 from moodwatch.models.contract import Prediction, ScorerInfo
 from moodwatch.models.reasons import explain
+
+_GROUP_OF = {measure.name: measure.group for measure in MEASURES} | RHYTHM_GROUPS
+# Training hides inputs at random, so a week without a group is nothing new to the model.
+GROUPS: dict[str, tuple[Branch, set[str]]] = {
+    **{group: ("diary", {*names}) for group, names in map_reduce(_GROUP_OF, _GROUP_OF.__getitem__).items()},
+    "clinical ratings": ("diary", {"ratings"}),
+    "wristband signals": ("signals", {*SIGNALS}),
+    "notes": ("notes", {"notes"}),
+    "episode history": ("episodes", {"episodes"}),
+}
+
+
+def influences(
+    model: TrainedBdNet,
+    scaling: Calibration,
+    windows: Windows,
+    embeddings: Float32s,
+    weeks: Tensor | None,
+    risk: Float64s,
+) -> list[dict[str, float]]:
+    """For each window, the groups that it has, largest first. `weeks` spares encoding the signals again."""
+    present = inputs_present(windows)
+    found: list[dict[str, float]] = [{} for _ in windows]
+    for group, (branch, names) in GROUPS.items():
+        rows = np.flatnonzero(np.any([present[name] for name in names], axis=0))
+        if branch not in model.preset.architecture.branches or not len(rows):
+            continue
+        without, own_weeks = windows[rows], None if weeks is None else weeks[rows]
+        hide(without, slice(None), names)
+        if own_weeks is not None and branch == "signals":
+            own_weeks = torch.full_like(own_weeks, torch.nan)
+        logits = model.ensemble.decide(model.batch(without, embeddings[rows]), own_weeks)
+        for row, drop in zip(
+            rows, risk[rows] - MemberLogits.of([logits]).forecast(scaling).risk, strict=True
+        ):
+            found[row][group] = float(drop)
+    return [dict(sorted(drops.items(), key=lambda item: -item[1])) for drops in found]
 
 
 class BdNetScorer(BundledModel[BdNetManifest]):
@@ -25,7 +71,7 @@ class BdNetScorer(BundledModel[BdNetManifest]):
 
     def __init__(self, bundle: Bundle[BdNetManifest]) -> None:
         super().__init__(bundle)
-        self._model, manifest = Model.restore(bundle), bundle.manifest
+        self._model, manifest = TrainedBdNet.restore(bundle), bundle.manifest
         self._embedder = NoteEmbedder(manifest.preset.text_encoder, manifest.text_fingerprint)
         self.info = ScorerInfo(
             risk_scale="probability", alert_threshold=manifest.thresholds.alert_probability, **vars(self.info)

@@ -1,14 +1,48 @@
-"""What a comorbidity bundle says about itself."""
+"""What a comorbidity bundle says about itself, and what a patient's page is told. Neither needs torch."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
+
+from pydantic import BaseModel
 
 from moodwatch.icd import System
 from moodwatch.metrics import Estimate
 from moodwatch.models.bundles import Manifest, Part
 from moodwatch.models.calibration import Scaling
-from moodwatch.models.comorbidity.presets import Preset
-from moodwatch.models.comorbidity.settings import Kind, Selection, Thresholds
+from moodwatch.models.comorbidity.settings import GatPreset, GraphThresholds, Kind, Selection
+
+
+class ShownCode(BaseModel):
+    code: str
+    title: str
+    community: int
+    is_own: bool  # or else it is strongly linked to the patient's codes, and they do not have it
+
+
+class ShownLink(BaseModel):
+    source: int
+    target: int
+    count: int
+    weight: float
+
+
+class ScoredAdmission(BaseModel):
+    admission_id: str
+    admitted: datetime | None
+    is_under_way: bool  # most codes come at discharge
+    status: Literal["scored", "review", "abstained"]
+    predicted: str | None
+    probabilities: dict[str, float] | None
+    sigma: float | None
+    unknown_codes: int
+
+
+class PatientView(BaseModel):
+    target: str
+    admissions: list[ScoredAdmission]  # the newest first
+    codes: list[ShownCode]  # these two are of the newest
+    links: list[ShownLink]
 
 
 class Node(Part):
@@ -36,7 +70,7 @@ class Counts(Part):
 
 
 @dataclass(frozen=True)
-class Scores:
+class ComorbidityFigures:
     """With over two classes, AUROC and AUPRC are means of each class against the rest."""
 
     auroc: Estimate
@@ -53,11 +87,11 @@ class ComorbidityManifest(Manifest):
     target: str
     classes: list[str]
     selection: Selection
-    thresholds: Thresholds
-    preset: Preset
+    thresholds: GraphThresholds
+    preset: GatPreset
     nodes: list[Node]
     links: Links
     scaling: Scaling
     review_sigma: float
     counts: Counts
-    held_out: dict[str, Scores]  # the GAT, and any baselines
+    held_out: dict[str, ComorbidityFigures]  # the GAT, and any baselines

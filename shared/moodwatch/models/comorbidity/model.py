@@ -1,7 +1,9 @@
 """A trained comorbidity bundle, applied to a table of admissions or to one patient's."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -9,15 +11,21 @@ import torch
 from scipy import sparse
 
 from moodwatch.events import Admission
+from moodwatch.io import csv_table
 from moodwatch.models.bundles import Bundle, BundledModel
 from moodwatch.models.comorbidity.codes import Code, node_of
-from moodwatch.models.comorbidity.gat import PsychoGraphNet
-from moodwatch.models.comorbidity.manifest import ComorbidityManifest
-from moodwatch.models.comorbidity.passes import Fitted
+from moodwatch.models.comorbidity.cohort import AdmissionCohort
+from moodwatch.models.comorbidity.manifest import (
+    ComorbidityManifest,
+    PatientView,
+    ScoredAdmission,
+    ShownCode,
+    ShownLink,
+)
+from moodwatch.models.comorbidity.network import Fitted, PsychoGraphNet
 from moodwatch.models.comorbidity.pieces import weight_matrix
-from moodwatch.models.comorbidity.view import PatientView, ScoredAdmission, ShownCode, ShownLink
 from moodwatch.models.contract import Past
-from moodwatch.models.weights import with_weights
+from moodwatch.models.runtime import with_weights
 from moodwatch.times import to_us
 
 _ADMISSIONS_AT_ONCE = 20_000
@@ -26,7 +34,7 @@ _SHOWN_NEIGHBORS = 4
 
 
 @dataclass(frozen=True)
-class Answer:
+class AdmissionEstimate:
     status: Literal["scored", "review", "abstained"]
     nodes: list[int]
     unknown_codes: int
@@ -52,7 +60,7 @@ class ComorbidityModel(BundledModel[ComorbidityManifest]):
     def predict(self, pasts: Sequence[Past]) -> list[dict[str, Any] | None]:
         return [self._estimate(past) for past in pasts]
 
-    def answers(self, holds: sparse.csr_array, codes: Sequence[Code]) -> Iterator[Answer]:
+    def answers(self, holds: sparse.csr_array, codes: Sequence[Code]) -> Iterator[AdmissionEstimate]:
         """One for each row of `holds`, whose columns are `codes`."""
         known = [(column, self._node_of[code]) for column, code in enumerate(codes) if code in self._node_of]
         places = np.array(known, np.int64).reshape(-1, 2).T
@@ -69,9 +77,9 @@ class ComorbidityModel(BundledModel[ComorbidityManifest]):
                 node_lists, unknown, *self.fitted.predict(own), strict=True
             ):
                 if not len(nodes):
-                    yield Answer("abstained", [], others)
+                    yield AdmissionEstimate("abstained", [], others)
                     continue
-                yield Answer(
+                yield AdmissionEstimate(
                     "review" if sigma > self.manifest.review_sigma else "scored",
                     nodes.tolist(),
                     others,
@@ -131,3 +139,31 @@ def _newest_first(past: Past) -> list[Admission]:
         return to_us(time) if time else heard_us[admission.key], admission.admission_id
 
     return sorted(past.chart().all_of(Admission), key=order, reverse=True)
+
+
+def write_predictions(model: ComorbidityModel, cohort: AdmissionCohort, path: Path) -> Counter[str]:
+    """Returns how many admissions have each status."""
+    manifest, counts = model.manifest, Counter[str]()
+    origin, fitted_on = manifest.provenance, manifest.provenance.fitted_on
+    columns = [
+        *("patient_id", "admission_id", "status", "predicted", *(f"p_{name}" for name in manifest.classes)),
+        *("sigma", "codes", "unknown_codes", "seen_in_training", "trained_on_simulated"),
+    ]
+    ids = cohort.table[["patient_id", "admission_id"]].itertuples(index=False, name=None)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with csv_table(path, columns) as write:
+        for (patient_id, admission_id), answer in zip(
+            ids, model.answers(cohort.holds, cohort.codes), strict=True
+        ):
+            counts[answer.status] += 1
+            row = {
+                **vars(answer),
+                **{f"p_{name}": share for name, share in (answer.probabilities or {}).items()},
+                "patient_id": patient_id,
+                "admission_id": admission_id,
+                "codes": "; ".join(manifest.nodes[node].code for node in answer.nodes),
+                "seen_in_training": patient_id in fitted_on,
+                "trained_on_simulated": origin.simulated,
+            }
+            write([row])
+    return counts

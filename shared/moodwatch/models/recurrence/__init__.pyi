@@ -1,20 +1,24 @@
-from .candidates import Model as Model, restore as restore
-from .courses import (
+from .candidates import (
+    Classifier as Classifier,
+    Logistic as Logistic,
+    counts_and_means as counts_and_means,
+    edge_counts as edge_counts,
+    restore_classifier as restore_classifier,
+)
+from .graphs import (
     EPISODE_MEASURES as EPISODE_MEASURES,
+    FEATURE_SCHEMA as FEATURE_SCHEMA,
     HORIZON_DAYS as HORIZON_DAYS,
     MAX_EPISODES as MAX_EPISODES,
     MIN_EPISODES as MIN_EPISODES,
     NO_EPISODE as NO_EPISODE,
-    Courses as Courses,
-    pairs_among as pairs_among,
-)
-from .graphs import (
-    FEATURE_SCHEMA as FEATURE_SCHEMA,
     RELATIONS as RELATIONS,
-    Cases as Cases,
+    Courses as Courses,
     Encoder as Encoder,
     Graphs as Graphs,
+    LandmarkCases as LandmarkCases,
     Sketch as Sketch,
+    pairs_among as pairs_among,
 )
 from .landmarks import (
     DAY as DAY,
@@ -23,17 +27,21 @@ from .landmarks import (
     in_order as in_order,
     to_courses as to_courses,
 )
-from .logistic import Logistic as Logistic, counts_and_means as counts_and_means, edge_counts as edge_counts
-from .manifest import HeldOut as HeldOut, RecurrenceManifest as RecurrenceManifest, Tally as Tally
+from .manifest import (
+    FLAG_WORDING as FLAG_WORDING,
+    Outlook as Outlook,
+    RecurrenceFigures as RecurrenceFigures,
+    RecurrenceManifest as RecurrenceManifest,
+    Tally as Tally,
+)
 from .model import RecurrenceModel as RecurrenceModel
 from .networks import (
     ARCHITECTURES as ARCHITECTURES,
-    Architecture as Architecture,
-    Ensemble as Ensemble,
-    Network as Network,
+    Gnn as Gnn,
+    GnnArchitecture as GnnArchitecture,
+    GnnEnsemble as GnnEnsemble,
     collate as collate,
 )
-from .outlook import FLAG_WORDING as FLAG_WORDING, Outlook as Outlook
 from .settings import (
     CANDIDATES as CANDIDATES,
     FULL_GRID as FULL_GRID,
@@ -47,7 +55,6 @@ from .settings import (
 )
 from .study import (
     PARTS_FOR_PREDICTION as PARTS_FOR_PREDICTION,
-    EpochSource as EpochSource,
     epoch_reader as epoch_reader,
     predict_study as predict_study,
     refuse_overlap as refuse_overlap,

@@ -1,4 +1,4 @@
-"""Courses as typed graphs. They are so small that a dense array holds any number of them."""
+"""Courses of illness as arrays, and as typed graphs. They are so small that dense arrays hold them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,15 +9,42 @@ import numpy as np
 from numpy.random import Generator
 
 from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
-from moodwatch.models.recurrence.courses import (
-    EPISODE_MEASURES,
-    MAX_EPISODES,
-    POLARITIES,
-    Courses,
-    pairs_among,
-)
 
+MIN_EPISODES = 4
+MAX_EPISODES = 10
+HORIZON_DAYS = 365
+NO_EPISODE = -1
+POLARITIES = ("depressive", "manic", "hypomanic", "mixed")
+# The interval is the time well before the episode. Rhythm instability has two sources, each with its scale.
+EPISODE_MEASURES = ("severity", "duration_days", "interval_days", "reported_rhythm", "measured_rhythm")
 RELATIONS = ("temporal", "pharmacological", "rhythm")
+
+
+@dataclass(frozen=True)
+class Courses:
+    polarity: Int64s  # a place in `POLARITIES`, or `NO_EPISODE`
+    measures: Float64s  # `EPISODE_MEASURES` on the last axis; NaN is missing
+    regimen_changed: Bools  # since the episode before
+
+    @classmethod
+    def empty(cls, count: int) -> Self:
+        shape = count, MAX_EPISODES
+        measures = np.full((*shape, len(EPISODE_MEASURES)), np.nan)
+        return cls(np.full(shape, NO_EPISODE), measures, np.zeros(shape, bool))
+
+    def __getitem__(self, rows: Int64s | Bools) -> "Courses":
+        return Courses(self.polarity[rows], self.measures[rows], self.regimen_changed[rows])
+
+    @property
+    def present(self) -> Bools:
+        return np.asarray(self.polarity != NO_EPISODE)
+
+
+def pairs_among(chosen: Bools) -> Bools:
+    """For each course, every pair of its chosen episodes, as [earlier, later]."""
+    return np.triu(chosen[:, :, None] & chosen[:, None, :], 1)
+
+
 NODE_FEATURES = (*POLARITIES, "severity", "log_duration", "log_interval", "position", "rhythm_instability")
 FEATURE_SCHEMA = {"node features": [*NODE_FEATURES], "relations": [*RELATIONS]}
 
@@ -87,17 +114,17 @@ class Graphs:
 
 
 @dataclass(frozen=True)
-class Cases:
+class LandmarkCases:
     graphs: Graphs
     recurred: Bools
     weights: Float64s  # 0 where the outcome is censored
     patient: Int64s
 
-    def __getitem__(self, rows: Int64s | Bools) -> "Cases":
-        return Cases(self.graphs[rows], self.recurred[rows], self.weights[rows], self.patient[rows])
+    def __getitem__(self, rows: Int64s | Bools) -> "LandmarkCases":
+        return LandmarkCases(self.graphs[rows], self.recurred[rows], self.weights[rows], self.patient[rows])
 
     @property
-    def known(self) -> "Cases":
+    def known(self) -> "LandmarkCases":
         return self[self.weights > 0]
 
 

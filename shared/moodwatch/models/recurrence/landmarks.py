@@ -1,4 +1,4 @@
-"""A landmark is the end of an episode, with the history up to it as it was known."""
+"""A landmark is the end of an episode, with the episodes, medication and rhythm up to it as then known."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,17 +6,59 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from math import nan
 from typing import Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from moodwatch.events import OTHER_DRUG_CLASS, Episode, Medication
-from moodwatch.features import Chart
+from moodwatch.features import REACH_US, WEEK_US, Chart, measure_rhythm
 from moodwatch.models.contract import EpochReader
-from moodwatch.models.recurrence.courses import MAX_EPISODES, POLARITIES, Courses
-from moodwatch.models.recurrence.instability import measure_instability
-from moodwatch.models.recurrence.regimen import regimen_changes
+from moodwatch.models.recurrence.graphs import MAX_EPISODES, POLARITIES, Courses
 from moodwatch.models.severity import severity_of
-from moodwatch.times import to_us
+from moodwatch.signals import mask_long_stillness
+from moodwatch.times import EPOCH_US, floor_to, to_us
 
+_MAX_WEEKS = 12
 DAY = timedelta(days=1)
+
+
+def measure_instability(epochs: EpochReader, start_us: int, end_us: int, zone: ZoneInfo) -> float:
+    """From 0 to 1: one less the mean of sleep regularity and interdaily stability, over the last weeks.
+
+    Whole weeks are counted back from the end. It is NaN unless half of them can be measured.
+    """
+    weeks = min(max((end_us - start_us) // WEEK_US, 1), _MAX_WEEKS)
+    end_us = floor_to(end_us, EPOCH_US)
+    start_us = end_us - weeks * WEEK_US
+    if not len(found := epochs(start_us - REACH_US, end_us)):
+        return nan
+    worn = mask_long_stillness(found.on_grid(start_us - REACH_US, end_us))
+    firsts_us = range(start_us, end_us, WEEK_US)
+    regularity, stability, *_ = np.transpose(
+        [measure_rhythm(worn.on_grid(t, t + WEEK_US), zone) for t in firsts_us]
+    )
+    weekly = 1 - (regularity.clip(0) / 100 + stability) / 2
+    return float(np.nanmean(weekly)) if 2 * np.isfinite(weekly).sum() >= weeks else nan
+
+
+def regimen_changes(medications: Sequence[Medication], moments: Sequence[datetime]) -> list[bool]:
+    """For each moment, whether other drugs were being taken just before it than just before the last.
+
+    Until the record begins the regimen is unknown, which is no change.
+    """
+    in_order = sorted(medications, key=lambda medication: medication.time)
+    regimens = [_taken_before(moment, in_order) for moment in moments]
+    return [False, *(before is not None and before != after for before, after in pairwise(regimens))]
+
+
+def _taken_before(moment: datetime, in_order: Sequence[Medication]) -> set[str] | None:
+    """A row holds until its end, or until a later row for the same drug."""
+    latest = {row.drug.strip().casefold(): row for row in in_order if row.time < moment}
+    if not latest:
+        return None
+    return {
+        drug for drug, row in latest.items() if row.adherent is not False and (row.end or moment) >= moment
+    }
 
 
 def in_order(episodes: Iterable[Episode]) -> list[Episode]:

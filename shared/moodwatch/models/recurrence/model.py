@@ -9,12 +9,10 @@ from pydantic import TypeAdapter
 from moodwatch.events import Episode
 from moodwatch.models.bundles import Bundle, BundledModel
 from moodwatch.models.contract import Past
-from moodwatch.models.recurrence.candidates import restore
-from moodwatch.models.recurrence.courses import MAX_EPISODES, MIN_EPISODES
-from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA
+from moodwatch.models.recurrence.candidates import restore_classifier
+from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA, MAX_EPISODES, MIN_EPISODES
 from moodwatch.models.recurrence.landmarks import Landmark, first_overlap, in_order, to_courses
-from moodwatch.models.recurrence.manifest import RecurrenceManifest
-from moodwatch.models.recurrence.outlook import Flag, Outlook
+from moodwatch.models.recurrence.manifest import Flag, Outlook, RecurrenceManifest
 from moodwatch.times import from_us
 
 _OUTLOOK = TypeAdapter(Outlook)
@@ -31,7 +29,7 @@ class RecurrenceModel(BundledModel[RecurrenceManifest]):
 
     def __init__(self, bundle: Bundle[RecurrenceManifest]) -> None:
         super().__init__(bundle)
-        self.model = restore(self.manifest.served, bundle.weights, self.manifest.feature_schema)
+        self.model = restore_classifier(self.manifest.served, bundle.weights, self.manifest.feature_schema)
 
     def predict(self, pasts: Sequence[Past]) -> list[dict[str, Any] | None]:
         return [

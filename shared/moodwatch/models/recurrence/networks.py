@@ -20,10 +20,9 @@ from moodwatch.models.graph_layers import (
     TransformerConv,
     global_add_pool,
 )
-from moodwatch.models.recurrence.courses import MAX_EPISODES
-from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA, RELATIONS, Graphs
+from moodwatch.models.recurrence.graphs import FEATURE_SCHEMA, MAX_EPISODES, RELATIONS, Graphs
 from moodwatch.models.recurrence.settings import SEEDS, Candidate
-from moodwatch.models.weights import weights_of, with_weights
+from moodwatch.models.runtime import weights_of, with_weights
 
 WIDTH = 64
 # Larger batches are no faster, since they leave the processor's cache.
@@ -33,7 +32,7 @@ Layer = Literal["rgcn", "mlp", "gcn", "sage", "gat", "transformer"]
 
 
 @dataclass(frozen=True)
-class Architecture:
+class GnnArchitecture:
     layer: Layer
     counting: bool = False  # sums messages and nodes, where the paper takes means
     heads: int = 4
@@ -41,8 +40,8 @@ class Architecture:
     relations: int = len(RELATIONS)
 
 
-ARCHITECTURES = {"rgcn": Architecture("rgcn"), "counting_rgcn": Architecture("rgcn", counting=True)}
-_LAYERS: dict[Layer, Callable[[int, Architecture], Any]] = {
+ARCHITECTURES = {"rgcn": GnnArchitecture("rgcn"), "counting_rgcn": GnnArchitecture("rgcn", counting=True)}
+_LAYERS: dict[Layer, Callable[[int, GnnArchitecture], Any]] = {
     "rgcn": lambda inputs, a: RGCNConv(inputs, WIDTH, a.relations, aggr="add" if a.counting else "mean"),
     "mlp": lambda inputs, _: nn.Linear(inputs, WIDTH),
     "gcn": lambda inputs, _: GCNConv(inputs, WIDTH),
@@ -52,7 +51,7 @@ _LAYERS: dict[Layer, Callable[[int, Architecture], Any]] = {
 }
 
 
-class Batch(NamedTuple):
+class GraphBatch(NamedTuple):
     """Graphs joined into one, as PyTorch Geometric takes them."""
 
     nodes: Tensor
@@ -62,19 +61,19 @@ class Batch(NamedTuple):
     node_counts: Tensor
 
 
-def collate(graphs: Graphs) -> Batch:
+def collate(graphs: Graphs) -> GraphBatch:
     """With array operations alone, since a Python object for each graph would cost more than the network."""
     counts = graphs.present.sum(axis=1)
     graph, relation, *ends = np.unravel_index(np.flatnonzero(graphs.edges), graphs.edges.shape)
     edge_index = np.stack(ends) + (counts.cumsum() - counts)[graph]
     graph_of_node = np.repeat(np.arange(len(graphs)), counts)
-    return Batch(
+    return GraphBatch(
         *map(torch.from_numpy, (graphs.nodes[graphs.present], edge_index, relation, graph_of_node, counts))
     )
 
 
-class Network(nn.Module):
-    def __init__(self, architecture: Architecture, features: int, dropout: float = 0.0) -> None:
+class Gnn(nn.Module):
+    def __init__(self, architecture: GnnArchitecture, features: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.architecture, self.dropout = architecture, dropout
         self.layers = nn.ModuleList(
@@ -84,7 +83,7 @@ class Network(nn.Module):
             nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Dropout(dropout), nn.Linear(WIDTH, 1)
         )
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: GraphBatch) -> Tensor:
         """The log odds for each graph."""
         if self.architecture.layer == "mlp":
             pooled = self._encode(self._pool(batch.nodes, batch))
@@ -100,18 +99,18 @@ class Network(nn.Module):
             hidden = F.dropout(F.relu(layer(hidden, *edges)), self.dropout, self.training)
         return hidden
 
-    def _pool(self, hidden: Tensor, batch: Batch) -> Tensor:
+    def _pool(self, hidden: Tensor, batch: GraphBatch) -> Tensor:
         total: Tensor = global_add_pool(hidden, batch.graph_of_node, len(batch.node_counts))
         return total / (MAX_EPISODES if self.architecture.counting else batch.node_counts[:, None])
 
 
-class Ensemble(nn.ModuleList):
+class GnnEnsemble(nn.ModuleList):
     @classmethod
     def restore(
         cls, name: Candidate, weights: Weights, schema: Mapping[str, list[str]] = FEATURE_SCHEMA
     ) -> Self:
         architecture = replace(ARCHITECTURES[name], relations=len(schema["relations"]))
-        return with_weights(cls(Network(architecture, len(schema["node features"])) for _ in SEEDS), weights)
+        return with_weights(cls(Gnn(architecture, len(schema["node features"])) for _ in SEEDS), weights)
 
     @property
     def weights(self) -> Weights:

@@ -1,21 +1,17 @@
 """A study's patients as the recurrence model sees them."""
 
-from collections.abc import Callable
-
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError
 from moodwatch.events import Episode, Known, Medication, Record
-from moodwatch.features import latest_episodes
+from moodwatch.features import latest_episodes, study_epochs
 from moodwatch.io import PATIENTS_FILE, PROFILES_FILE, Study, open_table
 from moodwatch.models.contract import EpochReader, Past, epochs_known_by
 from moodwatch.models.recurrence.landmarks import first_overlap, in_order
+from moodwatch.models.recurrence.manifest import Outlook
 from moodwatch.models.recurrence.model import RecurrenceModel
-from moodwatch.models.recurrence.outlook import Outlook
 from moodwatch.times import MAX_TIME_US, to_us
 
-# Every version of a patient's epochs, and when each became known.
-EpochSource = Callable[[str], tuple[Epochs, Int64s]]
 _EPISODES_FILE = "episodes.csv"
 PARTS_FOR_PREDICTION = (
     PATIENTS_FILE,
@@ -27,15 +23,18 @@ PARTS_FOR_PREDICTION = (
 )
 
 
-def predict_study(estimator: RecurrenceModel, study: Study, epochs_of: EpochSource) -> list[Outlook]:
+def predict_study(model: RecurrenceModel, study: Study) -> list[Outlook]:
     """From all that the study holds, in order of patient."""
 
     def records_of(patient_id: str) -> list[Known[Record]]:
         return study.records(patient_id, Episode, Medication, foresight=False)
 
-    outlooks = estimator.outlooks(
+    outlooks = model.outlooks(
         Past(
-            patient_id, MAX_TIME_US, records_of(patient_id), epoch_reader(*epochs_of(patient_id), MAX_TIME_US)
+            patient_id,
+            MAX_TIME_US,
+            records_of(patient_id),
+            epoch_reader(*study_epochs(study, patient_id), MAX_TIME_US),
         )
         for patient_id in study.patient_ids
     )

@@ -6,9 +6,8 @@ from typing import Literal
 import numpy as np
 
 from moodwatch.experiments.recurrence.paper import published
-from moodwatch.experiments.recurrence.paper.criteria import log10_bayes_factor
 from moodwatch.experiments.recurrence.paper.entrants import COMPARATORS
-from moodwatch.experiments.recurrence.paper.findings import Findings
+from moodwatch.experiments.recurrence.paper.findings import PaperFindings, log10_bayes_factor
 from moodwatch.models.recurrence import RELATIONS
 
 Verdict = Literal["Holds", "In part", "Does not hold"]
@@ -23,7 +22,7 @@ class Claim:
     evidence: str
 
 
-def judge(findings: Findings) -> list[Claim]:
+def judge(findings: PaperFindings) -> list[Claim]:
     judges = (
         _auc,
         _lead,
@@ -44,7 +43,7 @@ def _verdict(fully: object, partly: object = False) -> Verdict:
     return "Holds" if fully else "In part" if partly else "Does not hold"
 
 
-def _auc(f: Findings) -> Claim:
+def _auc(f: PaperFindings) -> Claim:
     theirs, low, _ = published.SCORES["auc"]
     ours = f.over_splits("rgcn").mean()
     return Claim(
@@ -55,7 +54,7 @@ def _auc(f: Findings) -> Claim:
     )
 
 
-def _lead(f: Findings) -> Claim:
+def _lead(f: PaperFindings) -> Claim:
     leads = f.over_splits("rgcn") - np.max([f.over_splits(name) for name in COMPARATORS], axis=0)
     return Claim(
         "It beats all five comparators, by about 0.08.",
@@ -65,7 +64,7 @@ def _lead(f: Findings) -> Claim:
     )
 
 
-def _labels(f: Findings) -> Claim:
+def _labels(f: PaperFindings) -> Claim:
     loss = np.mean(f.over_splits("rgcn") - f.over_splits("shuffled"))
     idle = f.relations_idle.fresh_auc
     lead = idle["rgcn"] - max(idle[name] for name in COMPARATORS)
@@ -77,7 +76,7 @@ def _labels(f: Findings) -> Claim:
     )
 
 
-def _architecture(f: Findings) -> Claim:
+def _architecture(f: PaperFindings) -> Claim:
     ours, sage, counts, logistic = (
         f.over_splits(name).mean() for name in ("rgcn", "informed_sage", "edge_counts", "logistic")
     )
@@ -89,7 +88,7 @@ def _architecture(f: Findings) -> Claim:
     )
 
 
-def _test_size(f: Findings) -> Claim:
+def _test_size(f: PaperFindings) -> Claim:
     shown = sum(repeat.comparators_beaten == len(COMPARATORS) for repeat in f.repeats)
     aucs = [repeat.test_auc["rgcn"] for repeat in f.repeats]
     return Claim(
@@ -100,7 +99,7 @@ def _test_size(f: Findings) -> Claim:
     )
 
 
-def _brier(f: Findings) -> Claim:
+def _brier(f: PaperFindings) -> Claim:
     scores = f.scores["fresh"]
     ours, theirs = scores["rgcn"], [scores[name] for name in COMPARATORS]
     brier, best = ours.brier.value or 1, min(other.brier.value or 1 for other in theirs)
@@ -114,7 +113,7 @@ def _brier(f: Findings) -> Claim:
     )
 
 
-def _benefit(f: Findings) -> Claim:
+def _benefit(f: PaperFindings) -> Claim:
     is_best = f.net_benefit["rgcn"] >= np.max([f.net_benefit[name] for name in COMPARATORS], axis=0)
     return Claim(
         "It has the highest net benefit across thresholds.",
@@ -124,7 +123,7 @@ def _benefit(f: Findings) -> Claim:
     )
 
 
-def _drops(f: Findings) -> dict[str, float]:
+def _drops(f: PaperFindings) -> dict[str, float]:
     """Largest first."""
     drops = {
         name: float(np.mean(f.over_splits("rgcn") - f.over_splits(f"without_{name}"))) for name in RELATIONS
@@ -132,7 +131,7 @@ def _drops(f: Findings) -> dict[str, float]:
     return dict(sorted(drops.items(), key=lambda pair: -pair[1]))
 
 
-def _ablation(f: Findings) -> Claim:
+def _ablation(f: PaperFindings) -> Claim:
     drops = _drops(f)
     leads = next(iter(drops)) == "pharmacological"
     return Claim(
@@ -142,7 +141,7 @@ def _ablation(f: Findings) -> Claim:
     )
 
 
-def _norms(f: Findings) -> Claim:
+def _norms(f: PaperFindings) -> Claim:
     shares = dict(sorted(f.message_shares["all"].items(), key=lambda pair: -pair[1]))
     return Claim(
         "Message norms agree with the ablation.",
@@ -151,7 +150,7 @@ def _norms(f: Findings) -> Claim:
     )
 
 
-def _bayes(f: Findings) -> Claim:
+def _bayes(f: PaperFindings) -> Claim:
     ours, theirs = f.criteria["rgcn"], [f.criteria[name] for name in COMPARATORS]
     equal = min(log10_bayes_factor(ours.test_bic, other.test_bic) for other in theirs)
     real = min(log10_bayes_factor(ours.training_bic, other.training_bic) for other in theirs)
@@ -164,7 +163,7 @@ def _bayes(f: Findings) -> Claim:
     )
 
 
-def _subgroups(f: Findings) -> Claim:
+def _subgroups(f: PaperFindings) -> Claim:
     aucs = {name: subgroup.auc.value or 0 for name, subgroup in f.subgroups["fresh"].items()}
     pairs = [(aucs[f"Frequent {what}"], aucs[f"Few {what}"]) for what in ("medication changes", "episodes")]
     return Claim(

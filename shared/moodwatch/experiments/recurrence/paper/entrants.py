@@ -10,8 +10,8 @@ from sklearn.metrics import log_loss
 
 from moodwatch.arrays import Float64s
 from moodwatch.experiments.recurrence.fitting import fit_ensemble
-from moodwatch.experiments.recurrence.paper.worlds import Group, Plan, Trial, build_world
-from moodwatch.experiments.recurrence.selection import fit_scaling, recalibrate
+from moodwatch.experiments.recurrence.paper.worlds import Group, ReproductionPlan, Trial, build_world
+from moodwatch.experiments.recurrence.trainer import fit_scaling, recalibrate
 from moodwatch.models import Scaling, Weights
 from moodwatch.models.recurrence import (
     ARCHITECTURES,
@@ -20,11 +20,11 @@ from moodwatch.models.recurrence import (
     PAPER_SETTING,
     RELATIONS,
     TITLES,
-    Architecture,
-    Cases,
+    Classifier,
+    GnnArchitecture,
     Graphs,
+    LandmarkCases,
     Logistic,
-    Model,
     Setting,
     counts_and_means,
     edge_counts,
@@ -34,7 +34,7 @@ from moodwatch.models.recurrence import (
 @dataclass(frozen=True)
 class Entrant:
     title: str
-    architecture: Architecture | None = None  # None for the models that see only a summary
+    architecture: GnnArchitecture | None = None  # None for the models that see only a summary
     view: Callable[[Graphs], Graphs] = lambda graphs: graphs
 
 
@@ -45,13 +45,13 @@ def _shuffled(graphs: Graphs) -> Graphs:
 _RGCN = ARCHITECTURES["rgcn"]
 ENTRANTS = {
     "rgcn": Entrant(TITLES["rgcn"], _RGCN),
-    "mlp": Entrant("MLP", Architecture("mlp")),
-    "gcn": Entrant("GCN", Architecture("gcn"), Graphs.untyped),
-    "sage": Entrant("GraphSAGE", Architecture("sage"), Graphs.untyped),
-    "gat": Entrant("GAT", Architecture("gat"), Graphs.untyped),
-    "transformer": Entrant("Graph transformer", Architecture("transformer"), Graphs.untyped),
+    "mlp": Entrant("MLP", GnnArchitecture("mlp")),
+    "gcn": Entrant("GCN", GnnArchitecture("gcn"), Graphs.untyped),
+    "sage": Entrant("GraphSAGE", GnnArchitecture("sage"), Graphs.untyped),
+    "gat": Entrant("GAT", GnnArchitecture("gat"), Graphs.untyped),
+    "transformer": Entrant("Graph transformer", GnnArchitecture("transformer"), Graphs.untyped),
     "informed_sage": Entrant(
-        "GraphSAGE told of changes", Architecture("sage"), lambda g: g.with_changes_on_nodes().untyped()
+        "GraphSAGE told of changes", GnnArchitecture("sage"), lambda g: g.with_changes_on_nodes().untyped()
     ),
     "shuffled": Entrant("R-GCN, labels shuffled", _RGCN, _shuffled),
     "counting_rgcn": Entrant(TITLES["counting_rgcn"], ARCHITECTURES["counting_rgcn"]),
@@ -70,7 +70,7 @@ PAPER_MODELS = ("rgcn", *COMPARATORS)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EntrantResult:
     logits: dict[Group, Float64s]  # (members, patients)
     scaling: Scaling
     setting: Setting | None
@@ -85,7 +85,7 @@ class Outcome:
         return Scaling().risk(self.logits[group])
 
 
-def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
+def run_entrant(plan: ReproductionPlan, trial: Trial, name: str) -> EntrantResult:
     entrant = ENTRANTS[name]
     cases = {
         group: replace(own, graphs=entrant.view(own.graphs))
@@ -97,7 +97,7 @@ def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
         predict = _fit_boosting(training, validation)
         scaling = fit_scaling(predict(validation.graphs), validation.recurred, validation.weights)
     else:
-        model: Model
+        model: Classifier
         if entrant.architecture:
             is_full = plan.effort.grid == FULL_GRID
             # The first split's choice would have seen the later splits' test patients, so they do without it.
@@ -115,10 +115,10 @@ def run_entrant(plan: Plan, trial: Trial, name: str) -> Outcome:
         if name in CANDIDATES and trial == Trial():
             weights = model.weights
     logits = {group: predict(own.graphs) for group, own in cases.items()}
-    return Outcome(logits, scaling, setting, parameters // len(logits["test"]), weights)
+    return EntrantResult(logits, scaling, setting, parameters // len(logits["test"]), weights)
 
 
-def _forms(architecture: Architecture) -> list[Architecture]:
+def _forms(architecture: GnnArchitecture) -> list[GnnArchitecture]:
     """What only some architectures have to choose."""
     if architecture.layer == "sage":
         return [architecture, replace(architecture, aggregator="max")]
@@ -127,7 +127,7 @@ def _forms(architecture: Architecture) -> list[Architecture]:
     return [architecture]
 
 
-def _fit_boosting(training: Cases, validation: Cases) -> Callable[[Graphs], Float64s]:
+def _fit_boosting(training: LandmarkCases, validation: LandmarkCases) -> Callable[[Graphs], Float64s]:
     inputs, held_out = counts_and_means(training.graphs), counts_and_means(validation.graphs)
     tried = (
         HistGradientBoostingClassifier(learning_rate=0.05, max_iter=rounds, max_depth=depth).fit(

@@ -2,28 +2,121 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
 from moodwatch.arrays import Bools, Float64s
-from moodwatch.experiments.recurrence.paper.criteria import Criteria, measure_criteria
-from moodwatch.experiments.recurrence.paper.entrants import PAPER_MODELS, Outcome
+from moodwatch.experiments.recurrence.paper.entrants import COMPARATORS, PAPER_MODELS, EntrantResult
 from moodwatch.experiments.recurrence.paper.published import SUBGROUP_AUC
-from moodwatch.experiments.recurrence.paper.scoring import (
-    Scores,
-    auc_of,
-    comparators_beaten,
-    oracle_auc,
-    score_models,
-)
-from moodwatch.experiments.recurrence.paper.worlds import Group, Plan, Trial, World, build_world
-from moodwatch.experiments.recurrence.selection import best_f1_threshold, choose
-from moodwatch.metrics import Bootstrap, Estimate, decision_curve, statistics as metrics
-from moodwatch.models.recurrence import CANDIDATES, RELATIONS, Candidate, Ensemble, Setting
+from moodwatch.experiments.recurrence.paper.worlds import Group, ReproductionPlan, Trial, World, build_world
+from moodwatch.experiments.recurrence.trainer import best_f1_threshold, choose
+from moodwatch.metrics import Bootstrap, Difference, Estimate, decision_curve, holm, statistics as metrics
+from moodwatch.models.recurrence import CANDIDATES, RELATIONS, Candidate, GnnEnsemble, Setting
 
+# The paper never gives its effective count. Its BIC of 302.8 on 105 patients implies about this many.
+EQUAL_PARAMETERS = 40
 THRESHOLDS = np.linspace(0.05, 0.7, 27)
-Outcomes = Mapping[Trial, Mapping[str, Outcome]]
+Outcomes = Mapping[Trial, Mapping[str, EntrantResult]]
 _TESTED: tuple[Group, ...] = ("test", "fresh")
+
+
+@dataclass(frozen=True)
+class EntrantFigures:
+    auc: Estimate
+    f1: Estimate
+    sensitivity: Estimate
+    specificity: Estimate
+    brier: Estimate
+    unscaled_brier: Estimate
+    calibration_error: float | None
+    # The R-GCN's figure less this model's.
+    auc_gap: Difference
+    log_loss_gap: Difference
+
+
+def score_models(
+    outcomes: Mapping[str, EntrantResult], world: World, group: Group, sample: Bootstrap
+) -> dict[str, EntrantFigures]:
+    recurred, reference = world.cases[group].recurred, outcomes["rgcn"].risk(group)
+    reference_auc, reference_loss = metrics.auroc(recurred, reference), metrics.log_loss(recurred, reference)
+
+    def score(outcome: EntrantResult) -> EntrantFigures:
+        risk = outcome.risk(group)
+        flagged = risk >= best_f1_threshold(world.cases["validation"].recurred, outcome.risk("validation"))
+        auc = metrics.auroc(recurred, risk)
+        return EntrantFigures(
+            auc=sample.estimate(auc),
+            f1=sample.estimate(metrics.f1(recurred, flagged)),
+            sensitivity=sample.estimate(metrics.sensitivity(recurred, flagged)),
+            specificity=sample.estimate(metrics.specificity(recurred, flagged)),
+            brier=sample.estimate(metrics.brier(recurred, risk)),
+            unscaled_brier=sample.estimate(metrics.brier(recurred, outcome.score(group))),
+            calibration_error=metrics.ece(recurred, risk).value(),
+            auc_gap=sample.difference(reference_auc, auc),
+            log_loss_gap=sample.difference(reference_loss, metrics.log_loss(recurred, risk)),
+        )
+
+    return {name: score(outcome) for name, outcome in outcomes.items()}
+
+
+def auc_of(outcome: EntrantResult, world: World, group: Group) -> float:
+    return metrics.auroc(world.cases[group].recurred, outcome.risk(group)).value() or 0.0
+
+
+def oracle_auc(world: World) -> float:
+    fresh = world.cohorts["fresh"]
+    return metrics.auroc(fresh.recurred, fresh.true_risk).value() or 0.0
+
+
+def comparators_beaten(outcomes: Mapping[str, EntrantResult], world: World, resamples: int) -> int:
+    """How many the test patients show the R-GCN's AUC to exceed, at 5% after Holm's correction."""
+    test = world.cases["test"]
+    sample = Bootstrap(test.patient, resamples)
+    ours, *theirs = (
+        metrics.auroc(test.recurred, outcomes[name].risk("test")) for name in ("rgcn", *COMPARATORS)
+    )
+    gaps = [sample.difference(ours, other) for other in theirs]
+    corrected = holm([gap.p_value for gap in gaps])
+    return sum((gap.value or 0) > 0 and (p or 1) < 0.05 for gap, p in zip(gaps, corrected, strict=True))
+
+
+@dataclass(frozen=True)
+class Criteria:
+    parameters: int
+    test_bic: float  # as the paper: on the test patients, with `EQUAL_PARAMETERS`
+    training_bic: float  # as defined: on the training patients, with the real count
+    waic: float  # on the test patients, with the members standing in for a posterior
+
+
+def measure_criteria(outcome: EntrantResult, world: World) -> Criteria:
+    def members(group: Group) -> tuple[Float64s, Bools]:
+        return outcome.scaling.member_risks(outcome.logits[group]), world.cases[group].recurred
+
+    return Criteria(
+        outcome.parameters,
+        bic(*members("test"), EQUAL_PARAMETERS),
+        bic(*members("training"), outcome.parameters),
+        waic(*members("test")),
+    )
+
+
+def bic(member_risks: Float64s, recurred: Bools, parameters: int) -> float:
+    return _deviance(member_risks, recurred) + parameters * log(len(recurred))
+
+
+def waic(member_risks: Float64s, recurred: Bools) -> float:
+    log_likelihoods = np.log(np.where(recurred, member_risks, 1 - member_risks))
+    spread = log_likelihoods.var(axis=0, ddof=1).sum() if len(member_risks) > 1 else 0
+    return _deviance(member_risks, recurred) + 2 * float(spread)
+
+
+def log10_bayes_factor(favored_bic: float, other_bic: float) -> float:
+    return (other_bic - favored_bic) / (2 * log(10))
+
+
+def _deviance(member_risks: Float64s, recurred: Bools) -> float:
+    return float(-2 * np.log(np.where(recurred, member_risks, 1 - member_risks).mean(axis=0)).sum())
 
 
 @dataclass(frozen=True)
@@ -45,17 +138,17 @@ class Subgroup:
 
 
 @dataclass(frozen=True)
-class Findings:
+class PaperFindings:
     # These four are of the first split, on the fresh patients.
     oracle_auc: float
     served_auc: float
     rgcn_auc: float
     served: Candidate
     simulated: bool
-    plan: Plan
+    plan: ReproductionPlan
     prevalence: float
     patients: dict[Group, int]
-    scores: dict[Group, dict[str, Scores]]
+    scores: dict[Group, dict[str, EntrantFigures]]
     settings: dict[str, Setting | None]
     rgcn_thresholds: dict[str, float]
     net_benefit: dict[str, Float64s]  # on the fresh patients, at `THRESHOLDS`
@@ -69,13 +162,13 @@ class Findings:
         return np.array([repeat.fresh_auc[name] for repeat in self.repeats])
 
 
-def gather(plan: Plan, outcomes: Outcomes, rgcn: Ensemble) -> Findings:
+def gather(plan: ReproductionPlan, outcomes: Outcomes, rgcn: GnnEnsemble) -> PaperFindings:
     repeats = [_repeat(plan, Trial(split), outcomes) for split in range(plan.splits)]
     idle = _repeat(plan, Trial(relations_matter=False), outcomes)
     world, first, aucs = build_world(plan, Trial()), outcomes[Trial()], repeats[0].fresh_auc
     samples = {group: Bootstrap(world.cases[group].patient, plan.resamples) for group in _TESTED}
     validation, test, fresh = (world.cases[group] for group in ("validation", "test", "fresh"))
-    return Findings(
+    return PaperFindings(
         oracle_auc=repeats[0].oracle_auc,
         served_auc=aucs[repeats[0].served],
         rgcn_auc=aucs["rgcn"],
@@ -106,7 +199,7 @@ def gather(plan: Plan, outcomes: Outcomes, rgcn: Ensemble) -> Findings:
     )
 
 
-def _repeat(plan: Plan, trial: Trial, outcomes: Outcomes) -> Repeat:
+def _repeat(plan: ReproductionPlan, trial: Trial, outcomes: Outcomes) -> Repeat:
     world, own = build_world(plan, trial), outcomes[trial]
     return Repeat(
         oracle_auc(world),
@@ -117,7 +210,7 @@ def _repeat(plan: Plan, trial: Trial, outcomes: Outcomes) -> Repeat:
     )
 
 
-def _subgroups(outcome: Outcome, world: World, group: Group, sample: Bootstrap) -> dict[str, Subgroup]:
+def _subgroups(outcome: EntrantResult, world: World, group: Group, sample: Bootstrap) -> dict[str, Subgroup]:
     """Frequent means above the training patients' median."""
     cases = world.cases[group]
     episodes, changes, _ = (
