@@ -42,6 +42,7 @@ def daily_features(study: StudySource, timezone: str | None = None) -> pd.DataFr
 
     Examples
     --------
+    >>> import pandas as pd
     >>> times = ["2024-01-01 09:00", "2024-01-01 21:00"]
     >>> ema = pd.DataFrame({"patient_id": "a", "time": times, "mood": [40, 60]})
     >>> daily_features({"ema": ema}, "Europe/Oslo")[["patient_id", "date", "mood", "sleep_hours"]]

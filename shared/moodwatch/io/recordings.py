@@ -49,6 +49,7 @@ def read_recording(path: str | PathLike[str], timezone: str | None = None) -> Re
 
     Examples
     --------
+    >>> from pathlib import Path
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
     ...     _ = Path(folder, "watch.csv").write_text("timestamp,activity\\n2024-01-01 10:00,7")

@@ -40,6 +40,7 @@ def clean(recording: Recording | str | PathLike[str], timezone: str | None = Non
     Examples
     --------
     >>> from tempfile import TemporaryDirectory
+    >>> import pandas as pd
     >>> minutes = pd.date_range("2024-01-01", periods=1440, freq="min")
     >>> with TemporaryDirectory() as folder:
     ...     pd.DataFrame({"timestamp": minutes, "activity": 300}).to_csv(f"{folder}/watch.csv")
