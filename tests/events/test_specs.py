@@ -7,8 +7,8 @@ from typing import get_args
 import pytest
 
 from moodwatch import events
-from moodwatch.events import INPUT_TOPICS, RECORD_TYPES, TOPICS, Input, Known, Message, usable_from_us
-from moodwatch.events.base import InputSpec, KeyedEvent, Model, RecordSpec
+from moodwatch.events import INPUT_TOPICS, RECORD_TYPES, TOPICS, Input, Known, Message, Model, usable_from_us
+from moodwatch.events.base import InputSpec, KeyedEvent, RecordSpec
 from moodwatch.times import to_us
 from tests.timelines import at
 

@@ -2,9 +2,9 @@ from . import curves as curves, statistics as statistics
 from .alerting import (
     NEVER_US as NEVER_US,
     AlertVerdicts as AlertVerdicts,
-    Days as Days,
+    ScoredDays as ScoredDays,
     fit_threshold as fit_threshold,
-    judge as judge,
+    judge_alerts as judge_alerts,
     onset_alerts as onset_alerts,
     random_alerts as random_alerts,
 )
@@ -23,7 +23,7 @@ from .contrasts import (
     mcnemar_p as mcnemar_p,
     subgroup_figures as subgroup_figures,
 )
-from .curves import Curve as Curve, Reliability as Reliability, decision_curve as decision_curve
+from .curves import Curve as Curve, Reliability as Reliability
 from .onsets import (
     daily_figures as daily_figures,
     daily_risks as daily_risks,
@@ -43,4 +43,4 @@ from .outcomes import (
     outcome_of as outcome_of,
 )
 from .states import StateForecasts as StateForecasts, state_figures as state_figures
-from .statistics import CALIBRATION_BINS as CALIBRATION_BINS, among as among, log_loss as log_loss
+from .statistics import CALIBRATION_BINS as CALIBRATION_BINS

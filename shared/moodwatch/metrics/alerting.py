@@ -18,7 +18,7 @@ _SHARES_ABOVE = 0.001, 0.2  # of days, at the strictest and the laxest threshold
 
 
 @dataclass(frozen=True)
-class Days:
+class ScoredDays:
     """A row for each score, in order of patient and then of time."""
 
     patient: Int64s
@@ -50,7 +50,7 @@ class Days:
 class AlertVerdicts:
     """What became of the alerts, for each row of `days`. Random alerts give expected amounts."""
 
-    days: Days
+    days: ScoredDays
     first_warnings: Float64s  # the first alert for an onset
     false_alerts: Float64s
 
@@ -76,7 +76,7 @@ class AlertVerdicts:
         return metrics.ratio(self.false_alerts, self.well_years)
 
 
-def onset_alerts(days: Days, threshold: float) -> Bools:
+def onset_alerts(days: ScoredDays, threshold: float) -> Bools:
     """The rows on which the policy raises an onset alert, or opens one again. Either pages the team."""
     # A low risk closes every onset alert, and nothing then happens until the threshold is reached again.
     rows = np.arange(len(days.risk))
@@ -96,13 +96,13 @@ def onset_alerts(days: Days, threshold: float) -> Bools:
     return raised
 
 
-def random_alerts(days: Days, alerts: Bools) -> Float64s:
+def random_alerts(days: ScoredDays, alerts: Bools) -> Float64s:
     """Each row's chance of an alert, if as many fell at random on the scored days that can be judged."""
     judged = (days.well | days.warns) & np.isfinite(days.risk)
     return np.where(judged, alerts[judged].mean() if judged.any() else 0.0, 0.0)
 
 
-def judge(days: Days, alerts: Bools | Float64s) -> AlertVerdicts:
+def judge_alerts(days: ScoredDays, alerts: Bools | Float64s) -> AlertVerdicts:
     """`alerts` says for each row whether an onset alert was raised, or with what chance."""
     first_warnings = np.zeros(len(alerts))
     warning_rows = np.flatnonzero(days.warns)
@@ -112,18 +112,20 @@ def judge(days: Days, alerts: Bools | Float64s) -> AlertVerdicts:
     return AlertVerdicts(days, first_warnings, np.where(days.well & ~days.warns, alerts, 0.0))
 
 
-def thresholds_to_try(days: Days, count: int = 40) -> list[float]:
+def thresholds_to_try(days: ScoredDays, count: int = 40) -> list[float]:
     """From the strictest on. Much lower, an alert would never close, and so there would be few."""
     risk = days.risk[(days.well | ~days.well.any()) & np.isfinite(days.risk)]  # without labels, all days
     found = np.quantile(risk, 1 - np.geomspace(*_SHARES_ABOVE, count)) if len(risk) else risk
     return [float(threshold) for threshold in np.unique(found)[::-1]]
 
 
-def fit_threshold(days: Days, false_alerts_per_year: float) -> float:
+def fit_threshold(days: ScoredDays, false_alerts_per_year: float) -> float:
     """Lowers the threshold until just before the false alerts first exceed the budget."""
     fitted = min(float(np.nextafter(np.nanmax(days.risk, initial=0), 1)), 1.0)
     for threshold in thresholds_to_try(days):
-        if (judge(days, onset_alerts(days, threshold)).false_per_year.value() or 0) > false_alerts_per_year:
+        if (
+            judge_alerts(days, onset_alerts(days, threshold)).false_per_year.value() or 0
+        ) > false_alerts_per_year:
             break
         fitted = threshold
     return fitted
@@ -133,7 +135,7 @@ def _changes(values: Int64s) -> Bools:
     return np.append(True, values[1:] != values[:-1])[: len(values)]
 
 
-def _score(days: Days, row: int, threshold: float) -> Score:
+def _score(days: ScoredDays, row: int, threshold: float) -> Score:
     risk = float(days.risk[row])
     return Score(
         patient_id="evaluated",

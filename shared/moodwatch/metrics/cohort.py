@@ -10,7 +10,14 @@ from moodwatch.alerts import MAX_LEAD_DAYS
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.features import WEEK_US
 from moodwatch.horizon import HORIZON_DAYS, HORIZON_US
-from moodwatch.metrics.alerting import NEVER_US, AlertVerdicts, Days, judge, onset_alerts, random_alerts
+from moodwatch.metrics.alerting import (
+    NEVER_US,
+    AlertVerdicts,
+    ScoredDays,
+    judge_alerts,
+    onset_alerts,
+    random_alerts,
+)
 from moodwatch.metrics.bootstrap import Bootstrap
 from moodwatch.metrics.outcomes import (
     EUTHYMIC,
@@ -55,7 +62,7 @@ class ScoredCohort:
         self.scorers = set[str]().union(*(outcome.scorers for outcome in outcomes))
         self.scores = scores = np.concatenate([outcome.scores for outcome in outcomes])
         self.labels = labels = np.concatenate([_labels(outcome, source) for outcome in outcomes])
-        self.days = Days(
+        self.days = ScoredDays(
             patient=np.repeat(np.arange(len(outcomes)), [len(outcome.scores) for outcome in outcomes]),
             time_us=scores["time_us"],
             risk=_unless_paused(scores, "risk"),
@@ -71,7 +78,7 @@ class ScoredCohort:
         self.happened: Bools = self.days.lead_days <= HORIZON_DAYS
 
     @cached_property
-    def detector_days(self) -> Days | None:
+    def detector_days(self) -> ScoredDays | None:
         """None where the detector is the model."""
         if self.scorers <= {self._detector_name}:
             return None
@@ -88,7 +95,7 @@ class ScoredCohort:
 
     @cached_property
     def verdicts(self) -> dict[str, AlertVerdicts]:
-        return {method: judge(self.days, alerts) for method, alerts in self.alerts.items()}
+        return {method: judge_alerts(self.days, alerts) for method, alerts in self.alerts.items()}
 
 
 def _unless_paused(scores: Rows, risk: str) -> Float64s:

@@ -11,8 +11,8 @@ from moodwatch.arrays import Bools, Float64s
 from moodwatch.metrics import statistics as metrics
 from moodwatch.metrics.alerting import (
     AlertVerdicts,
-    Days,
-    judge,
+    ScoredDays,
+    judge_alerts,
     onset_alerts,
     random_alerts,
     thresholds_to_try,
@@ -28,7 +28,7 @@ _NEGATIVES_PER_POSITIVE = 2
 
 def onset_figures(cohort: ScoredCohort) -> dict[str, Any]:
     days, own = cohort.days, cohort.verdicts["model"]
-    had_score = judge(days, cohort.scored).first_warnings
+    had_score = judge_alerts(days, cohort.scored).first_warnings
     return {
         "patients": len(cohort.outcomes),
         "count": int(days.onsets.sum()),
@@ -67,13 +67,13 @@ def scored_years(cohort: ScoredCohort) -> Float64s:
     return cohort.scored * cohort.days.span_days / YEAR_DAYS
 
 
-def threshold_sweep(cohort: ScoredCohort, days: Days, in_use: float) -> list[dict[str, Any]]:
+def threshold_sweep(cohort: ScoredCohort, days: ScoredDays, in_use: float) -> list[dict[str, Any]]:
     """What the live policy would have done at each threshold, from the strictest on."""
     steps = []
     rounded = {float(f"{threshold:.3g}") for threshold in thresholds_to_try(days, _THRESHOLDS)}
     for threshold in sorted({*rounded, in_use}, reverse=True):
         alerts = onset_alerts(days, threshold)
-        verdicts = judge(days, alerts)
+        verdicts = judge_alerts(days, alerts)
         steps.append(
             {
                 "threshold": threshold,
@@ -84,7 +84,7 @@ def threshold_sweep(cohort: ScoredCohort, days: Days, in_use: float) -> list[dic
                 ),
                 "sensitivity": sensitivity(cohort, verdicts),
                 "median_lead_time_days": verdicts.median_lead_days.value(),
-                "random_sensitivity": judge(days, random_alerts(days, alerts)).sensitivity.value(),
+                "random_sensitivity": judge_alerts(days, random_alerts(days, alerts)).sensitivity.value(),
             }
         )
     return steps

@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.metrics import Curve, Estimate, Reliability
 
-INK, FAINT = "#1d2733", "#8793a1"
+_INK_COLOR, FAINT_COLOR = "#1d2733", "#8793a1"
 # Okabe and Ito's colors. Each series also has a dash and a marker of its own.
-COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b07d00", "#3d9ccf", "#444444")
+SERIES_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b07d00", "#3d9ccf", "#444444")
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 _MARKERS = "os^DvPX"
 _MAX_MARKED_POINTS = 25
@@ -26,7 +26,7 @@ _UNIT = (-0.02, 1.02)
 
 
 @contextmanager
-def drawing(size_inches: tuple[float, float] = _SIZE_INCHES) -> Iterator[Axes]:
+def report_axes(size_inches: tuple[float, float] = _SIZE_INCHES) -> Iterator[Axes]:
     """Axes in the reports' style. Call `as_svg` inside the block."""
     with matplotlib.rc_context(
         {
@@ -35,9 +35,9 @@ def drawing(size_inches: tuple[float, float] = _SIZE_INCHES) -> Iterator[Axes]:
             "text.parse_math": False,  # a name with two dollar signs is not a formula
             "font.size": 9.5,
             "font.sans-serif": ["DejaVu Sans"],
-            "text.color": INK,
-            "axes.labelcolor": INK,
-            "axes.edgecolor": FAINT,
+            "text.color": _INK_COLOR,
+            "axes.labelcolor": _INK_COLOR,
+            "axes.edgecolor": FAINT_COLOR,
             "axes.spines.top": False,
             "axes.spines.right": False,
             "legend.frameon": False,
@@ -70,8 +70,8 @@ def line_plot(
     y_range: tuple[float, float] | None = None,
 ) -> Markup:
     """`guides` are gray references, such as chance. A guide of one point is drawn as a star."""
-    with drawing() as axes:
-        styles = zip(cycle(COLORS), cycle(_DASHES), cycle(_MARKERS))
+    with report_axes() as axes:
+        styles = zip(cycle(SERIES_COLORS), cycle(_DASHES), cycle(_MARKERS))
         for curve, (color, dash, marker) in zip(curves.values(), styles, strict=False):
             has_few = len(curve.x) <= _MAX_MARKED_POINTS
             axes.plot(curve.x, curve.y, color=color, linestyle=dash, marker=marker if has_few else "")
@@ -79,9 +79,9 @@ def line_plot(
                 axes.fill_between(curve.x, curve.low, curve.high, color=color, alpha=0.12, linewidth=0)
         for guide, dash in zip((guides or {}).values(), cycle((":", "--", "-.")), strict=False):
             if len(guide.x) == 1:
-                axes.plot(guide.x, guide.y, color=INK, linestyle="", marker="*", markersize=11)
+                axes.plot(guide.x, guide.y, color=_INK_COLOR, linestyle="", marker="*", markersize=11)
             else:
-                axes.plot(guide.x, guide.y, color=FAINT, linestyle=dash, linewidth=1.2)
+                axes.plot(guide.x, guide.y, color=FAINT_COLOR, linestyle=dash, linewidth=1.2)
         axes.set(xlabel=x_label, ylabel=y_label, xlim=x_range, ylim=y_range)
         axes.grid(color="#e6eaef", linewidth=0.6)
         names = [*curves, *(guides or ())]
@@ -112,13 +112,13 @@ def reliability_plot(bins: Mapping[str, Reliability]) -> Markup:
 
 def interval_plot(estimates: Mapping[str, Estimate], x_label: str, reference: float | None = None) -> Markup:
     """One figure a line, with its interval. `reference` draws an upright line, such as chance."""
-    with drawing((_SIZE_INCHES[0], 0.8 + 0.28 * len(estimates))) as axes:
+    with report_axes((_SIZE_INCHES[0], 0.8 + 0.28 * len(estimates))) as axes:
         values, lows, highs = np.array([(e.value, e.low, e.high) for e in estimates.values()], np.float64).T
         lines = np.arange(len(estimates))
         if reference is not None:
-            axes.axvline(reference, color=FAINT, linestyle=":")
-        axes.hlines(lines, lows, highs, color=COLORS[0], linewidth=2)
-        axes.plot(values, lines, "o", color=COLORS[0], markersize=6)
+            axes.axvline(reference, color=FAINT_COLOR, linestyle=":")
+        axes.hlines(lines, lows, highs, color=SERIES_COLORS[0], linewidth=2)
+        axes.plot(values, lines, "o", color=SERIES_COLORS[0], markersize=6)
         axes.set_yticks(lines, list(estimates))
         axes.set(xlabel=x_label, ylim=(len(lines) - 0.4, -0.6))
         axes.grid(axis="x", color="#e6eaef", linewidth=0.6)
@@ -128,10 +128,10 @@ def interval_plot(estimates: Mapping[str, Estimate], x_label: str, reference: fl
 def confusion_plot(counts: Int64s | Float64s, classes: Sequence[str]) -> Markup:
     """`counts` has a row for each true class. Shading is by share of the row."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    with drawing((_SIZE_INCHES[0], 3.9)) as axes:
+    with report_axes((_SIZE_INCHES[0], 3.9)) as axes:
         axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white")
         for (row, column), count in np.ndenumerate(counts):
-            color = "white" if shares[row, column] > 0.55 else INK
+            color = "white" if shares[row, column] > 0.55 else _INK_COLOR
             axes.text(column + 0.5, row + 0.5, f"{count:,.0f}", ha="center", va="center", color=color)
         middles = np.arange(len(classes)) + 0.5
         axes.set_xticks(middles, classes, rotation=30, ha="right")

@@ -10,7 +10,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from moodwatch.metrics import Estimate
 
 
-def render(package: str, template: str, /, **context: Any) -> str:
+def render_page(package: str, template: str, /, **context: Any) -> str:
     """`template` lies in `package`'s templates folder. It may extend base.html and import parts.html."""
     pages = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("moodwatch.reports")]),

@@ -23,8 +23,14 @@ from moodwatch.metrics import (
     curves,
     daily_risks,
 )
-from moodwatch.reports import figures
-from moodwatch.reports.pages import render
+from moodwatch.reports.figures import (
+    confusion_plot,
+    line_plot,
+    precision_recall_plot,
+    reliability_plot,
+    roc_plot,
+)
+from moodwatch.reports.pages import render_page
 from moodwatch.reports.summary import ReplaySummary
 from moodwatch.times import DAY_US, local_date
 
@@ -132,8 +138,8 @@ def render_replay_report(summary: ReplaySummary) -> str:
             drawn["burden"] = _burden(metrics["thresholds"], names)
     if summary.forecasts:
         drawn.update(_states(summary.forecasts))
-        drawn["confusion"] = figures.confusion_plot(metrics["states"]["confusion"], STATES)
-    return render(
+        drawn["confusion"] = confusion_plot(metrics["states"]["confusion"], STATES)
+    return render_page(
         "moodwatch.reports",
         "report.html",
         **metrics,
@@ -162,7 +168,7 @@ def _lead_times(cohort: ScoredCohort, names: Names) -> Drawn:
             }
             chance = {names["random"]: lines.pop(names["random"])}
             labels = "Days of warning, at least", "Onsets caught, %"
-            yield f"lead_{side}", figures.line_plot(lines, *labels, guides=chance, y_range=(-2, 102))
+            yield f"lead_{side}", line_plot(lines, *labels, guides=chance, y_range=(-2, 102))
 
 
 def _burden(sweeps: Mapping[str, Sequence[Mapping[str, Any]]], names: Names) -> Markup:
@@ -183,7 +189,7 @@ def _burden(sweeps: Mapping[str, Sequence[Mapping[str, Any]]], names: Names) -> 
         "Threshold in use": line([step for step in sweeps["model"] if step["in_use"]]),
     }
     lines = {names[method]: line(steps) for method, steps in sweeps.items()}
-    return figures.line_plot(
+    return line_plot(
         lines, "False alerts a patient-year", "Onsets caught, %", guides=guides, y_range=(-2, 102)
     )
 
@@ -193,29 +199,29 @@ def _daily(cohort: ScoredCohort, is_probability: bool, names: Names) -> Drawn:
     if happened.all() or not happened.any():
         return
     risks = {names[m]: risk[cohort.at_risk] for m, risk in daily_risks(cohort).items() if m != "random"}
-    yield "onset_roc", figures.roc_plot({name: curves.roc(happened, risk) for name, risk in risks.items()})
+    yield "onset_roc", roc_plot({name: curves.roc(happened, risk) for name, risk in risks.items()})
     precision = {name: curves.precision_recall(happened, risk) for name, risk in risks.items()}
-    yield "onset_precision", figures.precision_recall_plot(precision, float(happened.mean()))
+    yield "onset_precision", precision_recall_plot(precision, float(happened.mean()))
     if is_probability:
         bins = curves.reliability(happened, risks[names["model"]])
-        yield "onset_reliability", figures.reliability_plot({names["model"]: bins})
+        yield "onset_reliability", reliability_plot({names["model"]: bins})
 
 
 def _states(forecasts: StateForecasts) -> Drawn:
     truth, right = forecasts.truth, forecasts.right
     if len(present := np.unique(truth)) > 1:
         each = {STATES[state]: (truth == state, forecasts.probabilities[:, state]) for state in present}
-        yield "state_roc", figures.roc_plot({name: curves.roc(*pair) for name, pair in each.items()})
+        yield "state_roc", roc_plot({name: curves.roc(*pair) for name, pair in each.items()})
         precision = {name: curves.precision_recall(*pair) for name, pair in each.items()}
-        yield "state_precision", figures.precision_recall_plot(precision)
+        yield "state_precision", precision_recall_plot(precision)
     weeks = {"All weeks": np.ones(len(truth), bool), "Transition weeks": forecasts.in_transition}
     weeks = {name: rows for name, rows in weeks.items() if rows.any()}
     confidence = forecasts.probabilities.max(axis=1)
     bins = {name: curves.reliability(right[rows], confidence[rows]) for name, rows in weeks.items()}
-    yield "state_reliability", figures.reliability_plot(bins)
+    yield "state_reliability", reliability_plot(bins)
     errors = {
         name: curves.risk_coverage(right[rows], forecasts.entropy_nats[rows]) for name, rows in weeks.items()
     }
     record_errors = np.mean(forecasts.on_record != truth)
     guides = {"State on record, all weeks": Curve(np.array([0.0, 1.0]), np.full(2, record_errors))}
-    yield "risk_coverage", figures.line_plot(errors, "Share of days answered", "Error rate", guides=guides)
+    yield "risk_coverage", line_plot(errors, "Share of days answered", "Error rate", guides=guides)

@@ -37,7 +37,7 @@ from moodwatch.experiments.jobs import unheard
 from moodwatch.metrics import curves, delong_p, holm, mcnemar_p
 from moodwatch.models import METRICS_FILE, REPORT_FILE, Split, best_device
 from moodwatch.models.bdnet import BdNetFigures, BdNetPreset, Branch, MemberLogits, recipe_of
-from moodwatch.reports import as_json, figures, render
+from moodwatch.reports import as_json, interval_plot, line_plot, render_page, roc_plot
 
 SINGLE_MEMBER, STOCK_ENCODER = "one member", "the stock text encoder"
 # Like the paper's, these read the wristband alone. The last is there to compare like with like.
@@ -192,7 +192,7 @@ def compare(job: BdNetJob, with_ablations: bool = True, with_sites: bool = True)
             "sites_left_out": {site: found.model_dump() for site, (_, found) in measured.items()},
         }
         (job.out / METRICS_FILE).write_text(as_json(summary), encoding="utf-8")
-        page = render(__package__, "comparison.html", **summary, plots=_plots(days, answers, held_out))
+        page = render_page(__package__, "comparison.html", **summary, plots=_plots(days, answers, held_out))
         (job.out / REPORT_FILE).write_text(page, encoding="utf-8")
     return summary
 
@@ -276,18 +276,16 @@ def _plots(days: Labels, answers: Mapping[str, Answers], held_out: BdNetFigures)
     if 0 < happened.mean() < 1:
         auprcs = {name: found.auprc for name, found in held_out.onset.items()}
         risks = {name: a.risk[at_risk] for name, a in shown.items() if a.risk is not None}
-        plots["Onset AUPRC with its 95% interval. The line is chance."] = figures.interval_plot(
+        plots["Onset AUPRC with its 95% interval. The line is chance."] = interval_plot(
             auprcs, "AUPRC", held_out.prevalence
         )
-        plots["Onset within 7 days."] = figures.roc_plot(
-            {n: curves.roc(happened, risk) for n, risk in risks.items()}
-        )
+        plots["Onset within 7 days."] = roc_plot({n: curves.roc(happened, risk) for n, risk in risks.items()})
     errors = {
         name: curves.risk_coverage(a.states.argmax(axis=1) == days["state"], -a.states.max(axis=1))
         for name, a in shown.items()
         if a.states is not None
     }
-    plots["State errors, as the least confident days are left out."] = figures.line_plot(
+    plots["State errors, as the least confident days are left out."] = line_plot(
         errors, "Share of days answered", "Error rate"
     )
     return plots

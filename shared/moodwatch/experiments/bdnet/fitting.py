@@ -13,7 +13,7 @@ from moodwatch.experiments.bdnet.days import NO_ONSET, Labels
 from moodwatch.experiments.bdnet.members import train_member
 from moodwatch.experiments.jobs import StageProgress
 from moodwatch.experiments.loop import seeded
-from moodwatch.metrics import Days, fit_threshold
+from moodwatch.metrics import ScoredDays, fit_threshold
 from moodwatch.models import Scaling, best_device
 from moodwatch.models.bdnet import (
     PAPER_ABSTAIN_ENTROPY_NATS,
@@ -91,11 +91,11 @@ def calibrate(days: Labels, logits: MemberLogits, preset: BdNetPreset) -> tuple[
     return scaling, BdNetThresholds(abstain_entropy_nats=entropy, alert_probability=probability)
 
 
-def days_at_risk(days: Labels, risk: Float64s, manic: Bools | None = None) -> Days:
+def days_at_risk(days: Labels, risk: Float64s, manic: Bools | None = None) -> ScoredDays:
     """What the alert policy is tried on. Without `manic`, every alert has the one polarity."""
     chosen = days["at_risk"]
     patient, time_us, next_onset_us = (days[name][chosen] for name in ("patient", "time_us", "next_onset_us"))
     well = np.ones(len(patient), bool)
-    return Days(
+    return ScoredDays(
         patient, time_us, risk[chosen], ~well if manic is None else manic[chosen], next_onset_us, well
     )

@@ -14,7 +14,7 @@ from moodwatch.metrics import (
     STATES,
     Bootstrap,
     fit_threshold,
-    judge,
+    judge_alerts,
     onset_alerts,
     random_alerts,
     statistics as metrics,
@@ -83,7 +83,7 @@ def measure_held_out(
     def onset_figures(theirs: Answers, their_risk: Float64s) -> OnsetFigures:
         tried = days_at_risk(days, their_risk, theirs.manic)
         alerts = onset_alerts(tried, theirs.alert_threshold)
-        verdicts, auprc = judge(tried, alerts), metrics.auprc(happened, tried.risk)
+        verdicts, auprc = judge_alerts(tried, alerts), metrics.auprc(happened, tried.risk)
         estimate = of_days_at_risk.estimate
         return OnsetFigures(
             auroc=estimate(metrics.auroc(happened, tried.risk)),
@@ -92,7 +92,7 @@ def measure_held_out(
             caught_share=estimate(verdicts.sensitivity),
             median_lead_days=estimate(verdicts.median_lead_days),
             false_per_year=estimate(verdicts.false_per_year),
-            chance_caught_share=estimate(judge(tried, random_alerts(tried, alerts)).sensitivity),
+            chance_caught_share=estimate(judge_alerts(tried, random_alerts(tried, alerts)).sensitivity),
         )
 
     def state_figures(states: Float64s) -> StateFigures:

@@ -15,7 +15,7 @@ from moodwatch.experiments.comorbidity.communities import Comparison, compare, l
 from moodwatch.experiments.comorbidity.graph import Graph, build_graph, sparseness
 from moodwatch.io import csv_table
 from moodwatch.models.comorbidity import GIRVAN_NEWMAN_MAX_CODES, AdmissionCohort, GraphThresholds, labels_of
-from moodwatch.reports import as_json, render
+from moodwatch.reports import as_json, render_page
 
 MAX_RADIUS = 21.0
 _MIN_RADIUS = 12.0
@@ -138,7 +138,7 @@ def write_network(network: DiagnosisNetwork, folder: Path) -> None:
     (folder / "communities.json").write_text(as_json(figures), encoding="utf-8")
 
     script = (files(__package__) / "templates" / "network.js").read_text(encoding="utf-8")
-    page = render(
+    page = render_page(
         __package__,
         PAGE_FILE,
         network=network,

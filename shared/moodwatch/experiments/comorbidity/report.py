@@ -26,7 +26,18 @@ from moodwatch.metrics import (
 )
 from moodwatch.models import METRICS_FILE, REPORT_FILE
 from moodwatch.models.comorbidity import ComorbidityFigures, ComorbidityManifest, Fitted, Pieces, Sets
-from moodwatch.reports import as_json, figures, render
+from moodwatch.reports import (
+    FAINT_COLOR,
+    SERIES_COLORS,
+    as_json,
+    as_svg,
+    confusion_plot,
+    interval_plot,
+    line_plot,
+    render_page,
+    report_axes,
+    roc_plot,
+)
 
 _NODES_AT_ONCE = 2000
 _BINS, _MIN_BIN_CASES = 10, 20
@@ -189,23 +200,19 @@ def write_report(
     }
     gaps = {name: rival.auroc_gap for name, rival in findings.ablations.items() if isinstance(rival, Rival)}
     pictures = {
-        "ranking": figures.interval_plot(
-            {name: s.auroc for name, s in manifest.held_out.items()}, "AUROC", 0.5
-        ),
-        "roc": figures.roc_plot(rocs),
-        "confusion": figures.confusion_plot(
-            confusion_matrix(labels, predicted, labels=range(len(classes))), classes
-        ),
-        "losses": figures.line_plot(
+        "ranking": interval_plot({name: s.auroc for name, s in manifest.held_out.items()}, "AUROC", 0.5),
+        "roc": roc_plot(rocs),
+        "confusion": confusion_plot(confusion_matrix(labels, predicted, labels=range(len(classes))), classes),
+        "losses": line_plot(
             {GAT: Curve(np.arange(1.0, len(losses) + 1), losses)}, "Epoch", "Validation loss"
         ),
         "reliability": _reliability_plot(labels, models),
         "sigma": _sigma_histogram(sigma, right, manifest.review_sigma),
-        "coverage": figures.line_plot(coverage, "Share answered", "Error rate"),
-        "ablations": figures.interval_plot(gaps, "Change in AUROC", 0),
+        "coverage": line_plot(coverage, "Share answered", "Error rate"),
+        "ablations": interval_plot(gaps, "Change in AUROC", 0),
         "attention": _attention_plot(findings.attention[:_DRAWN_LINKS]),
     }
-    page = render(
+    page = render_page(
         __package__, "training.html", manifest=manifest, findings=findings, pictures=pictures, gat=GAT
     )
     (folder / REPORT_FILE).write_text(page, encoding="utf-8")
@@ -221,35 +228,33 @@ def _reliability_plot(labels: Int64s, models: dict[str, Float64s]) -> Markup:
         kept = bins.rows >= _MIN_BIN_CASES
         lines[name] = Curve(bins.predicted[kept], bins.observed[kept])
     ends = np.array([0, max(line.x.max(initial=0.01) for line in lines.values())])
-    return figures.line_plot(
-        lines, "Predicted", "Observed", guides={"Perfect calibration": Curve(ends, ends)}
-    )
+    return line_plot(lines, "Predicted", "Observed", guides={"Perfect calibration": Curve(ends, ends)})
 
 
 def _sigma_histogram(sigma: Float64s, right: Bools, review_sigma: float) -> Markup:
     bins = np.linspace(0, max(sigma.max(), review_sigma, 1e-3) * 1.05, 30)
-    with figures.drawing() as axes:
+    with report_axes() as axes:
         for name, own, color, dash in zip(
-            ("Right", "Wrong"), (right, ~right), figures.COLORS, ("-", "--"), strict=False
+            ("Right", "Wrong"), (right, ~right), SERIES_COLORS, ("-", "--"), strict=False
         ):
             shares = np.histogram(sigma[own], bins)[0] / max(own.sum(), 1)
             axes.stairs(
                 shares, bins, color=color, linestyle=dash, linewidth=1.6, label=f"{name} ({own.sum():,})"
             )
-        axes.axvline(review_sigma, color=figures.FAINT, linestyle=":", label="Review above")
+        axes.axvline(review_sigma, color=FAINT_COLOR, linestyle=":", label="Review above")
         axes.set(xlabel="Sigma", ylabel="Share of answers")
         axes.legend()
-        return figures.as_svg(axes, "Sigma for right and wrong answers")
+        return as_svg(axes, "Sigma for right and wrong answers")
 
 
 def _attention_plot(links: list[Attention]) -> Markup:
     uniform, *layers = np.array([(a.uniform, a.first_layer, a.second_layer) for a in links]).reshape(-1, 3).T
-    with figures.drawing() as axes:
+    with report_axes() as axes:
         for name, shares, color, marker in zip(
-            ("Layer 1", "Layer 2"), layers, figures.COLORS, "ox", strict=False
+            ("Layer 1", "Layer 2"), layers, SERIES_COLORS, "ox", strict=False
         ):
             axes.plot(uniform, shares, marker, color=color, alpha=0.5, markersize=3, label=name)
-        axes.plot([0, 0.5], [0, 0.5], color=figures.FAINT, linestyle=":", label="Uniform")
+        axes.plot([0, 0.5], [0, 0.5], color=FAINT_COLOR, linestyle=":", label="Uniform")
         axes.set(xlabel="Uniform value", ylabel="Mean attention")
         axes.legend()
-        return figures.as_svg(axes, "Attention against its uniform value")
+        return as_svg(axes, "Attention against its uniform value")

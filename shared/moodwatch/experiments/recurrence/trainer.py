@@ -15,7 +15,7 @@ from moodwatch.experiments.jobs import Progress, unheard
 from moodwatch.experiments.recurrence.follow_up import FollowUp, censoring_weights, follow_up
 from moodwatch.experiments.trainer import Trainer
 from moodwatch.io import Study
-from moodwatch.metrics import Bootstrap, among, log_loss, statistics as metrics
+from moodwatch.metrics import Bootstrap, statistics as metrics
 from moodwatch.models import SHARES, Provenance, Scaling, Split, Weights, split_patients
 from moodwatch.models.recurrence import (
     CANDIDATES,
@@ -74,7 +74,9 @@ def choose(logits: Mapping[Candidate, Float64s], validation: LandmarkCases) -> C
     """
     recurred, weights, sample = validation.recurred, validation.weights, Bootstrap(validation.patient)
     losses = {
-        name: among(weights, log_loss(recurred, fit_scaling(own, recurred, weights).risk(own)))
+        name: metrics.among(
+            weights, metrics.log_loss(recurred, fit_scaling(own, recurred, weights).risk(own))
+        )
         for name, own in logits.items()
     }
     chosen, *others = losses

@@ -11,7 +11,7 @@ from moodwatch.experiments.recurrence.paper.entrants import COMPARATORS, PAPER_M
 from moodwatch.experiments.recurrence.paper.published import SUBGROUP_AUC
 from moodwatch.experiments.recurrence.paper.worlds import Group, ReproductionPlan, Trial, World, build_world
 from moodwatch.experiments.recurrence.trainer import best_f1_threshold, choose
-from moodwatch.metrics import Bootstrap, Difference, Estimate, decision_curve, holm, statistics as metrics
+from moodwatch.metrics import Bootstrap, Difference, Estimate, curves, holm, statistics as metrics
 from moodwatch.models.recurrence import CANDIDATES, RELATIONS, Candidate, GnnEnsemble, Setting
 
 # The paper never gives its effective count. Its BIC of 302.8 on 105 patients implies about this many.
@@ -185,7 +185,7 @@ def gather(plan: ReproductionPlan, outcomes: Outcomes, rgcn: GnnEnsemble) -> Pap
             "risk": best_f1_threshold(validation.recurred, first["rgcn"].risk("validation")),
         },
         net_benefit={
-            name: decision_curve(fresh.recurred, first[name].risk("fresh"), THRESHOLDS).y
+            name: curves.decision_curve(fresh.recurred, first[name].risk("fresh"), THRESHOLDS).y
             for name in PAPER_MODELS
         },
         message_shares={

@@ -39,7 +39,19 @@ from moodwatch.models.recurrence import (
     RecurrenceManifest,
     restore_classifier,
 )
-from moodwatch.reports import as_json, draw_graph, figures, render
+from moodwatch.reports import (
+    FAINT_COLOR,
+    SERIES_COLORS,
+    as_json,
+    as_svg,
+    draw_graph,
+    interval_plot,
+    line_plot,
+    reliability_plot,
+    render_page,
+    report_axes,
+    roc_plot,
+)
 
 _ROC_RESAMPLES = 400
 _RELIABILITY_BINS: dict[Group, int] = {"test": 5, "fresh": 10}
@@ -53,7 +65,7 @@ def render_report(
     bics = {name: own.test_bic for name, own in findings.criteria.items()}
     plots = {
         "roc": _roc(findings, world, first),
-        "auc": figures.interval_plot(
+        "auc": interval_plot(
             {_TITLES[name]: findings.scores["test"][name].auc for name in PAPER_MODELS},
             "AUC",
             published.SCORES["auc"][0],
@@ -72,7 +84,7 @@ def render_report(
     }
     for group in _RELIABILITY_BINS:
         plots |= _calibration_and_benefit(world, first, group)
-    return render(
+    return render_page(
         __package__,
         "reproduction.html",
         f=findings,
@@ -93,7 +105,7 @@ def render_report(
 def _roc(findings: PaperFindings, world: World, first: Mapping[str, EntrantResult]) -> Markup:
     test = world.cases["test"]
     sample = Bootstrap(test.patient, min(_ROC_RESAMPLES, findings.plan.resamples))
-    return figures.roc_plot(
+    return roc_plot(
         {
             _TITLES[name]: curves.roc_with_band(test.recurred, first[name].risk("test"), sample)
             for name in PAPER_MODELS
@@ -117,8 +129,8 @@ def _calibration_and_benefit(
         for named in (risks, policies)
     )
     return {
-        f"calibration_{group}": figures.reliability_plot(bins),
-        f"benefit_{group}": figures.line_plot(
+        f"calibration_{group}": reliability_plot(bins),
+        f"benefit_{group}": line_plot(
             benefits, "Threshold", "Net benefit", guides=guides, y_range=(-0.05, 0.32)
         ),
     }
@@ -127,15 +139,13 @@ def _calibration_and_benefit(
 def _served(world: World, served: EntrantResult) -> Markup:
     risks = {"Recalibrated": served.risk("fresh"), "Unscaled": served.score("fresh")}
     recurred, bins = world.cases["fresh"].recurred, _RELIABILITY_BINS["fresh"]
-    return figures.reliability_plot(
-        {name: curves.reliability(recurred, risk, bins) for name, risk in risks.items()}
-    )
+    return reliability_plot({name: curves.reliability(recurred, risk, bins) for name, risk in risks.items()})
 
 
 def _over_splits(findings: PaperFindings, names: Sequence[str]) -> Markup:
     aucs = {_TITLES[name]: findings.over_splits(name) for name in names}
     ranges = {name: Estimate(own.mean(), own.min(), own.max()) for name, own in aucs.items()}
-    return figures.interval_plot(
+    return interval_plot(
         dict(sorted(ranges.items(), key=lambda pair: -aucs[pair[0]].mean())), "AUC", findings.oracle_auc
     )
 
@@ -159,7 +169,7 @@ def _messages(findings: PaperFindings) -> Markup:
 def _bars(
     series: Mapping[str, Mapping[str, float]], label: str, digits: int = 3, reference: float | None = None
 ) -> Markup:
-    with figures.drawing((4.6, 2.9)) as axes:
+    with report_axes((4.6, 2.9)) as axes:
         height = 0.8 / len(series)
         for place, (name, values) in enumerate(series.items()):
             bars = axes.barh(
@@ -167,21 +177,21 @@ def _bars(
                 list(values.values()),
                 height,
                 label=name,
-                color=figures.COLORS[place],
+                color=SERIES_COLORS[place],
                 hatch=("", "///", "...")[place],
                 edgecolor="white",
             )
             axes.bar_label(bars, fmt=f"{{:z.{digits}f}}", padding=3, fontsize=8.5)
             axes.set_yticks(range(len(values)), list(values))
         if reference is not None:
-            axes.axvline(reference, color=figures.FAINT, linestyle=":")
+            axes.axvline(reference, color=FAINT_COLOR, linestyle=":")
         if len(series) > 1:
             axes.figure.legend(loc="outside lower center", ncols=len(series))
         axes.use_sticky_edges = False
         axes.margins(x=0.2)
         axes.invert_yaxis()
         axes.set_xlabel(label)
-        return figures.as_svg(axes, label)
+        return as_svg(axes, label)
 
 
 def _examples(world: World, rgcn: EntrantResult) -> dict[str, tuple[Markup, float, float]]:
