@@ -16,7 +16,7 @@ from support.real_data import real_data, transcriptions
 
 from moodwatch.privacy import redact
 from moodwatch.privacy.lexicon import lexicon
-from moodwatch.privacy.spans import MARK, Span, marked
+from moodwatch.privacy.words import MARK, Span, marked
 
 # Each is repeated up to a note's limit, to show that no shape of text is slow.
 AWKWARD = (

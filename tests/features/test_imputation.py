@@ -11,8 +11,8 @@ from moodwatch.features.imputation import (
     LONGEST_GAP_STEPS,
     MATERN_LENGTH_STEPS,
     TRANSITIONS,
+    smooth,
 )
-from moodwatch.features.kalman import smooth
 
 pytestmark = pytest.mark.filterwarnings("error")
 

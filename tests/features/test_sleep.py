@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from moodwatch.features.rest import _best_spells
+from moodwatch.features.sleep import _best_spells
 from tests.features.sleeper import measured, wearer
 
 NIGHT = (-1, 7)

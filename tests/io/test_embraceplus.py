@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from moodwatch.errors import InputError
-from moodwatch.io import avro, read_recording
+from moodwatch.io import embraceplus, read_recording
+from moodwatch.io.embraceplus import read_records
 from moodwatch.times import DAY_US, HOUR_US
 from tests.io.avro_files import array, packed, record, session
 from tests.signals.wrist import START_US
@@ -71,7 +72,7 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, data, cause):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(avro, "MAX_BLOCK_BYTES", 10_000)
+    monkeypatch.setattr(embraceplus, "MAX_BLOCK_BYTES", 10_000)
     with pytest.raises(InputError, match="unpacks to more than the limit"):
         signals(tmp_path, packed(record("Zeros", x=array("int")), [{"x": [0] * 20_000}]))
 
@@ -106,5 +107,5 @@ def test_damage_anywhere_gives_signals_or_a_message(tmp_path_factory, at, flip, 
 def test_arrays_decode_to_what_fastavro_wrote(records, codec):
     kinds = {"ints": array("int"), "longs": array("long"), "floats": array("float")}
     data = packed(record("All", **kinds, words=["null", array("string")]), records, codec)
-    found = avro.read_records(BytesIO(data))
+    found = read_records(BytesIO(data))
     assert [{k: None if v is None else v.tolist() for k, v in own.items()} for own in found] == records

@@ -1,6 +1,5 @@
 import pytest
 
-from moodwatch.privacy import word_lists
 from moodwatch.privacy.lexicon import Lexicon, lexicon
 
 load = lexicon.__wrapped__
@@ -16,13 +15,13 @@ def builds(tmp_path, monkeypatch):
         return builds[-1]
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(word_lists, "build_lists", build)
+    monkeypatch.setattr("moodwatch.privacy.lexicon.build_lists", build)
     return builds
 
 
 def test_the_lists_are_built_once_for_each_set_of_packages(builds, monkeypatch):
     assert load() == load() == Lexicon(**builds[0])
-    monkeypatch.setattr(word_lists, "PACKAGES", ("faker",))
+    monkeypatch.setattr("moodwatch.privacy.lexicon.PACKAGES", ("faker",))
     assert load() == Lexicon(**builds[1])
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import butter, sosfiltfilt
 
 from moodwatch.signals.filters import band_pass
-from moodwatch.signals.hrv import hrv_features
+from moodwatch.signals.pulse import hrv_features
 from tests.signals.wrist import beat_times_s, epoch, offsets_s, overwritten, spans_of, tables, wrist
 
 

@@ -1,6 +1,16 @@
 from .baseline import SIGNALS as SIGNALS, signal_matrix as signal_matrix
-from .builder import WeekBuilder as WeekBuilder, needed_inputs as needed_inputs
-from .chart import WEEK_DAYS as WEEK_DAYS, Chart as Chart, latest_episodes as latest_episodes
+from .builder import (
+    REACH_US as REACH_US,
+    Timeline as Timeline,
+    WeekBuilder as WeekBuilder,
+    needed_inputs as needed_inputs,
+)
+from .chart import (
+    WEEK_DAYS as WEEK_DAYS,
+    Chart as Chart,
+    History as History,
+    latest_episodes as latest_episodes,
+)
 from .clock import (
     EPOCHS_PER_DAY as EPOCHS_PER_DAY,
     EPOCHS_PER_HOUR as EPOCHS_PER_HOUR,
@@ -14,9 +24,12 @@ from .drift import (
     week_mean_row as week_mean_row,
     week_means as week_means,
 )
-from .episodes import EpisodeSpans as EpisodeSpans
-from .gaps import gaps_in as gaps_in
-from .history import History as History
+from .episodes import (
+    RAISED as RAISED,
+    EpisodeSpans as EpisodeSpans,
+    state_from_ratings as state_from_ratings,
+    state_of as state_of,
+)
 from .imputation import impute as impute
 from .measure_types import Measure as Measure, Wording as Wording
 from .measures import (
@@ -27,19 +40,22 @@ from .measures import (
     SUMMARY_MEASURES as SUMMARY_MEASURES,
     WRISTBAND_MEASURES as WRISTBAND_MEASURES,
 )
-from .ratings import RAISED as RAISED, state_from_ratings as state_from_ratings, state_of as state_of
-from .rest import find_rest as find_rest, while_worn as while_worn
 from .rhythm import (
     RHYTHM_GROUPS as RHYTHM_GROUPS,
     RHYTHM_MEASURES as RHYTHM_MEASURES,
     measure_rhythm as measure_rhythm,
 )
-from .shifts import recent_shifts as recent_shifts
+from .sleep import find_rest as find_rest, while_worn as while_worn
 from .studies import (
     daily_features as daily_features,
     study_epochs as study_epochs,
     study_history as study_history,
 )
-from .timeline import REACH_US as REACH_US, Timeline as Timeline
-from .week import WEEK_EPOCHS as WEEK_EPOCHS, WEEK_US as WEEK_US, Week as Week
+from .week import (
+    WEEK_EPOCHS as WEEK_EPOCHS,
+    WEEK_US as WEEK_US,
+    Week as Week,
+    gaps_in as gaps_in,
+    recent_shifts as recent_shifts,
+)
 from .wristband_day import WristbandDay as WristbandDay, day_span_us as day_span_us

@@ -1,9 +1,9 @@
-"""How long an episode lasts.
+"""How long an episode lasts, and the mood state that ratings stand for.
 
-It lasts until its recorded end. Without one it lasts until the first of: a later euthymic rating, the start
-of a later episode, and 180 days. Such an end is assumed. It says when the episode stops counting, and not
-when the patient recovered, so it is never written into the record. An end that was recorded before it came is
-only a plan, or a stand-in such as the year 2199, so the same three cut it short.
+An episode lasts until its recorded end. Without one it lasts until the first of: a later euthymic rating, the
+start of a later episode, and 180 days. Such an end is assumed. It says when the episode stops counting, and
+not when the patient recovered, so it is never written into the record. An end that was recorded before it
+came is only a plan, or a stand-in such as the year 2199, so the same three cut it short.
 """
 
 from bisect import bisect_left, bisect_right, insort
@@ -13,12 +13,38 @@ from datetime import datetime
 import numpy as np
 
 from moodwatch.arrays import Int64s
-from moodwatch.events import OPEN_EPISODE_US, Assessment, Episode, MoodState
-from moodwatch.features.ratings import state_of
+from moodwatch.events import OPEN_EPISODE_US, Admission, Assessment, Episode, MoodState
 from moodwatch.times import DAY_US, from_us, to_us, wall_clock_us
 
+RAISED, _HAMD_DEPRESSED, _YMRS_MANIC = 8, 14, 20
+_HYPOMANIA_DAYS = 4
 _END_AHEAD_US = DAY_US  # an end of "today" may be sent as 23:59, and is no plan
 _NEVER_US = np.iinfo(np.int64).max
+
+
+def state_of(rating: Assessment | Admission) -> MoodState | None:
+    """The clinician's own word comes before the rules."""
+    return rating.state or state_from_ratings(rating.ymrs, rating.hamd)
+
+
+def state_from_ratings(
+    ymrs: float | None, hamd: float | None, *, hospitalized_for_mania: bool = False, days: float | None = None
+) -> MoodState | None:
+    """None is indeterminate: a rating is missing or NaN, or no rule fits. It never stands for euthymia.
+
+    `days` is how long the YMRS has been raised. Without it, a rating is taken to describe its whole week.
+    """
+    if ymrs is None or hamd is None or not (ymrs >= 0 and hamd >= 0):
+        return None
+    if ymrs >= RAISED:
+        if hamd >= _HAMD_DEPRESSED:
+            return "mixed"
+        if ymrs >= _YMRS_MANIC or hospitalized_for_mania:
+            return "manic"
+        return "hypomanic" if days is None or days >= _HYPOMANIA_DAYS else None
+    if hamd >= _HAMD_DEPRESSED:
+        return "depressive"
+    return "euthymic" if hamd < RAISED else None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from moodwatch.arrays import Float32s, Float64s, Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.features.clock import EPOCHS_PER_DAY, EPOCHS_PER_HOUR, hourly_means, local_clock_us
-from moodwatch.features.rest import find_rest, while_worn
+from moodwatch.features.sleep import find_rest, while_worn
 from moodwatch.times import DAY_US, EPOCH_US
 
 # Each with the group of inputs under which a trained model reports its influence.

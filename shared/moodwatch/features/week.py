@@ -1,4 +1,7 @@
-"""The trailing seven days at one scoring time. It holds nothing that was not known by then."""
+"""The trailing seven days at one scoring time, how far they stand from the baseline, and what they lack.
+
+A week holds nothing that was not known by then.
+"""
 
 from dataclasses import dataclass
 from datetime import date
@@ -8,11 +11,18 @@ import numpy as np
 
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.epochs import Epochs
-from moodwatch.events import Assessment, Episode, Note, Profile
+from moodwatch.events import Assessment, Episode, Gap, Note, Profile
 from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline, signal_matrix
 from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.imputation import Imputed, impute
-from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
+from moodwatch.features.measure_types import Measure
+from moodwatch.features.measures import (
+    MEASURE_COLUMN,
+    MEASURES,
+    SELF_REPORT_MEASURES,
+    SUMMARY_MEASURES,
+    WRISTBAND_MEASURES,
+)
 from moodwatch.features.rhythm import measure_rhythm
 from moodwatch.times import DAY_US, EPOCH_US
 
@@ -23,6 +33,13 @@ RECENT_DAYS = 3
 ONSET_WEEKS = 2  # each costs a model as much as the current week
 
 _SUFFICIENT_COLUMNS = [MEASURE_COLUMN[measure.name] for measure in MEASURES if measure.sufficient]
+_RECENT_EPOCHS = 2 * DAY_US // EPOCH_US
+_EPOCHS_TO_JUDGE_WEAR = DAY_US // 2 // EPOCH_US
+_HARDLY_WORN = 0.25
+_HALF_LIFE_DAYS = 3.0  # warning signs lead an onset by 3 to 7 days
+_PERSISTENCE = np.array([measure.persistence for measure in MEASURES])
+_MAX_DAILY_Z = 4.0  # one freak day must not carry a week
+_MIN_DAYS = 2
 
 
 @dataclass(frozen=True)
@@ -88,3 +105,39 @@ class Week:
 def _covers_week(measured: Bools) -> bool:
     measured = measured[:, _SUFFICIENT_COLUMNS]
     return bool(((measured.sum(axis=0) >= MIN_MEASURED_DAYS) & measured[-RECENT_DAYS:].any(axis=0)).any())
+
+
+def gaps_in(week: Week) -> tuple[Gap, ...]:
+    """A source that the patient has never used is no gap."""
+
+    def has_stopped(measures: tuple[Measure, ...]) -> bool:
+        columns = [MEASURE_COLUMN[measure.name] for measure in measures]
+        measured = np.isfinite(week.daily[:, columns])
+        return bool(measured.any() or week.baseline.days[columns].any()) and not measured[-RECENT_DAYS:].any()
+
+    recent = week.epochs.values[-_RECENT_EPOCHS:]
+    worn = week.epochs["worn"][-_RECENT_EPOCHS:]
+    worn = worn[np.isfinite(worn)]
+    wristband_is_silent = not np.isfinite(recent).any() and (
+        bool(np.isfinite(week.epochs.values).any()) or has_stopped(WRISTBAND_MEASURES)
+    )
+    found: dict[Gap, bool] = {
+        "not_worn": len(worn) >= _EPOCHS_TO_JUDGE_WEAR and bool(worn.mean() < _HARDLY_WORN),
+        "silent_device": wristband_is_silent or has_stopped(SUMMARY_MEASURES),
+        "missed_self_reports": has_stopped(SELF_REPORT_MEASURES),
+    }
+    return tuple(gap for gap, is_found in found.items() if is_found)
+
+
+def recent_shifts(week: Week) -> Float64s:
+    """Each measure's recency-weighted departure, in standard errors; NaN where it cannot be told."""
+    measured = np.isfinite(week.daily_z)
+    age_days = np.arange(len(measured))[::-1, None]
+    weights = measured * 0.5 ** (age_days / _HALF_LIFE_DAYS)
+    weights /= np.maximum(weights.sum(axis=0), 1e-9)
+    mean_z = np.nansum(weights * week.daily_z.clip(-_MAX_DAILY_Z, _MAX_DAILY_Z), axis=0)
+    week_variance = _PERSISTENCE + (1 - _PERSISTENCE) * np.square(weights).sum(axis=0)
+    # A baseline of a few days has its own error, and persistent days shrink it no faster than whole weeks do.
+    days = np.maximum(week.baseline.days, 1)
+    variance = week_variance + _PERSISTENCE / np.maximum(days / 7, 1) + (1 - _PERSISTENCE) / days
+    return np.where(measured.sum(axis=0) >= _MIN_DAYS, mean_z / np.sqrt(variance), np.nan)

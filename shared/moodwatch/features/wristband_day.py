@@ -9,8 +9,7 @@ import numpy as np
 from moodwatch.arrays import Float32s, Float64s
 from moodwatch.epochs import Epochs
 from moodwatch.features.clock import EPOCHS_PER_HOUR, hourly_means, local_clock_us
-from moodwatch.features.rest import find_rest, while_worn
-from moodwatch.features.sleep import NIGHT_H, measure_sleep
+from moodwatch.features.sleep import NIGHT_H, find_rest, measure_sleep, while_worn
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, ceil_to, floor_to, local_time_us
 
 # A measure of the whole day needs data in this many of its hours, which a day without its night lacks.

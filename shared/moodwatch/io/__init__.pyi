@@ -15,7 +15,6 @@ from .chunking import (
     cut_chunks as cut_chunks,
     recorded_chunks as recorded_chunks,
 )
-from .epoch_files import UTC_TIME as UTC_TIME, write_epochs_file as write_epochs_file
 from .recordings import read_recording as read_recording, recordings_at as recordings_at
 from .redacting import redact_table as redact_table
 from .roster import Roster as Roster, loosely as loosely, read_patients as read_patients
@@ -28,6 +27,7 @@ from .study import (
     per_patient as per_patient,
     read_study as read_study,
 )
+from .study_epochs import UTC_TIME as UTC_TIME, write_epochs_file as write_epochs_file
 from .study_tables import (
     AS_RECEIVED as AS_RECEIVED,
     PATIENTS_FILE as PATIENTS_FILE,

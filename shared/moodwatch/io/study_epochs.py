@@ -1,8 +1,9 @@
-"""A patient's epochs that were cleaned already, from a Parquet file."""
+"""The Parquet file in which a study keeps one patient's cleaned epochs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -18,6 +19,7 @@ from moodwatch.io.tables import NamedFrame, TableSource
 from moodwatch.io.wall_clock import NO_TIME_US, wall_to_utc_us
 from moodwatch.times import EPOCH_US, MAX_TIME_US
 
+UTC_TIME = pa.timestamp("us", tz="UTC")
 _TIMES = ("start", "known_at")
 # Wide enough for any body, but not for the 0 or -999 that some programs write for a missing value.
 _RANGES = {
@@ -29,6 +31,15 @@ _RANGES = {
     "eda_phasic_us": (-100, 1000),
 }
 _ANY_AMOUNT = (0, 1e9)
+
+
+def write_epochs_file(file: Path | BinaryIO, versions: Epochs, known_at_us: Int64s) -> None:
+    """`versions` are in order of start and then of `known_at_us`, and there is at least one."""
+    # A fast clock can bring versions before their epoch has ended, and only the last of those is ever used.
+    start_us = versions.start_us
+    kept = np.append((start_us[1:] != start_us[:-1]) | (known_at_us[1:] > start_us[1:] + EPOCH_US), True)
+    times = {"start": pa.array(start_us, UTC_TIME), "known_at": pa.array(known_at_us, UTC_TIME)}
+    pq.write_table(pa.table(times | {name: versions[name] for name in FEATURES}).filter(kept), file)
 
 
 def check_epochs_file(path: TableSource) -> list[str]:

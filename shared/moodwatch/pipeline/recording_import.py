@@ -15,7 +15,7 @@ from moodwatch.times import zone_named
 
 
 @dataclass(frozen=True)
-class Job:
+class ImportJob:
     patient_id: str
     recordings: Path
     timezone: str | None
@@ -28,7 +28,7 @@ class Imported:
     error: InputError | None = None
 
 
-def plan_import(folder: Path, study: Path, timezone: str | None, notices: list[str]) -> list[Job]:
+def plan_import(folder: Path, study: Path, timezone: str | None, notices: list[str]) -> list[ImportJob]:
     """A job for each patient's folder. Ids and zones are those of the study's patients.csv, if it has one."""
     roster = Roster(zone_named(timezone or "UTC"))
     if table := next((own for own in study.glob("*") if own.name.lower() == PATIENTS_FILE), None):
@@ -37,7 +37,7 @@ def plan_import(folder: Path, study: Path, timezone: str | None, notices: list[s
         raise InputError(folder, "should hold a folder of recordings for each patient, named by their id")
     zoneless = set(roster.without_zone())
     return [
-        Job(
+        ImportJob(
             patient_id,
             own,
             timezone if patient_id in zoneless else roster.profiles[patient_id].timezone,
@@ -47,13 +47,13 @@ def plan_import(folder: Path, study: Path, timezone: str | None, notices: list[s
     ]
 
 
-def run_import(jobs: list[Job]) -> Iterator[Imported]:
+def run_import(jobs: list[ImportJob]) -> Iterator[Imported]:
     """One patient's bad file does not stop the others, who may take hours."""
     with parallel_map(min(cpu_count(), len(jobs))) as each:
         yield from each(_clean, jobs)
 
 
-def _clean(job: Job) -> Imported:
+def _clean(job: ImportJob) -> Imported:
     notices: list[str] = []
     try:
         chunks = recorded_chunks(job.patient_id, job.recordings, job.timezone, notices)

@@ -8,7 +8,7 @@ from weakref import WeakSet
 import msgpack
 
 from moodwatch.events import MAX_NOTE_CHARACTERS, Action, Comment, Input, Note, UnreadableMessageError, unpack
-from moodwatch.privacy.spans import MARK
+from moodwatch.privacy.words import MARK
 
 EventT = TypeVar("EventT")
 

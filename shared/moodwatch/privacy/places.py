@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
-from moodwatch.privacy import clinical, cues
-from moodwatch.privacy.spans import Span
-from moodwatch.privacy.words import MAX_NAME_WORDS, MIN_NAME_LETTERS, Word
+from moodwatch.privacy import terms as clinical, terms as cues
+from moodwatch.privacy.words import MAX_NAME_WORDS, MIN_NAME_LETTERS, Span, Word
 
 _MAX_PHRASE_WORDS = 10
 _NEVER_DISTINCT = clinical.DEPARTMENTS | cues.FACILITIES | {"general", "med"}

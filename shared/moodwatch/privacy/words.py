@@ -1,17 +1,17 @@
 """A note as a chain of words, each with what its spelling and its neighbours say about it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast, get_args
 
-from moodwatch.privacy import clinical, cues
-from moodwatch.privacy.lexicon import lexicon
-from moodwatch.privacy.spans import MARK
-from moodwatch.privacy.word_lists import key_of
+from moodwatch.privacy import terms as clinical, terms as cues
+from moodwatch.privacy.lexicon import key_of, lexicon
 
+Label = Literal["NAME", "PLACE", "DATE", "AGE", "CONTACT", "ID"]
+MARK = re.compile(rf"\[(?:{'|'.join(get_args(Label))})\]")
 Case = Literal["lower", "capital", "initial", "upper"]
 Kind = Literal[
     "other",  # a number, a mark or a function word
@@ -26,6 +26,25 @@ MIN_NAME_LETTERS = 4  # without a capital or a cue to go by
 _MAX_ACRONYM_LETTERS = 5
 
 _LETTERS = r"(?:[^\W_]|[\u0300-\u036f])+"
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    label: Label
+
+
+def marked(text: str, spans: Iterable[Span]) -> str:
+    """Spans that overlap become one mark, with the label of the first and longest."""
+    parts: list[str] = []
+    done = 0
+    for start, end, label in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if start >= done:
+            parts += text[done:start], f"[{label}]"
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
+
+
 _WORD = re.compile(
     rf"({MARK.pattern}|(?:[OoDd]'(?=\w{{3}}))?{_LETTERS}(?:'(?:[tT]|ll|ve|re|d|m)\b)?)"
     r"('[sS]\b|(?<=[sS])'(?!\w))?"

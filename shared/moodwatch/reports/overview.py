@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from moodwatch.arrays import Float64s
-from moodwatch.signals import Reason, Reasons, Stretch, runs
+from moodwatch.signals import Excerpt, Reason, Reasons, runs
 from moodwatch.times import DAY_US
 
 _MOST_POINTS = 6000
@@ -40,12 +40,12 @@ _WITHOUT_A_VALUE = [Reason.MISSING, Reason.CONFLICT, Reason.OUT_OF_RANGE]
 
 
 class Overview:
-    """Collects a stretch, and keeps fewer of its points the longer it gets."""
+    """Collects a excerpt, and keeps fewer of its points the longer it gets."""
 
     def __init__(self) -> None:
-        self._kept: Stretch | None = None
+        self._kept: Excerpt | None = None
 
-    def add(self, piece: Stretch) -> None:
+    def add(self, piece: Excerpt) -> None:
         sampled = (piece.reasons != Reason.MISSING).any(axis=0)
         start_us, reasons, levels = (
             piece.start_us[sampled],
@@ -58,7 +58,7 @@ class Overview:
             reasons, levels = np.hstack((kept.reasons, reasons)), np.hstack((kept.levels, levels))
         while np.count_nonzero(on_step := start_us % step_us == 0) > _MOST_POINTS:
             step_us *= 2
-        self._kept = Stretch(start_us[on_step], step_us, reasons[:, on_step], levels[:, on_step])
+        self._kept = Excerpt(start_us[on_step], step_us, reasons[:, on_step], levels[:, on_step])
 
     def save(self, path: Path, title: str) -> None:
         kept = self._kept
@@ -76,12 +76,12 @@ class Overview:
             figure.savefig(path, dpi=100, pil_kwargs={"compress_level": 2})
 
 
-def _draw(figure: Figure, stretch: Stretch, panels: list[tuple[str, int, int]]) -> None:
-    gaps = np.flatnonzero(np.diff(stretch.start_us) > stretch.step_us) + 1
-    start_us = np.insert(stretch.start_us, gaps, stretch.start_us[gaps - 1] + stretch.step_us)
-    reasons = np.insert(stretch.reasons, gaps, Reason.MISSING, axis=1)
-    levels = np.insert(stretch.levels, gaps, np.nan, axis=1)
-    edges = np.append(start_us, start_us[-1] + stretch.step_us) / DAY_US  # as matplotlib counts dates
+def _draw(figure: Figure, excerpt: Excerpt, panels: list[tuple[str, int, int]]) -> None:
+    gaps = np.flatnonzero(np.diff(excerpt.start_us) > excerpt.step_us) + 1
+    start_us = np.insert(excerpt.start_us, gaps, excerpt.start_us[gaps - 1] + excerpt.step_us)
+    reasons = np.insert(excerpt.reasons, gaps, Reason.MISSING, axis=1)
+    levels = np.insert(excerpt.levels, gaps, np.nan, axis=1)
+    edges = np.append(start_us, start_us[-1] + excerpt.step_us) / DAY_US  # as matplotlib counts dates
 
     stack = figure.subplots(len(panels), squeeze=False)[:, 0]
     for axes, (label, level_row, reason_row) in zip(stack, panels, strict=True):

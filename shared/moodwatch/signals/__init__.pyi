@@ -2,11 +2,11 @@ from .compiling import compiled as compiled
 from .masks import Reason as Reason, Reasons as Reasons, runs as runs
 from .neurokit_hrv import hrv_indices as hrv_indices
 from .packing import PackedChunk as PackedChunk, pack_samples as pack_samples
-from .spans import TIME as TIME
 from .tables import (
     SCHEMAS as SCHEMAS,
+    TIME as TIME,
     Cleaned as Cleaned,
-    Stretch as Stretch,
+    Excerpt as Excerpt,
     clean_in_pieces as clean_in_pieces,
 )
 from .versions import (

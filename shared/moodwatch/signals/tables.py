@@ -16,14 +16,64 @@ from moodwatch.recording import MARGIN_US, Signal
 from moodwatch.signals.cleaner import clean_epochs, is_readable
 from moodwatch.signals.heart_rate import FRAME_CENTRES_S
 from moodwatch.signals.masks import Reason, Reasons
-from moodwatch.signals.spans import TIME, SpanJoiner
 from moodwatch.signals.wear import mask_long_stillness
 from moodwatch.signals.window import EPOCH_SECONDS, GRID_HZ, IN_EPOCH, MARGIN_S
 from moodwatch.signals.wristband import CleanedWindow
 from moodwatch.times import EPOCH_S, EPOCH_US, SECOND_US, floor_to
 
+_NAMES = pa.array([reason.name.lower() for reason in Reason])
+TIME = pa.timestamp("us", "UTC")
 _BATCH_EPOCHS = 36
 _OWN_FRAMES = IN_EPOCH[FRAME_CENTRES_S]
+
+
+class SpanJoiner:
+    """Takes a timeline piece by piece, and gives back each span once it has ended."""
+
+    def __init__(self, channels: list[str]) -> None:
+        self._channels = pa.array(channels)
+        self._since_us = np.zeros(len(channels), np.int64)
+        self._reasons = np.full(len(channels), Reason.USABLE.value, np.uint8)
+        self._end_us: int | None = None
+
+    def add(self, start_us: Int64s, step_us: int, reasons: Reasons) -> pa.Table:
+        """`reasons` is (channels, steps). A recording runs from its first sample to its last."""
+        sampled = (reasons != Reason.MISSING.value).any(axis=0)
+        start_us, reasons = start_us[sampled], reasons[:, sampled]
+        if len(start_us):
+            due_us = np.concatenate(([self._end_us or start_us[0]], start_us[:-1] + step_us))
+            self._end_us = int(start_us[-1]) + step_us
+            gaps = np.flatnonzero(due_us < start_us)
+            start_us = np.insert(start_us, gaps, due_us[gaps])
+            reasons = np.insert(reasons, gaps, Reason.MISSING.value, axis=1)
+        return self._ended(start_us, reasons)
+
+    def finish(self) -> pa.Table:
+        return self._ended(np.array([self._end_us or 0]), np.zeros_like(self._reasons)[:, None])
+
+    def _ended(self, start_us: Int64s, reasons: Reasons) -> pa.Table:
+        parts = []
+        for channel, own in enumerate(reasons):
+            held = np.concatenate((self._reasons[channel : channel + 1], own))
+            changes = np.flatnonzero(held[1:] != held[:-1])
+            edges_us = np.concatenate((self._since_us[channel : channel + 1], start_us[changes]))
+            self._since_us[channel], self._reasons[channel] = edges_us[-1], held[-1]
+            parts.append(
+                np.stack((edges_us[:-1], edges_us[1:], np.full(len(changes), channel), held[changes]))
+            )
+        spans = np.concatenate(parts, axis=1)
+        spans = spans[:, spans[3] != Reason.USABLE.value]
+        since_us, until_us, channels, codes = spans[:, np.argsort(spans[1], kind="stable")]
+        return pa.table(
+            {
+                "start": pa.array(since_us, TIME),
+                "end": pa.array(until_us, TIME),
+                "channel": self._channels.take(channels),
+                "reason": _NAMES.take(codes),
+            }
+        )
+
+
 SCHEMAS = {
     "epochs": pa.schema({"start": TIME} | dict.fromkeys(FEATURES, pa.float32())),
     "heart_rate": pa.schema({"time": TIME, "bpm": pa.float32(), "trusted": pa.bool_()}),
@@ -44,7 +94,7 @@ class Cleaned:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Excerpt:
     """A stretch of a recording in even steps, with a row for each channel."""
 
     start_us: Int64s
@@ -54,7 +104,7 @@ class Stretch:
 
 
 def clean_in_pieces(
-    recording: Recording, on_stretch: Callable[[Stretch], None] = lambda _: None
+    recording: Recording, on_excerpt: Callable[[Excerpt], None] = lambda _: None
 ) -> Iterator[tuple[str, pa.Table]]:
     """The next rows of each table in SCHEMAS. Epochs come last, since stillness is judged across hours."""
     batches: list[Epochs] = []
@@ -66,17 +116,17 @@ def clean_in_pieces(
         batches.append(Epochs(start_us[sampled], epochs.values[sampled]))
         if detail.parts:
             spans = spans or SpanJoiner(list(GRID_HZ))
-            on_stretch(stretch := detail.stretch())
+            on_excerpt(excerpt := detail.excerpt())
             yield "heart_rate", detail.table("heart_rate", "frame_us", "bpm", "trusted")
             yield "beats", detail.table("beats", "beat_us", "interval_s")
-            yield "spans", spans.add(stretch.start_us, stretch.step_us, stretch.reasons)
+            yield "spans", spans.add(excerpt.start_us, excerpt.step_us, excerpt.reasons)
 
     measured = Epochs.joined(batches)
     epochs = mask_long_stillness(measured)
     if spans is None:
         spans = SpanJoiner(["acc"])
         reasons = np.where(epochs["worn"] == 0, Reason.OFF_WRIST, Reason.USABLE).astype(np.uint8)[None]
-        on_stretch(Stretch(epochs.start_us, EPOCH_US, reasons, measured["activity"][None]))
+        on_excerpt(Excerpt(epochs.start_us, EPOCH_US, reasons, measured["activity"][None]))
         yield "spans", spans.add(epochs.start_us, EPOCH_US, reasons)
     yield "spans", spans.finish()
     yield "epochs", _table("epochs", [epochs.start_us, *epochs.values.T])
@@ -133,8 +183,8 @@ class _Detail:
     def table(self, name: str, *columns: str) -> pa.Table:
         return _table(name, [self._joined(column) for column in columns])
 
-    def stretch(self) -> Stretch:
-        return Stretch(self._joined("second_us"), SECOND_US, self._joined("reasons"), self._joined("levels"))
+    def excerpt(self) -> Excerpt:
+        return Excerpt(self._joined("second_us"), SECOND_US, self._joined("reasons"), self._joined("levels"))
 
     def _joined(self, name: str) -> np.ndarray:
         return np.concatenate(self.parts[name], axis=-1)

@@ -9,9 +9,8 @@ from typer.testing import CliRunner
 import moodwatch
 from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.io.omop import csv_source, import_omop, open_source
-from moodwatch.io.omop.drugs import drug_class
-from moodwatch.io.omop.episodes import Span, join_episodes, meaning_of_code, meaning_of_name
-from moodwatch.io.omop.ratings import scale_named
+from moodwatch.io.omop.episodes import CodedEpisode, join_episodes, meaning_of_code, meaning_of_name
+from moodwatch.io.omop.records import drug_class, scale_named
 from moodwatch.store import open_embedded
 from moodwatch.store.data import read_records
 from moodwatch.times import DAY_US, MAX_TIME_US
@@ -115,7 +114,8 @@ def test_every_row_is_imported_or_accounted_for(site, tmp_path):
 )
 def test_the_rule_for_episodes(days_and_meanings, episodes):
     spans = [
-        Span(day * DAY_US, (day + 1) * DAY_US, 0, meaning, False, False) for day, meaning in days_and_meanings
+        CodedEpisode(day * DAY_US, (day + 1) * DAY_US, 0, meaning, False, False)
+        for day, meaning in days_and_meanings
     ]
     assert [
         (e.start_us / DAY_US, e.end_us / DAY_US, e.meaning) for e in join_episodes(spans[::-1])

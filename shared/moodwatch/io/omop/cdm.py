@@ -1,24 +1,29 @@
-"""A CDM's tables as blocks of checked rows. Whatever is taken out of a block goes into the ledger."""
+"""A CDM's tables as blocks of checked rows, their concepts, and a ledger of what became of every row.
 
-from collections.abc import Callable, Iterator, Sequence
+Only the concepts that rows use are read. A whole vocabulary has millions, and many exports have next to none.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError
 from moodwatch.io import spellings
-from moodwatch.io.omop.ledger import Ledger, Remark
-from moodwatch.io.omop.source import Filter, Source
 from moodwatch.io.tables import EARLIEST_US, LATEST_US, Cells, Table
 from moodwatch.io.wall_clock import NO_TIME_US, wall_to_utc_us
 from moodwatch.times import DAY_US, SECOND_US
 
+MAX_LISTED_VALUES = 1000
+_VALUE_CHARACTERS = 100
 NO_DATE = "no date, or one outside the years 1900 to 2199"
 NO_END_DAY_US = np.datetime64("2099-12-31", "us").astype(np.int64)  # as the vocabularies write "no end"
 _NULLS = (*spellings.MISSING, "\\n")
@@ -26,6 +31,82 @@ _NULLS = (*spellings.MISSING, "\\n")
 _FIRST_DAY, _LAST_DAY = np.datetime_as_string(
     np.array([EARLIEST_US + 2 * DAY_US, LATEST_US - 4 * DAY_US]).view("datetime64[us]"), "D"
 ).tolist()
+# What the names of each table's concept columns begin with.
+STEMS = {
+    "visit_occurrence": "visit",
+    "condition_occurrence": "condition",
+    "drug_exposure": "drug",
+    "measurement": "measurement",
+    "observation": "observation",
+}
+STATUS_COLUMN = "condition_status_concept_id"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Takes a row if any one of its conditions holds."""
+
+    among: Mapping[str, Collection[str]]  # concept ids, by column
+    like: Mapping[str, str] = field(default_factory=dict)  # regular expressions, in any letter case
+
+    def within(self, columns: Collection[str]) -> "Filter":
+        return Filter(
+            {column: ids for column, ids in self.among.items() if column in columns},
+            {column: pattern for column, pattern in self.like.items() if column in columns},
+        )
+
+
+class Source(Protocol):
+    """Names of tables and columns are in lower case."""
+
+    @property
+    def tables(self) -> Collection[str]: ...
+
+    def place(self, table: str) -> str:
+        """For messages. It holds no password."""
+        ...
+
+    def columns(self, table: str) -> Collection[str]: ...
+
+    def blocks(
+        self, table: str, columns: Sequence[str], only: Filter | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Indexed by row number. A null is empty."""
+        ...
+
+    def tally(self, table: str, column: str) -> Counter[str]:
+        """How many rows have each value."""
+        ...
+
+
+class Remark(NamedTuple):
+    table: str
+    outcome: Literal["left out", "changed"]
+    reason: str
+
+
+@dataclass
+class Ledger:
+    read: Counter[str] = field(default_factory=Counter)  # rows of each of the CDM's tables
+    written: dict[str, int] = field(default_factory=dict)  # rows of each of the study's files
+    remarks: defaultdict[Remark, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    unread_tables: list[str] = field(default_factory=list)
+    absent_tables: list[str] = field(default_factory=list)
+    has_extraction_day: bool = False  # in cdm_source
+
+    def note(self, remark: Remark, rows_by_value: Mapping[str, int]) -> None:
+        for value, rows in rows_by_value.items():
+            if rows:
+                counts, shown = self.remarks[remark], value[:_VALUE_CHARACTERS]
+                counts[shown if shown in counts or len(counts) < MAX_LISTED_VALUES else "(others)"] += rows
+
+    def left_out(self, table: str) -> int:
+        return sum(rows.total() for remark, rows in self.remarks.items() if remark[:2] == (table, "left out"))
+
+    def details(self) -> Iterator[dict[str, object]]:
+        for remark, counts in sorted(self.remarks.items()):
+            for value, rows in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])):
+                yield {**remark._asdict(), "value": value, "rows": rows}
 
 
 @dataclass(frozen=True)
@@ -161,3 +242,46 @@ def _checked(table: Table) -> Table:
             table.refuse(~is_whole, name, "is not a whole number; a spreadsheet may have rounded it")
             table.cells[name] = cells.str.removesuffix(".0")
     return table
+
+
+class Concept(NamedTuple):
+    name: str
+    vocabulary: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    concepts: dict[str, Concept]
+    uses: dict[str, Counter[str]]  # rows with each concept, by column
+
+    def names(self, block: Block) -> Cells:
+        """The name of each row's standard concept, or else of its source concept, or else nothing."""
+        stem = STEMS[block.name]
+        standard, source = (block[f"{stem}{kind}_concept_id"].map(self.name_of) for kind in ("", "_source"))
+        return standard.mask(standard == "", source)
+
+    def name_of(self, concept_id: str) -> str:
+        return self.concepts[concept_id].name if concept_id in self.concepts else ""
+
+
+def concept_columns(table: str) -> list[str]:
+    return [f"{STEMS[table]}_{column}" for column in ("concept_id", "source_concept_id", "source_value")]
+
+
+def read_vocabulary(cdm: Cdm) -> Vocabulary:
+    uses = {}
+    for table in STEMS:
+        cdm.on_rows(table)
+        for column in concept_columns(table)[:2]:
+            uses[column] = cdm.source.tally(table, column) if cdm.has(table, column) else Counter()
+    if cdm.has("condition_occurrence", STATUS_COLUMN):
+        uses[STATUS_COLUMN] = cdm.source.tally("condition_occurrence", STATUS_COLUMN)
+    used = {concept_id for counts in uses.values() for concept_id in counts} - {"", "0"}
+    columns = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
+    concepts = {
+        concept_id: Concept(*rest)
+        for block in cdm.blocks("concept", columns, only=Filter({"concept_id": used}))
+        for concept_id, *rest in block.table.cells.itertuples(index=False, name=None)
+    }
+    return Vocabulary(concepts, uses)

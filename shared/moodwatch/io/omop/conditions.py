@@ -1,5 +1,6 @@
 """Conditions become the diagnoses of stays, and those that tell of a mood episode become episodes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -7,28 +8,56 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from sqlite3 import Connection
+from typing import Literal
 
 import numpy as np
 
 from moodwatch.arrays import Int64s
 from moodwatch.events import MAX_DIAGNOSES, OPEN_EPISODE_US
 from moodwatch.icd import SYSTEM_NAMES, System, category_of, dotted, icd10_title
-from moodwatch.io.omop.cdm import NO_DATE, NO_END_DAY_US, Block, Cdm
+from moodwatch.io.omop.cdm import (
+    NO_DATE,
+    NO_END_DAY_US,
+    STATUS_COLUMN,
+    Block,
+    Cdm,
+    Concept,
+    Remark,
+    Vocabulary,
+    concept_columns,
+)
 from moodwatch.io.omop.episodes import (
     RECOVERY_US,
+    CodedEpisode,
     Meaning,
-    Span,
     join_episodes,
     meaning_of_code,
     meaning_of_name,
 )
-from moodwatch.io.omop.ledger import Remark
-from moodwatch.io.omop.statuses import STATUS_COLUMNS, Status, read_statuses
 from moodwatch.io.omop.visits import Stay, last_ongoing_day_us
-from moodwatch.io.omop.vocabulary import Concept, Vocabulary, concept_columns
 from moodwatch.io.wall_clock import NO_TIME_US
 from moodwatch.times import DAY_US
 
+Status = Literal["unconfirmed", "history", "resolved", "present"]
+STATUS_COLUMNS = (STATUS_COLUMN, "condition_status_source_value")
+
+# By id, since many exports have no concept table. The range is the whole Condition Status domain.
+_CONCEPTS: dict[str, Status] = {
+    **dict.fromkeys(map(str, range(32890, 32912)), "present"),
+    **dict.fromkeys(("", "0", "4203942", "4230359"), "present"),  # none; the older admitting and final
+    "32892": "unconfirmed",  # to be diagnosed by a procedure
+    "32899": "unconfirmed",  # preliminary
+    "4033240": "unconfirmed",  # the older preliminary
+    "32906": "resolved",
+    "4188893": "history",
+}
+# The domain has no concept for an excluded diagnosis, so sites bring their own. The first that fits counts.
+_WORDS: dict[Status, str] = {
+    "unconfirmed": r"rul(e|ed|ing).?out|\br/o\b|exclu(ded|sion)|refuted|negated|absent|error|erroneous"
+    r"|deleted|(un|not.)confirmed|preliminary|provisional|differential|suspect|possible|probable|working",
+    "history": r"history|\bh/o\b",
+    "resolved": r"(?<!un)(?<!not.)resolved|inactive",
+}
 ICD_VOCABULARIES: dict[str, System] = {
     "ICD9CM": "icd9",
     **dict.fromkeys(("ICD10", "ICD10CM", "ICD10GM", "ICD10CN", "CIM10", "KCD7"), "icd10"),
@@ -37,6 +66,24 @@ _TABLE = "condition_occurrence"
 _REPEAT = "its stay has the code already, so the two are merged"
 _UNCONFIRMED = "its status says that it was excluded, or not confirmed"
 _RESOLVED = "it is resolved and has no end, so it can end an episode but begins none"
+
+
+def read_statuses(block: Block, vocabulary: Vocabulary) -> list[Status]:
+    """A status that cannot be understood counts as none, and goes into the ledger."""
+    concepts, values = (block[column] for column in STATUS_COLUMNS)
+    names = concepts.map(vocabulary.name_of)
+    reason = "its status is not in the concept table, so only the status's source value is heeded"
+    block.remark(~concepts.isin(_CONCEPTS) & (names == ""), reason, concepts)
+    return list(map(_status, concepts.tolist(), names.tolist(), values.tolist()))
+
+
+@lru_cache(maxsize=10_000)
+def _status(concept_id: str, name: str, source_value: str) -> Status:
+    words = f"{name}; {source_value}".lower().replace("diagnosis of exclusion", "")
+    for status, pattern in _WORDS.items():
+        if _CONCEPTS.get(concept_id) == status or re.search(pattern, words):
+            return status
+    return "present"
 
 
 @lru_cache(maxsize=100_000)
@@ -59,7 +106,7 @@ class Conditions:
 
     def __init__(self, cdm: Cdm, vocabulary: Vocabulary, stays: dict[str, Stay], scratch: Connection) -> None:
         self._cdm, self._vocabulary, self._stays, self._scratch = cdm, vocabulary, stays, scratch
-        self._mentions: defaultdict[str, list[Span]] = defaultdict(list)
+        self._mentions: defaultdict[str, list[CodedEpisode]] = defaultdict(list)
         self._systems: set[System] = set()
         self._last_us = NO_TIME_US
         self._extraction_days_us = cdm.extraction_days_us or last_ongoing_day_us(stays, cdm.zone)
@@ -203,7 +250,7 @@ def _read_ends(block: Block, starts_us: Int64s, extraction_days_us: list[int]) -
 
 def _span(
     meaning: Meaning, start_us: int, day_end_us: int, end_us: int, goes_on: bool, stay: Stay | None
-) -> Span:
+) -> CodedEpisode:
     """One code, which lasts to its own end, or else as long as its stay, or else to the end of its day."""
     discharged_us, hospitalized = (stay.discharged_us, stay.is_inpatient) if stay else (NO_TIME_US, False)
     was_discharged = hospitalized and discharged_us != NO_TIME_US
@@ -215,10 +262,12 @@ def _span(
         end_us = NO_TIME_US  # problem lists keep a code for years, and it must not swallow later episodes
     if goes_on and not was_discharged:
         last_us = max(known_at_us, end_us)
-        return Span(start_us, last_us, known_at_us, meaning, hospitalized, has_end=False, is_ongoing=True)
+        return CodedEpisode(
+            start_us, last_us, known_at_us, meaning, hospitalized, has_end=False, is_ongoing=True
+        )
     if goes_on or end_us == NO_TIME_US:
-        return Span(start_us, known_at_us, known_at_us, meaning, hospitalized, has_end=was_discharged)
-    return Span(start_us, end_us, known_at_us, meaning, hospitalized, has_end=True)
+        return CodedEpisode(start_us, known_at_us, known_at_us, meaning, hospitalized, has_end=was_discharged)
+    return CodedEpisode(start_us, end_us, known_at_us, meaning, hospitalized, has_end=True)
 
 
 def _is_at_extraction(end_us: int, stay: Stay) -> bool:

@@ -14,7 +14,7 @@ import pyarrow.csv as arrow_csv
 
 from moodwatch.errors import InputError
 from moodwatch.io.headers import HEAD_CHARACTERS, SEPARATORS, not_utf8, read_errors
-from moodwatch.io.omop.source import Filter
+from moodwatch.io.omop.cdm import Filter
 
 _FILE_NAME = re.compile(r"(\w+)\.(csv|tsv)(\.gz)?")
 _BLOCK_BYTES = 2**21  # also the longest row

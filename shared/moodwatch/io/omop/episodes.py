@@ -44,7 +44,7 @@ _NAMES: dict[str, Meaning] = {
 
 
 @dataclass(frozen=True, order=True)
-class Span:
+class CodedEpisode:
     """A coded condition, or an episode made of several."""
 
     start_us: int
@@ -56,7 +56,7 @@ class Span:
     is_ongoing: bool = False  # the source says that it, or its stay, was still going on
     only_ends: bool = False  # it was coded as resolved, so it can end an episode but not begin one
 
-    def reaches(self, later: "Span") -> bool:
+    def reaches(self, later: "CodedEpisode") -> bool:
         """Whether `later` comes too soon to be a new episode."""
         return later.start_us <= self.end_us + (OPEN_EPISODE_US if self.is_ongoing else RECOVERY_US)
 
@@ -75,7 +75,7 @@ def meaning_of_name(concept_name: str) -> Meaning | None:
     return next(meaning for pattern, meaning in _NAMES.items() if re.search(pattern, name))
 
 
-def join_episodes(mentions: Iterable[Span]) -> Iterator[Span]:
+def join_episodes(mentions: Iterable[CodedEpisode]) -> Iterator[CodedEpisode]:
     """One patient's episodes, in order and without overlap."""
     current = None
     for span in sorted(
@@ -89,7 +89,7 @@ def join_episodes(mentions: Iterable[Span]) -> Iterator[Span]:
             continue  # coded for the same visit, it tells of the outcome
         if current and (polarity := _joint_polarity(current, span)):
             last = max(current, span, key=lambda own: (own.end_us, own.is_ongoing))
-            current = Span(
+            current = CodedEpisode(
                 current.start_us,
                 last.end_us,
                 min(current.known_at_us, span.known_at_us),
@@ -108,7 +108,7 @@ def join_episodes(mentions: Iterable[Span]) -> Iterator[Span]:
         yield current
 
 
-def _joint_polarity(episode: Span, span: Span) -> Meaning | None:
+def _joint_polarity(episode: CodedEpisode, span: CodedEpisode) -> Meaning | None:
     meanings = {episode.meaning, span.meaning}
     if not episode.reaches(span):
         return None

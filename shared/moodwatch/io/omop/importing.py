@@ -1,30 +1,50 @@
 """From a CDM to a study folder."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError, require_extra
 from moodwatch.io.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
-from moodwatch.io.omop.cdm import Cdm
+from moodwatch.io.omop.cdm import STEMS, Cdm, Ledger, Source, read_vocabulary
 from moodwatch.io.omop.conditions import Conditions
 from moodwatch.io.omop.csv_source import CsvSource
-from moodwatch.io.omop.drugs import read_medications
-from moodwatch.io.omop.ledger import Ledger
-from moodwatch.io.omop.notes import read_notes
-from moodwatch.io.omop.ratings import MAX_POINTS, read_ratings
-from moodwatch.io.omop.source import Source
+from moodwatch.io.omop.records import MAX_POINTS, read_medications, read_notes, read_ratings
 from moodwatch.io.omop.visits import Stay, read_people, read_stays
-from moodwatch.io.omop.vocabulary import STEMS, read_vocabulary
-from moodwatch.io.omop.writing import StudyWriter
 from moodwatch.io.spreadsheets import csv_table
 from moodwatch.io.study_tables import OMOP_FOLDER, PATIENTS_FILE
+from moodwatch.io.wall_clock import NO_TIME_US
+from moodwatch.times import from_us
 
+_TIMES = ("time", "start", "end", "admitted", "discharged", "consulted", "known_at")
 UNMAPPED_FILE = f"{OMOP_FOLDER}/unmapped.csv"
 _TABLES = ("person", *STEMS, "note", "concept")
+
+
+@dataclass(frozen=True)
+class StudyWriter:
+    folder: Path
+    ledger: Ledger
+    knows_zone: bool  # if not, times stay as the clocks showed them, so that a zone can be given later
+
+    def write(self, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        self.ledger.written[name] = 0
+        with csv_table(self.folder / name, columns) as write:
+            write(self._counted(name, columns, row) for row in rows)
+
+    def _counted(self, name: str, columns: Sequence[str], row: Sequence[object]) -> dict[str, object]:
+        self.ledger.written[name] += 1
+        cells = zip(columns, row, strict=True)
+        return {column: self._time(cell) if column in _TIMES else cell for column, cell in cells}
+
+    def _time(self, time_us: object) -> object:
+        if not isinstance(time_us, int) or time_us == NO_TIME_US:
+            return None
+        return from_us(time_us) if self.knows_zone else from_us(time_us).replace(tzinfo=None)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.io.omop.source import Filter
+from moodwatch.io.omop.cdm import Filter
 
 _BLOCK_ROWS, _BLOCK_NOTES = 20_000, 200
 # Unlike information_schema, the catalog also lists materialized views.

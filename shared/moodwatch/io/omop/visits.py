@@ -8,8 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from moodwatch.arrays import Bools, Int64s
-from moodwatch.io.omop.cdm import NO_DATE, Block, Cdm
-from moodwatch.io.omop.vocabulary import Vocabulary
+from moodwatch.io.omop.cdm import NO_DATE, Block, Cdm, Vocabulary
 from moodwatch.io.wall_clock import NO_TIME_US
 from moodwatch.times import DAY_US, EARLIEST_YEAR, HOUR_US, LATEST_YEAR, local_date, local_time_us
 

@@ -1,20 +1,37 @@
-"""Totals of the YMRS, the Hamilton and the MMSE. They are found by name, since sites code them locally."""
+"""The rows that each become one record of a study: ratings, medications and notes.
+
+Totals of the YMRS, the Hamilton and the MMSE are found by name, since sites code them locally. Notes are
+de-identified before they touch the disk.
+"""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from sqlite3 import Connection
 
 import numpy as np
+from more_itertools import sliced
 from numpy.typing import NDArray
 
-from moodwatch.io.omop.cdm import NO_DATE, Block, Cdm
+from moodwatch.events import MAX_NOTE_CHARACTERS, OTHER_DRUG_CLASS
+from moodwatch.io.omop.cdm import NO_DATE, Block, Cdm, Filter, Remark, Vocabulary, concept_columns
 from moodwatch.io.omop.conditions import ICD_VOCABULARIES, Conditions
-from moodwatch.io.omop.ledger import Remark
-from moodwatch.io.omop.source import Filter
 from moodwatch.io.omop.visits import Stay
-from moodwatch.io.omop.vocabulary import Vocabulary, concept_columns
 from moodwatch.io.wall_clock import NO_TIME_US
+from moodwatch.privacy import redact
 
+_TABLE = "drug_exposure"
+_MAX_NAME_CHARACTERS = 255
+_CLASSES = {
+    "lithium": "lithium",
+    "anticonvulsant": "valpro|divalproex|lamotrigine|carbamazepine|oxcarbazepine",
+    "antipsychotic": "quetiapine|olanzapine|clozapine|asenapine|piprazole|sidone|cariprazine|lumateperone"
+    "|risperidone|paliperidone|iloperidone|haloperidol|chlorpromazine|amisulpride",
+    "antidepressant": "fluoxetine|paroxetine|duloxetine|vortioxetine|sertraline|citalopram|fluvoxamine|faxine"
+    "|bupropion|mirtazapine|trazodone|triptyline|ipramine",
+}
+_PART_CHARACTERS = MAX_NOTE_CHARACTERS - 1  # a spreadsheet's guard may add one
 MAX_POINTS = {"ymrs": 60, "hamd": 76, "mmse": 30}
 _NAMES = {
     "ymrs": "ymrs|young.mania",
@@ -27,6 +44,61 @@ _FILLERS = re.compile(
 )
 _MMSE_TOTAL = "42869860"  # LOINC 72106-8
 _OTHER = "not a total of the YMRS, Hamilton or MMSE"
+
+
+@lru_cache(maxsize=100_000)
+def drug_class(name: str) -> str | None:
+    """None for a drug that only a code names, which could be anything."""
+    name = name.lower().removeprefix("concept ")
+    unlisted = OTHER_DRUG_CLASS if re.search(r"[a-z]{5}", name) else None
+    return next((kind for kind, pattern in _CLASSES.items() if re.search(pattern, name)), unlisted)
+
+
+def read_medications(cdm: Cdm, vocabulary: Vocabulary, scratch: Connection) -> Iterator[tuple[object, ...]]:
+    """A study has one row for a patient, a time and a drug, so exposures wait in `scratch` to be merged."""
+    scratch.execute("CREATE TABLE drugs (person, start_us, drug, end_us, known_at_us)")
+    standard, *sources = concept_columns(_TABLE)
+    times = ["drug_exposure_start_datetime", "drug_exposure_end_date", "drug_exposure_end_datetime"]
+    for block in cdm.blocks(_TABLE, ["person_id", standard, "drug_exposure_start_date"], [*sources, *times]):
+        names, concepts, values = vocabulary.names(block), block[standard], block[sources[1]]
+        by_id = ("concept " + concepts).mask(concepts.isin(["", "0"]), "")
+        drugs = names.mask(names == "", values.mask(values == "", by_id))
+        drugs = drugs.str.replace(r"[\x00-\x20]+", " ", regex=True).str[:_MAX_NAME_CHARACTERS].str.strip()
+        block = block.without(drugs == "", "it names no drug")
+        block = block.without(block.times_us("drug_exposure_start")[0] == NO_TIME_US, NO_DATE)
+        rows = block["person_id"].index
+        block.remark(
+            names[rows] == "", "its concept is not in the concept table, so a code names the drug", drugs
+        )
+        starts_us, known_at_us = block.times_us("drug_exposure_start")
+        ends_us = block.ends_us("drug_exposure_end", starts_us)
+        columns = block["person_id"], starts_us, drugs[rows], ends_us, known_at_us
+        scratch.executemany(
+            "INSERT INTO drugs VALUES (?, ?, ?, ?, ?)", zip(*(c.tolist() for c in columns), strict=True)
+        )
+
+    merged = "SELECT person, start_us, drug, max(end_us), known_at_us, count(*) FROM drugs GROUP BY 1, 2, 3"
+    repeat = Remark(_TABLE, "changed", "merged with another of the same drug and start, up to the later end")
+    for person, start_us, drug, end_us, known_us, count in scratch.execute(merged):
+        cdm.ledger.note(repeat, {"": count - 1})
+        yield person, start_us, drug, end_us, drug_class(drug), known_us
+
+
+def read_notes(cdm: Cdm) -> Iterator[tuple[str, int, str, int]]:
+    long_note = Remark(
+        "note", "changed", f"over {MAX_NOTE_CHARACTERS:,} characters, so it is cut into several"
+    )
+    for block in cdm.blocks("note", ["person_id", "note_date", "note_text"], ["note_datetime"]):
+        block = block.without(block["note_text"] == "", "no text")
+        block = block.without(block.times_us("note")[0] == NO_TIME_US, NO_DATE)
+        times_us, known_at_us = (own.tolist() for own in block.times_us("note"))
+        for person, time_us, text, known_us in zip(
+            block["person_id"], times_us, block["note_text"], known_at_us, strict=True
+        ):
+            text = redact(text.replace("\0", " ").replace("\r\n", "\n").replace("\r", "\n"))
+            cdm.ledger.note(long_note, {"": int(len(text) > _PART_CHARACTERS)})
+            for part in filter(None, map(str.strip, sliced(text, _PART_CHARACTERS))):
+                yield person, time_us, part, known_us
 
 
 def scale_named(name: str) -> str | None:
