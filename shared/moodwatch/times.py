@@ -13,6 +13,9 @@ SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
 HOUR_US = 60 * MINUTE_US
 DAY_US = 24 * HOUR_US
+# How far ahead a score looks. Labels, evaluation, the simulator's true risk and pages all mean this span.
+HORIZON_DAYS = 7
+HORIZON_US = HORIZON_DAYS * DAY_US
 YEAR_DAYS = 365.25
 EPOCH_S = 300
 EPOCH_US = EPOCH_S * SECOND_US

@@ -7,7 +7,16 @@ from typing import get_args
 import pytest
 
 from moodwatch import events
-from moodwatch.events import INPUT_TOPICS, RECORD_TYPES, TOPICS, Input, Known, Message, Model, usable_from_us
+from moodwatch.events import (
+    INPUT_TOPICS,
+    RECORD_TYPES,
+    TOPICS,
+    Input,
+    Known,
+    Message,
+    StrictModel,
+    usable_from_us,
+)
 from moodwatch.events.base import InputSpec, KeyedEvent, RecordSpec
 from moodwatch.times import to_us
 from tests.timelines import at
@@ -24,7 +33,7 @@ def descendants(kind):
 
 
 def test_every_type_can_be_decoded_and_imported():
-    own = [kind for kind in descendants(Model) if kind.__module__.startswith("moodwatch.events.")]
+    own = [kind for kind in descendants(StrictModel) if kind.__module__.startswith("moodwatch.events.")]
     typed = {kind for kind in own if "type" in kind.model_fields}
     assert typed == set(get_args(Message))
     assert {kind for kind in typed if issubclass(kind, KeyedEvent)} == set(RECORD_TYPES)

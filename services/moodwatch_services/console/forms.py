@@ -7,7 +7,17 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import LONGEST_SNOOZE, Action, Direction, Episode, Model, Name, Outcome, Polarity, Time
+from moodwatch.events import (
+    LONGEST_SNOOZE,
+    Action,
+    Direction,
+    Episode,
+    Name,
+    Outcome,
+    Polarity,
+    StrictModel,
+    Time,
+)
 from moodwatch.features import Chart
 from moodwatch.times import EARLIEST_YEAR, to_us
 from moodwatch_services.console.wording import day
@@ -17,7 +27,7 @@ Day = Annotated[date, Field(gt=date(EARLIEST_YEAR, 1, 1))]
 _HOUR = timedelta(hours=1)
 
 
-class _ActionForm(Model):
+class _ActionForm(StrictModel):
     """Who acts, and when, is not for the sender to say."""
 
     alert_id: Name | None = None
@@ -29,7 +39,7 @@ class _ActionForm(Model):
     verdict: Literal["not_at_risk", Direction] | None = None
 
 
-class _EpisodeForm(Model):
+class _EpisodeForm(StrictModel):
     episode_id: Name | None = None  # of one to end or correct
     polarity: Polarity
     start: Day

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from moodwatch.alerts import Route
 from moodwatch.events import Alert
-from moodwatch.horizon import HORIZON_DAYS
 from moodwatch.store.care import DEFERRAL
+from moodwatch.times import HORIZON_DAYS
 from moodwatch_services.pager.http import Answer, Line, Request
 from moodwatch_services.pager.messages import Message, Reply
 

@@ -4,8 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from moodwatch.events import Alert, OnsetConfirmed
-from moodwatch.horizon import HORIZON_DAYS
-from moodwatch.times import DAY_US, to_us
+from moodwatch.times import DAY_US, HORIZON_DAYS, to_us
 
 # The horizon, plus the week in which the policy holds back a repeat of the alert.
 MAX_LEAD_DAYS = HORIZON_DAYS + 7

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, get_args
 from pydantic import Field, SecretStr
 
 from moodwatch.alerts.teams import Team
-from moodwatch.events import Alert, AlertKind, Model, Name
+from moodwatch.events import Alert, AlertKind, Name, StrictModel
 from moodwatch.times import MINUTE_US
 
 Channel = Literal["pagerduty", "webhook", "apprise", "fhir"]
@@ -23,7 +23,7 @@ FOLLOW_UPS: dict[Channel, tuple[PageEvent, ...]] = {
 }
 
 
-class Route(Model):
+class Route(StrictModel):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]  # goes into URLs and metrics
     channel: Channel
     audience: Audience

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import Model, Name, ZoneName
+from moodwatch.events import Name, StrictModel, ZoneName
 from moodwatch.times import local_date, local_time_us
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -19,7 +19,7 @@ _CLOCK = r"([01]?\d|2[0-3]):([0-5]\d)"
 _HOURS = re.compile(rf"({_DAY_RANGE}(?:, ?{_DAY_RANGE})*) {_CLOCK}-{_CLOCK}")
 
 
-class Hours(Model):
+class Hours(StrictModel):
     """A shift that does not end after it starts runs into the next day."""
 
     weekdays: Annotated[tuple[Annotated[int, Field(ge=0, le=6)], ...], Field(min_length=1)]
@@ -48,7 +48,7 @@ class Hours(Model):
                 yield max(from_us, local_time_us(day, zone, self.start)), end_us
 
 
-class Team(Model):
+class Team(StrictModel):
     name: Name
     members: tuple[Name, ...] = ()  # in the order in which they are paged
     timezone: ZoneName = "UTC"

@@ -81,7 +81,7 @@ class RecordSpec(InputSpec):
         return attrgetter(*self.key) if self.key else lambda _: None
 
 
-class Model(BaseModel):
+class StrictModel(BaseModel):
     # Errors leave out the offending value, because they reach logs.
     model_config = ConfigDict(
         frozen=True,
@@ -101,13 +101,13 @@ class Model(BaseModel):
             raise MoodwatchError(describe_invalid(error.errors())) from None
 
 
-class Result(Model):
+class Result(StrictModel):
     """What moodwatch itself says. A consumer passes over the fields that a later release has added."""
 
     model_config = ConfigDict(extra="ignore")
 
 
-class Event(Model):
+class Event(StrictModel):
     spec: ClassVar[EventSpec]
 
     version: Literal[1] = 1

@@ -10,12 +10,12 @@ from moodwatch.events.actions import Action
 from moodwatch.events.base import (
     Hamd,
     KeyedEvent,
-    Model,
     MoodState,
     Name,
     Polarity,
     Preference,
     RecordSpec,
+    StrictModel,
     Time,
     Ymrs,
     ZoneName,
@@ -37,7 +37,7 @@ OPEN_EPISODE_US = 180 * DAY_US
 Rating = Annotated[float, Field(ge=0, le=100)]
 
 
-class Diagnosis(Model):
+class Diagnosis(StrictModel):
     system: System
     code: Annotated[str, Field(max_length=32)]
 

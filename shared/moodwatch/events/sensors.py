@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import FEATURES, Epochs
-from moodwatch.events.base import Event, InputSpec, Model
+from moodwatch.events.base import Event, InputSpec, StrictModel
 from moodwatch.recording import Channel, DeviceModel, Signal, axis_count
 from moodwatch.times import EPOCH_US, HOUR_US, MAX_TIME_US, SECOND_US
 
@@ -16,7 +16,7 @@ MAX_CHUNK_SPAN_US = HOUR_US
 MAX_CHUNK_BYTES = 900_000  # fits Kafka's default message limit
 
 
-class Samples(Model):
+class Samples(StrictModel):
     """A run of one channel as float32. Acceleration interleaves x, y and z."""
 
     channel: Channel

@@ -9,7 +9,6 @@ import numpy as np
 from moodwatch.alerts import MAX_LEAD_DAYS
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.features import WEEK_US
-from moodwatch.horizon import HORIZON_DAYS, HORIZON_US
 from moodwatch.metrics.alerting import (
     NEVER_US,
     AlertVerdicts,
@@ -29,7 +28,7 @@ from moodwatch.metrics.outcomes import (
     PatientOutcome,
     Rows,
 )
-from moodwatch.times import DAY_US
+from moodwatch.times import DAY_US, HORIZON_DAYS, HORIZON_US
 
 _LABEL_FIELDS = [
     ("onset", [("earliest_us", np.int64), ("latest_us", np.int64), ("state", np.int8)]),  # the next one

@@ -10,7 +10,6 @@ from scipy.special import expit, logit
 from moodwatch.arrays import Bools, Float64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import SELF_REPORT_ITEMS, DailySummary, Episode, Known, Profile, Record, SelfReport
-from moodwatch.horizon import HORIZON_DAYS
 from moodwatch.recording import Signal
 from moodwatch.simulation import constants as c
 from moodwatch.simulation.admissions import HospitalStay, draw_stays
@@ -19,7 +18,7 @@ from moodwatch.simulation.clinic import Clinic, as_reported
 from moodwatch.simulation.course import HiddenCourse, Liability, draw_course, draw_null_course
 from moodwatch.simulation.life import Calendar, DailyLife, draw_days, draw_life_events, onset_rate_ratio
 from moodwatch.simulation.wristband import SimulatedE4, draw_epochs
-from moodwatch.times import MINUTE_US, from_us
+from moodwatch.times import HORIZON_DAYS, MINUTE_US, from_us
 
 _STEPS_PER_MG = 130.0  # assumed
 _SUMMARY_SHARE = 0.88  # published as a share of weeks (Lipschitz 2024)

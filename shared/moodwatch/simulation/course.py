@@ -8,10 +8,9 @@ from scipy.special import ndtr
 
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.events import Polarity
-from moodwatch.horizon import HORIZON_DAYS
 from moodwatch.simulation import constants as c
 from moodwatch.simulation.noise import drift, lagged
-from moodwatch.times import YEAR_DAYS
+from moodwatch.times import HORIZON_DAYS, YEAR_DAYS
 
 _FLARE_SURVIVAL = ndtr(
     -np.log((np.arange(c.LONGEST_FLARE_DAYS + 1) + 0.5) / c.MEDIAN_FLARE_DAYS) / c.FLARE_DAYS_LOG_SD

@@ -21,7 +21,6 @@ from moodwatch.experiments.bdnet.days import DAY_TYPE, Labels, PatientJob, write
 from moodwatch.experiments.bdnet.splits import MIN_ONSETS
 from moodwatch.experiments.jobs import Progress, StageProgress, study_stamp, unheard, workspace
 from moodwatch.features import SIGNALS
-from moodwatch.horizon import HORIZON_US
 from moodwatch.io import Study
 from moodwatch.models import Provenance, Split
 from moodwatch.models.bdnet import (
@@ -38,6 +37,7 @@ from moodwatch.models.bdnet import (
     window_type,
 )
 from moodwatch.simulation import read_true_risk
+from moodwatch.times import HORIZON_US
 
 _PATIENTS_PER_PROCESS = 16  # at least, to be worth its start
 

@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from moodwatch.arrays import Float64s
 from moodwatch.events import Assessment, DailySummary, Episode, Note, Profile, SelfReport
 from moodwatch.features import WEEK_US, Chart, History, WeekBuilder, study_history
-from moodwatch.horizon import HORIZON_US
 from moodwatch.io import Study
 from moodwatch.metrics import NEVER_US, STATES, course_of_episodes
 from moodwatch.models import Detector
 from moodwatch.models.bdnet import BdNetArchitecture, encode_week, recent_notes
-from moodwatch.times import MAX_TIME_US, local_date, local_time_us, to_us
+from moodwatch.times import HORIZON_US, MAX_TIME_US, local_date, local_time_us, to_us
 
 NO_ONSET, DEPRESSIVE_ONSET, MANIC_ONSET = range(3)
 LABEL_FIELDS = [

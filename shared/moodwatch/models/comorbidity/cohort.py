@@ -14,12 +14,11 @@ from moodwatch.arrays import Bools, Int64s
 from moodwatch.errors import InputError
 from moodwatch.events import HRV_SUMMARIES, Admission, Assessment, Episode, MoodState
 from moodwatch.features import Chart, state_from_ratings, state_of
-from moodwatch.horizon import HORIZON_US
 from moodwatch.icd import category_of
 from moodwatch.io import ADMISSIONS_FILE, DIAGNOSES_FILE, Study, read_labels
 from moodwatch.models.comorbidity.codes import Code, is_mood_code, node_of
 from moodwatch.models.comorbidity.settings import PAPER_MIN_CODES, Kind, Selection
-from moodwatch.times import DAY_US, MAX_TIME_US, to_us
+from moodwatch.times import DAY_US, HORIZON_US, MAX_TIME_US, to_us
 
 _TIMES = ("admitted", "discharged", "consulted")
 _NUMBERS = ("ymrs", "hamd", "mmse", *HRV_SUMMARIES)
