@@ -61,19 +61,19 @@ async def baseline_wristbands(system: System, bands: Wristbands) -> int:
     records = list(
         radar.sample_records([s.between(first_us, first_us + 3000 * SECOND_US) for s in bands.signals])
     )
-    lane = TopicPartition(system.settings.kafka_topic_prefix + "ema", 0)
+    partition = TopicPartition(system.settings.kafka_topic_prefix + "ema", 0)
     async with producer_for(system) as producer:
         for _, value in records:
-            await producer.send(lane.topic, value, radar.key_of("band"), lane.partition)
+            await producer.send(partition.topic, value, radar.key_of("band"), partition.partition)
     schemas = {radar.SCHEMA_IDS[name].to_bytes(4, "big"): schema for name, schema in radar.PARSED.items()}
     rates = []
     async with AIOKafkaConsumer(bootstrap_servers=system.settings.kafka_brokers) as consumer:
-        consumer.assign([lane])
+        consumer.assign([partition])
         for _ in range(3):
-            consumer.seek(lane, 0)
+            consumer.seek(partition, 0)
             left, began_s = len(records), time.perf_counter()
             while left:
-                for record in (await consumer.getmany(timeout_ms=1000)).get(lane, ()):
+                for record in (await consumer.getmany(timeout_ms=1000)).get(partition, ()):
                     for part in (record.key, record.value):
                         schemaless_reader(BytesIO(part[5:]), schemas[part[1:5]], None)
                     left -= 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import Engine, event
 
 from moodwatch.store import open_postgres
 from tests.bench import Bench
@@ -109,3 +110,15 @@ def any_bench(request, tmp_path):
 def system(kafka, timescale):
     with System.deployed(kafka, timescale) as deployed:
         yield deployed
+
+
+_ENGINES = set()
+event.listen(Engine, "engine_connect", lambda db: db.dialect.name == "postgresql" and _ENGINES.add(db.engine))
+
+
+@pytest.fixture(autouse=True)
+def _no_connection_left_open():
+    """Or it would be reported in whichever later test collects the garbage."""
+    yield
+    while _ENGINES:
+        _ENGINES.pop().dispose()

@@ -37,7 +37,7 @@ def start_logging() -> None:
     handler.setFormatter(_DiscreetFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     # Libraries stay at errors only, since below that they may quote a record.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
-    for package in ("moodwatch_services", "moodwatch_streams"):
+    for package in ("moodwatch", "moodwatch_services", "moodwatch_streams"):
         logging.getLogger(package).setLevel(logging.INFO)
     sys.excepthook = _log_last_error
 

@@ -17,15 +17,13 @@ from starlette.types import ASGIApp
 
 from moodwatch.errors import MoodwatchError, require_extra
 from moodwatch.models import load_scorer
-from moodwatch.pipeline import TICK_S
+from moodwatch.pipeline import TICK_S, TOPICS_OF_ROLE
 from moodwatch_services.listening import by_path, listen, serve_http
 from moodwatch_services.settings import ServerSettings
-from moodwatch_streams.broker_clock import BrokerClock
 from moodwatch_streams.metrics import StoreCollector
 from moodwatch_streams.resources import open_store
 from moodwatch_streams.settings import Settings, load_settings
-from moodwatch_streams.timekeeping import Timekeeper
-from moodwatch_streams.topics import TOPICS_OF_ROLE
+from moodwatch_streams.timekeeping import BrokerClock, Timekeeper
 from moodwatch_streams.watchdog import Probe, Watchdog
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 
 from moodwatch.arrays import Float32s, Int64s
 from moodwatch.errors import MoodwatchError
-from moodwatch.times import EPOCH_US
+from moodwatch.times import EPOCH_US, MINUTE_US
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,3 +82,6 @@ class DueEpoch(NamedTuple):
     patient_id: str
     start_us: int
     due_us: int
+
+
+DEADLINE_US = 10 * MINUTE_US  # after an epoch's end, when it closes even without its margin

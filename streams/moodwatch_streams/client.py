@@ -13,7 +13,6 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.events import Input, Message, Note, Tick, Topic, encode, input_topic_of
 from moodwatch.privacy import deidentified
 from moodwatch_streams.settings import KafkaSettings
-from moodwatch_streams.topics import KNOWN_AT_HEADER
 
 _REQUEST_TIMEOUT_MS = 15_000
 
@@ -98,3 +97,6 @@ class Publisher:
             headers=None if known_at_us is None else [(KNOWN_AT_HEADER, str(known_at_us).encode())],
         )
         return answer
+
+
+KNOWN_AT_HEADER = "known_at_us"

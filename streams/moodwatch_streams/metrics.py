@@ -96,7 +96,7 @@ class StoreCollector(Collector):
                 family.add_metric([channel.route, channel.channel], float(value_of(channel)))
             yield family
         undelivered = health.unsent_outputs.get("scores", 0) + sum(c.waiting + c.refused for c in channels)
-        pager_wait_s = max(age_s(health.oldest_due_paging_us), age_s(health.through_us.get("pager")))
+        pager_wait_s = max(age_s(health.oldest_due_escalation_us), age_s(health.through_us.get("pager")))
         for name, meaning, value in (
             ("rejected_records", "Records that wait for an operator.", health.rejected_records),
             ("undelivered_alerts", "Messages that have not reached their topic or route.", undelivered),

@@ -16,7 +16,7 @@ from moodwatch.errors import require_extra
 from moodwatch.events import Enrollment, Known, Profile, Record, UnreadableMessageError, decode
 from moodwatch.store import reading
 from moodwatch.store.data import read_records
-from moodwatch.store.schema.pipeline import progress
+from moodwatch.store.schema.data import progress
 from moodwatch.times import MAX_TIME_US, SECOND_US
 from moodwatch_streams.settings import Settings
 
@@ -54,8 +54,8 @@ def held_profiles(settings: Settings, store: Engine) -> HeldProfiles:
         return HeldProfiles({})
     require_extra("deployed")
     with reading(store) as db:
-        rows = db.execute(select(progress.c.lane, progress.c.next_offset).filter_by(topic="clinical"))
-        next_offsets = {row.lane: row.next_offset for row in rows}
+        rows = db.execute(select(progress.c.partition, progress.c.next_offset).filter_by(topic="clinical"))
+        next_offsets = {row.partition: row.next_offset for row in rows}
     return HeldProfiles(asyncio.run(_read_unrecorded(settings, next_offsets)))
 
 
@@ -100,7 +100,7 @@ async def _read_unrecorded(
     from moodwatch_streams.deployed import check_topics
 
     topic = f"{settings.kafka_topic_prefix}clinical"
-    partitions = [TopicPartition(topic, lane) for lane in range(await check_topics(settings))]
+    partitions = [TopicPartition(topic, partition) for partition in range(await check_topics(settings))]
     found: defaultdict[str, list[Known[Record]]] = defaultdict(list)
     try:
         async with AIOKafkaConsumer(**connection_options(settings), auto_offset_reset="earliest") as consumer:

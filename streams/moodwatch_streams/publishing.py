@@ -1,30 +1,97 @@
 """Sends a study to a running system: as its gateways would, on a virtual clock, or as an import."""
 
 import asyncio
+import sqlite3
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from operator import attrgetter
+from typing import cast
 
 from more_itertools import chunked
 from sqlalchemy import Engine
 
+from moodwatch.epochs import DEADLINE_US
 from moodwatch.errors import InputError
-from moodwatch.events import INPUT_TOPICS, Chunk, DailySummary, Input, Known, Profile, Tick, input_topic_of
-from moodwatch.features import study_history
-from moodwatch.io import Study
+from moodwatch.events import (
+    INPUT_TOPICS,
+    Action,
+    Chunk,
+    DailySummary,
+    Input,
+    Known,
+    Profile,
+    Tick,
+    decode,
+    encode,
+    input_topic_of,
+)
+from moodwatch.features import History, study_history
+from moodwatch.io import Study, recorded_chunks
 from moodwatch.models import Scorer
-from moodwatch.pipeline import Rules, import_history, last_monitored_us, refusal, study_end_us
-from moodwatch.signals import DEADLINE_US
+from moodwatch.pipeline import Rules, history_events, import_history, last_monitored_us, refusal, study_end_us
 from moodwatch.store import reading
 from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, SECOND_US, floor_to, wall_clock_us
 from moodwatch_streams.inlet import open_inlet
 from moodwatch_streams.profiles import HeldProfiles, imported_profiles, updated_profile
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.spool import Spool
 
 _EVENTS_PER_BATCH = 100
 OnSent = Callable[[int], None]
+
+
+@dataclass(frozen=True)
+class Spool:
+    events: Callable[[], Iterator[Known[Input]]]
+    count: int
+    # The span of the monitoring data or, in a study without any, of the records.
+    first_us: int
+    last_us: int
+
+
+def study_events(study: Study) -> Iterator[Known[Input]]:
+    """One patient after another, with only a little of each recording in memory."""
+    for patient_id in study.patient_ids:
+        yield from history_events(History(patient_id, study.records(patient_id), *study.epochs(patient_id)))
+        if folder := study.recordings_folder(patient_id):
+            yield from recorded_chunks(patient_id, folder, study.profile(patient_id).timezone, study.notices)
+
+
+@contextmanager
+def spooled(study: Study, with_actions: bool) -> Iterator[Spool]:
+    """Reads every file first, so that a bad one is found before anything is sent."""
+    # Without a name, SQLite spills to a private file that nothing outlives.
+    with closing(sqlite3.connect("")) as db:
+        db.execute("CREATE TABLE events (known_at_us, last_us, is_monitoring, payload)")
+        db.execute("CREATE INDEX in_order ON events (known_at_us)")
+        wanted = (
+            known for known in study_events(study) if with_actions or not isinstance(known.event, Action)
+        )
+        count = db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", map(_row, wanted)).rowcount
+        span_us = db.execute(
+            "SELECT min(known_at_us), max(last_us) FROM events WHERE last_us IS NOT NULL"
+            " GROUP BY is_monitoring ORDER BY is_monitoring DESC"
+        ).fetchone()
+        if span_us is None:
+            raise InputError(study.path, "holds no recordings, epochs or records to send")
+
+        def events() -> Iterator[Known[Input]]:
+            rows = db.execute("SELECT payload, known_at_us FROM events ORDER BY known_at_us, rowid")
+            return (Known(cast(Input, decode(payload)), known_at_us) for payload, known_at_us in rows)
+
+        yield Spool(events, count, *span_us)
+
+
+def _row(known: Known[Input]) -> tuple[int, int | None, bool, bytes]:
+    event = known.event
+    last_us = int(event.unpack()[1].max()) if event.type == "epochs" else known.known_at_us
+    return (
+        known.known_at_us,
+        None if isinstance(event, Profile) else last_us,
+        event.spec.starts_monitoring,
+        encode(event),
+    )
 
 
 def profile_changes(store: Engine, study: Study, held: HeldProfiles) -> dict[str, Profile | None]:
@@ -91,7 +158,7 @@ async def publish_on_virtual_clock(study: Study, spool: Spool, settings: Setting
     from moodwatch_streams.client import Publisher
     from moodwatch_streams.deployed import check_topics
 
-    lanes = await check_topics(settings)
+    partitions = await check_topics(settings)
     until_us = max(study_end_us(study, spool.last_us, settings.rules.schedule), spool.last_us + DEADLINE_US)
     async with Publisher(settings) as publisher:
         for batch in chunked(spool.events(), _EVENTS_PER_BATCH):
@@ -103,8 +170,8 @@ async def publish_on_virtual_clock(study: Study, spool: Spool, settings: Setting
             )
             on_sent(len(batch))
         for topic in INPUT_TOPICS:
-            for lane in range(lanes):
-                await (await publisher.enqueue(topic, Tick(), partition=lane, known_at_us=until_us + 1))
+            for partition in range(partitions):
+                await (await publisher.enqueue(topic, Tick(), partition=partition, known_at_us=until_us + 1))
 
 
 def import_patient(

@@ -1,24 +1,60 @@
-"""A serving process's own time: where it starts, when it gives way to the machine's, and what to report."""
+"""A serving process's own time, and how far it believes the machine's clock and the broker's."""
 
-import asyncio
 from collections.abc import Iterator
 
 from sqlalchemy import Engine
 
 from moodwatch.alerts import Fault
-from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM
-from moodwatch.pipeline import TICK_S, has_early_arrivals, rewind_arrivals
 from moodwatch.steady_clock import CLOCK, LARGE_STEP_US, uptime_us
 from moodwatch.store import oldest_due_score_us, reading
-from moodwatch.store.data import latest_score_us, read_jumps, undoes_a_jump
+from moodwatch.store.data import (
+    has_early_arrivals,
+    latest_score_us,
+    read_jumps,
+    rewind_arrivals,
+    undoes_a_jump,
+)
 from moodwatch.times import DAY_US, MINUTE_US, in_words, utc_minute, wall_clock_us
-from moodwatch_streams.stoppages import HOW_TO_RESET, STALLED_AFTER_US, role_marks_us
+from moodwatch_streams.stoppages import HOW_TO_RESET, STALLED_AFTER_US, ahead_or_back, role_marks_us
 
+_REPORTED_SKEW_US = 2 * MINUTE_US  # with a little more, the workers would seem to have stopped
 # A paused virtual machine wakes with a slow clock, which is then stepped to the right time.
 _BELIEVED_STEP_US = DAY_US
 _BELIEVED_AFTER_US = 10 * MINUTE_US
 _REPORTED_JUMP_US = DAY_US
+
+
+def known_at_us(appended_us: int, through_us: int, now_us: int) -> int:
+    """For a record on a partition that has been worked off through `through_us`.
+
+    A stamp from the future, or from long before that, is false. The record is then known from now.
+    """
+    is_credible = through_us - LARGE_STEP_US < appended_us < now_us + LARGE_STEP_US
+    return max(appended_us if is_credible else now_us, through_us + 1)
+
+
+class BrokerClock:
+    """Read off the broker's answers to this process's ticks."""
+
+    def __init__(self) -> None:
+        self._ahead_us = 0
+
+    def note_answer(self, sent_us: int, appended_us: int) -> None:
+        answered_us = wall_clock_us()
+        ahead_us = max(appended_us - answered_us, 0) + min(appended_us - sent_us, 0)
+        self._ahead_us = ahead_us if abs(ahead_us) >= _REPORTED_SKEW_US else 0
+
+    def now_us(self) -> int:
+        """The earlier of the two clocks. Judged by a fast one, every score would seem too old to page."""
+        return wall_clock_us() + min(self._ahead_us, 0)
+
+    def faults(self) -> Iterator[Fault]:
+        if ahead_us := self._ahead_us:
+            side = "ahead of" if ahead_us > 0 else "behind"
+            yield Fault(
+                SYSTEM, "clock_step", f"Kafka's clock is {in_words(abs(ahead_us))} {side} a worker's time"
+            )
 
 
 class Timekeeper:
@@ -47,7 +83,7 @@ class Timekeeper:
         reasons = list(self._weigh_step(now_us, scorer_us))
         while CLOCK.steps:
             time_us, size_us = CLOCK.steps.popleft()
-            reasons.insert(0, f"a server's clock stepped {_ahead_or_back(size_us)} at {utc_minute(time_us)}")
+            reasons.insert(0, f"a server's clock stepped {ahead_or_back(size_us)} at {utc_minute(time_us)}")
         reasons += (
             f"nothing ran from {utc_minute(jump.from_us)} to {utc_minute(jump.to_us)}."
             " Unless moodwatch was down for that long, a clock is wrong"
@@ -72,43 +108,6 @@ class Timekeeper:
             CLOCK.follow_machine()
         else:
             yield (
-                f"a server's clock is {_ahead_or_back(step_us)} from moodwatch's own time, which goes on."
+                f"a server's clock is {ahead_or_back(step_us)} from moodwatch's own time, which goes on."
                 f" Put that clock right or, if it is right, {HOW_TO_RESET}"
             )
-
-
-def is_running(store: Engine) -> bool:
-    """Whether any role leaves a mark within a few ticks."""
-    before_us = _marks_us(store)
-    for _ in range(4):
-        asyncio.run(asyncio.sleep(TICK_S / 2))  # `time.sleep` fails under libfaketime
-        if _marks_us(store) != before_us:
-            return True
-    return False
-
-
-def require_agreed_clock(store: Engine) -> None:
-    """For a command that dates a change by this machine's clock. A wrong one would misplace it."""
-
-    def ahead_us() -> int:
-        reached_us = max(_marks_us(store))
-        return reached_us and wall_clock_us() - reached_us
-
-    # The clock is rightly ahead of a system that has been stopped.
-    if ahead_us() >= LARGE_STEP_US and not is_running(store):
-        return
-    if abs(step_us := ahead_us()) < LARGE_STEP_US:
-        return
-    raise MoodwatchError(
-        f"this machine's clock is {_ahead_or_back(step_us)} from moodwatch's own time, so nothing"
-        f" was changed. Put this clock right or, if it is right, {HOW_TO_RESET}"
-    )
-
-
-def _marks_us(store: Engine) -> list[int]:
-    with reading(store) as db:
-        return list(role_marks_us(db).values())
-
-
-def _ahead_or_back(step_us: int) -> str:
-    return f"{in_words(abs(step_us))} {'ahead' if step_us > 0 else 'back'}"

@@ -23,14 +23,13 @@ from moodwatch.store.care import (
 )
 from moodwatch.store.data import Switch, read_alerts
 from moodwatch.store.data.bundles import write_switch
-from moodwatch.store.schema.console import snapshots
-from moodwatch.store.schema.models import bundle_files
+from moodwatch.store.schema.data import bundle_files, snapshots
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console import worklist
 from moodwatch_services.console.panels import recurrence
+from moodwatch_services.pager.deliveries import sign_on
 from moodwatch_services.pager.messages import Reply
-from moodwatch_services.pager.outbox import sign_on
 from tests.servers.site import NOWHERE, Site
 
 

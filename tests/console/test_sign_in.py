@@ -6,8 +6,14 @@ from typer.testing import CliRunner
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.access import Account, add_account, issue_link, resume_session, spend_attempt
-from moodwatch.store.access.attempts import ATTEMPTS_PER_ADDRESS, ATTEMPTS_PER_NAME, WINDOW_US
-from moodwatch.store.access.sessions import IDLE_US, LIFETIME_US, LINK_LIFETIME_US
+from moodwatch.store.access.sessions import (
+    ATTEMPTS_PER_ADDRESS,
+    ATTEMPTS_PER_NAME,
+    IDLE_US,
+    LIFETIME_US,
+    LINK_LIFETIME_US,
+    WINDOW_US,
+)
 from moodwatch.store.erasure import erase_patient
 from moodwatch.times import MINUTE_US, wall_clock_us
 from moodwatch_services.cli.main import app

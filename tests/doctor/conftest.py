@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from moodwatch_services.cli.doctor import doctor as command
+from moodwatch_services.cli.serve import doctor as command
 
 
 class Report:

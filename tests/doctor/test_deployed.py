@@ -14,7 +14,7 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.events import Tick
 from moodwatch.store import open_postgres
 from moodwatch.times import HOUR_US, wall_clock_us
-from moodwatch_services.doctor.topics import judge
+from moodwatch_services.doctor.broker import judge
 from moodwatch_streams.client import Publisher
 from moodwatch_streams.deployed import create_topics, open_admin
 from moodwatch_streams.settings import Settings

@@ -95,7 +95,7 @@ from pathlib import Path
 import moodwatch
 from moodwatch.features import Chart, WeekBuilder, study_history, week_means
 from moodwatch.store.data.snapshots import Snapshot, _add_week
-from moodwatch_services.console.daily import daily_series
+from moodwatch_services.console.wristband import daily_series
 from moodwatch_services.console.programme import _drift
 
 history, now_us = study_history(moodwatch.read_study(sys.argv[1]), "a"), 1_706_961_600_000_000

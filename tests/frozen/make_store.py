@@ -20,7 +20,7 @@ from moodwatch.models.recurrence import Outlook
 from moodwatch.pipeline import export_system
 from moodwatch.pipeline.alerting import act
 from moodwatch.store import SQLITE_FILE, open_embedded
-from moodwatch.store.access import accounts, attempts, audit, gateways, sessions
+from moodwatch.store.access import accounts, audit, gateways, sessions
 from moodwatch.store.care import save_route, teams
 from moodwatch.store.data import Estimate, bundles, queue_outputs, read_alerts
 from moodwatch.store.data.estimates import write_estimate
@@ -91,7 +91,7 @@ def set_up_access(db):
     with patch("secrets.token_urlsafe", return_value="frozen"):
         sessions.start_session(db, "ana", NOW_US)
         sessions.issue_link(db, "ana", NOW_US)
-    attempts.spend_attempt(db, "ben", None, NOW_US)
+    sessions.spend_attempt(db, "ben", None, NOW_US)
     audit.record(db, NOW_US, "ana", "192.0.2.1", "viewed patient", PATIENT)
 
 
@@ -108,7 +108,7 @@ def main(out):
     write_events(out)
     with (
         TemporaryDirectory() as name,
-        patch("moodwatch.store.care.pagings.wall_clock_us", return_value=NOW_US),
+        patch("moodwatch.store.care.escalations.wall_clock_us", return_value=NOW_US),
     ):
         bench, access = Bench(Path(name)), open_embedded(Path(name, "console"))
         live_through(bench)

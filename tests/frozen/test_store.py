@@ -15,7 +15,7 @@ from moodwatch.models import Detector
 from moodwatch.pipeline import Rules
 from moodwatch.pipeline.alerting import act
 from moodwatch.store import SQLITE_FILE, erased_among, open_embedded, open_postgres, peek_postgres
-from moodwatch.store.access import accounts, attempts, audit, gateways, sessions
+from moodwatch.store.access import accounts, audit, gateways, sessions
 from moodwatch.store.care import due_deliveries, open_alerts, read_deliveries, require_route, standings, teams
 from moodwatch.store.data import (
     bundles,
@@ -34,7 +34,7 @@ from moodwatch.store.data import (
     read_unsent,
 )
 from moodwatch.store.schema.base import metadata
-from moodwatch.store.schema.pipeline import withdrawn_scores
+from moodwatch.store.schema.data import withdrawn_scores
 from moodwatch.times import MAX_TIME_US, wall_clock_us
 from moodwatch_services.console.panels import recurrence
 from moodwatch_services.console.passwords import is_password
@@ -130,7 +130,7 @@ def test_what_operators_set_up_still_holds(stores, tmp_path):
         assert is_password("a simulated password", accounts.require_account(db, "ana").password_hash)
         assert sessions.resume_session(db, "frozen", NOW_US, is_activity=False).name == "ana"
         assert sessions.redeem_link(db, "frozen", NOW_US) == "ana"
-        assert [attempts.spend_attempt(db, "ben", None, NOW_US) > 0 for _ in range(5)] == [*[False] * 4, True]
+        assert [sessions.spend_attempt(db, "ben", None, NOW_US) > 0 for _ in range(5)] == [*[False] * 4, True]
         audit.record(db, NOW_US, "ben", "-", "viewed patient", "sim-1")
         assert [entry.account for entry in audit.read_entries(db, 0, patient_id="sim-1")] == ["ana", "ben"]
 

@@ -11,8 +11,8 @@ from moodwatch.store.access import Account, add_account, change_account
 from moodwatch.store.care import assign_team, remove_route, remove_team, retry_route, save_team
 from moodwatch.times import MINUTE_US, from_us, wall_clock_us
 from moodwatch_services.pager import PagerSettings
+from moodwatch_services.pager.deliveries import claim, settle
 from moodwatch_services.pager.messages import Reply
-from moodwatch_services.pager.outbox import claim, settle
 from tests.servers.site import NOWHERE, PATIENT
 
 DEAD = Reply("failed", "HTTP 500")

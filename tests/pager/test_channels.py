@@ -19,8 +19,8 @@ from moodwatch.store.access import Account, add_account
 from moodwatch.store.care import assign_team, channel_health, save_team
 from moodwatch.times import DAY_US, wall_clock_us
 from moodwatch_services.pager import PagerSettings, check_url, create_answers_app, send_test_page
+from moodwatch_services.pager.deliveries import claim
 from moodwatch_services.pager.fhir import transaction
-from moodwatch_services.pager.outbox import claim
 from tests.servers.processes import free_port
 from tests.servers.site import CONSOLE, NOWHERE, PATIENT, SECRETS
 

@@ -10,8 +10,8 @@ from moodwatch.store.erasure import erase_patient
 from moodwatch.store.schema.base import metadata
 from moodwatch.times import HOUR_US, wall_clock_us
 from moodwatch_services.pager import PagerSettings
+from moodwatch_services.pager.deliveries import claim, settle
 from moodwatch_services.pager.messages import Reply
-from moodwatch_services.pager.outbox import claim, settle
 from tests.servers.site import NOWHERE, PATIENT
 
 RECORD = {"kinds": ["onset"], "identifier_system": "urn:mrn"}

@@ -11,8 +11,8 @@ from moodwatch.store.care import read_deliveries, save_route
 from moodwatch.store.data import read_alerts
 from moodwatch.times import from_us, wall_clock_us
 from moodwatch_services.pager import PagerSettings, check_route, new_signing_secret, run_pager
+from moodwatch_services.pager.deliveries import claim, settle
 from moodwatch_services.pager.messages import Reply
-from moodwatch_services.pager.outbox import claim, settle
 from moodwatch_streams.metrics import StoreCollector
 from tests.servers.processes import wait_for
 from tests.timelines import score

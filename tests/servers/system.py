@@ -106,9 +106,9 @@ class System:
             return reader(db, *arguments)
 
     def wait_until_processed(self, through_us=None, topics=INPUT_TOPICS, timeout_s=120):
-        through_us, lanes = through_us or wall_clock_us(), self.settings.kafka_partitions
+        through_us, partitions = through_us or wall_clock_us(), self.settings.kafka_partitions
         self.wait_for(
-            lambda: self.read(processed_through_us, topics, lanes) >= through_us, "workers", timeout_s
+            lambda: self.read(processed_through_us, topics, partitions) >= through_us, "workers", timeout_s
         )
 
     def publish(self, events):
@@ -128,12 +128,16 @@ def kafka_records(settings, *topics):
     async def read():
         records = []
         names = [settings.kafka_topic_prefix + topic for topic in topics]
-        lanes = [TopicPartition(name, lane) for name in names for lane in range(settings.kafka_partitions)]
+        partitions = [
+            TopicPartition(name, partition)
+            for name in names
+            for partition in range(settings.kafka_partitions)
+        ]
         async with AIOKafkaConsumer(**connection_options(settings), auto_offset_reset="earliest") as consumer:
-            consumer.assign(lanes)
-            for lane, end in (await consumer.end_offsets(lanes)).items():
-                while await consumer.position(lane) < end:
-                    records += (await consumer.getmany(lane, timeout_ms=1000)).get(lane, [])
+            consumer.assign(partitions)
+            for partition, end in (await consumer.end_offsets(partitions)).items():
+                while await consumer.position(partition) < end:
+                    records += (await consumer.getmany(partition, timeout_ms=1000)).get(partition, [])
         return sorted(records, key=lambda record: record.timestamp)
 
     return asyncio.run(read())

@@ -13,12 +13,12 @@ from moodwatch.models import Detector
 from moodwatch.pipeline import Rules, take_in
 from moodwatch.store import holds_patient
 from moodwatch.store.data import list_rejections, read_alerts, read_records
-from moodwatch.store.schema.pipeline import progress
+from moodwatch.store.schema.data import progress
 from moodwatch.times import MAX_TIME_US, SECOND_US, from_us, to_us, wall_clock_us
-from moodwatch_streams.broker_clock import BrokerClock
+from moodwatch_streams.client import KNOWN_AT_HEADER
 from moodwatch_streams.deployed import open_admin
-from moodwatch_streams.deployed.partitions import Delivery, PartitionWork
-from moodwatch_streams.topics import KNOWN_AT_HEADER
+from moodwatch_streams.deployed.partitions import KafkaRecord, PartitionWork
+from moodwatch_streams.timekeeping import BrokerClock
 from tests.servers.processes import free_port
 from tests.servers.system import System, produce
 from tests.timelines import RISING, at, at_us, chunks
@@ -126,7 +126,9 @@ def test_of_versions_in_one_batch_the_last_stands_also_when_the_topic_is_read_ag
     work = PartitionWork(system.store, "ema", 2, system.settings.rules, Detector(), BrokerClock())
     first = next(record for record in system.kafka_records("ema") if record.key)
     work.step(
-        first.partition, [Delivery(first.offset, first.key, first.value, 1000 * first.timestamp, None)], False
+        first.partition,
+        [KafkaRecord(first.offset, first.key, first.value, 1000 * first.timestamp, None)],
+        False,
     )
     assert stored(system) == before
 
@@ -192,7 +194,9 @@ def test_an_alerter_whose_clock_is_slow_weighs_every_score(system, monkeypatch):
     monkeypatch.setattr("moodwatch_streams.deployed.partitions.wall_clock_us", lambda: at_us(0))
     work = PartitionWork(system.store, "scores", 2, system.settings.rules, Detector(), BrokerClock())
     for one in system.kafka_records("scores"):
-        work.step(one.partition, [Delivery(one.offset, one.key, one.value, 1000 * one.timestamp, None)], True)
+        work.step(
+            one.partition, [KafkaRecord(one.offset, one.key, one.value, 1000 * one.timestamp, None)], True
+        )
     wait_for_page(system)
 
 

@@ -22,8 +22,7 @@ def reset(
     from moodwatch.pipeline import rewind
     from moodwatch.store import reading
     from moodwatch.times import in_words, utc_minute, wall_clock_us
-    from moodwatch_streams.stoppages import store_ahead_us
-    from moodwatch_streams.timekeeping import is_running
+    from moodwatch_streams.stoppages import is_running, store_ahead_us
 
     settings = settings_with(data=data)
     if settings.clock == "virtual":

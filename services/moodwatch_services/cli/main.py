@@ -28,12 +28,10 @@ from moodwatch_services.cli import (
 from moodwatch_services.cli.bdbert import bdbert
 from moodwatch_services.cli.clean import clean
 from moodwatch_services.cli.demo import demo
-from moodwatch_services.cli.doctor import doctor
-from moodwatch_services.cli.export import export
-from moodwatch_services.cli.publish import publish
+from moodwatch_services.cli.publish import export, publish
 from moodwatch_services.cli.redact import redact
 from moodwatch_services.cli.replay import replay
-from moodwatch_services.cli.serve import init, serve
+from moodwatch_services.cli.serve import doctor, init, serve
 from moodwatch_services.cli.simulate import simulate
 from moodwatch_services.cli.terminal import out, print_error
 from moodwatch_services.cli.train import distill, evaluate, train, tune

@@ -24,7 +24,7 @@ def use(
     from moodwatch.models import load_scorer
     from moodwatch.pipeline import switch_model
     from moodwatch.times import from_us
-    from moodwatch_streams.timekeeping import require_agreed_clock
+    from moodwatch_streams.stoppages import require_agreed_clock
 
     settings = settings_with(data=data)
     if settings.clock == "virtual":

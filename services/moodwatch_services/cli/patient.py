@@ -66,7 +66,7 @@ def enroll(
     from moodwatch.store.access import assign_patients
     from moodwatch.store.care import assign_team
     from moodwatch_streams.profiles import held_profiles
-    from moodwatch_streams.timekeeping import require_agreed_clock
+    from moodwatch_streams.stoppages import require_agreed_clock
 
     if bool(patient_ids) == bool(roster):
         raise MoodwatchError("name the patients, or else give a table of them with --from")
@@ -234,7 +234,7 @@ def _enrollment(patient_id: str, status: Status) -> "Enrollment":
 
 
 def _set_status(patient_id: str, status: Status, data: Path | None) -> None:
-    from moodwatch_streams.timekeeping import require_agreed_clock
+    from moodwatch_streams.stoppages import require_agreed_clock
 
     with snapshot(data) as db:
         _require_known(db, patient_id)

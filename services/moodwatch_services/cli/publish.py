@@ -1,4 +1,4 @@
-"""`moodwatch publish`"""
+"""`moodwatch publish` and `moodwatch export`"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -14,10 +14,12 @@ from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
     Bundle,
     DataFolder,
+    NewStudy,
     StudyFolder,
     Timezone,
     existing_store,
     settings_with,
+    snapshot,
 )
 
 if TYPE_CHECKING:
@@ -25,6 +27,17 @@ if TYPE_CHECKING:
 
     from moodwatch.io import Study
     from moodwatch_streams.settings import Settings
+
+
+def export(out: NewStudy, data: DataFolder = None) -> None:
+    """Write the system's whole history as a study that `replay` can read. It may go on running."""
+    from moodwatch.pipeline import export_system, stored_patients
+
+    with snapshot(data) as db:
+        if not (patient_ids := stored_patients(db)):
+            raise MoodwatchError("the store holds no patients")
+        export_system(db, terminal.track(patient_ids, "Exporting", len(patient_ids)), out)
+    terminal.out.print(f"Wrote {len(patient_ids):,} patients to {out}. It holds health data.")
 
 
 def publish(
@@ -78,8 +91,7 @@ def _import(study: "Study", store: "Engine", settings: "Settings") -> None:
     from moodwatch.models import load_scorer
     from moodwatch.store import refuse_erased
     from moodwatch_streams.profiles import held_profiles
-    from moodwatch_streams.publishing import import_patient
-    from moodwatch_streams.spool import study_events
+    from moodwatch_streams.publishing import import_patient, study_events
 
     model = load_scorer(settings.model)
     with store.begin() as db:
@@ -96,8 +108,7 @@ def _send(study: "Study", store: "Engine", settings: "Settings", speed: float | 
     import asyncio
 
     from moodwatch_streams.profiles import held_profiles
-    from moodwatch_streams.publishing import profile_changes, publish_live, publish_on_virtual_clock
-    from moodwatch_streams.spool import spooled
+    from moodwatch_streams.publishing import profile_changes, publish_live, publish_on_virtual_clock, spooled
 
     is_rehearsal = settings.clock == "virtual"
     with ExitStack() as held:

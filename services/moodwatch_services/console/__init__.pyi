@@ -5,4 +5,4 @@ from .access_store import (
 )
 from .app import create_console as create_console
 from .passwords import hash_password as hash_password
-from .site import Site as Site
+from .visitors import Site as Site

@@ -6,9 +6,8 @@ from fastapi import APIRouter, Response
 from pydantic_core import to_json
 
 from moodwatch.events import AlertKind
-from moodwatch_services.console.desk import AtDesk
+from moodwatch_services.console.desk import AtDesk, PageNumber, PatientId, Search
 from moodwatch_services.console.forms import Act
-from moodwatch_services.console.parameters import PageNumber, PatientId, Search
 from moodwatch_services.console.visitors import Fields
 
 router = APIRouter(prefix="/api")

@@ -18,8 +18,7 @@ from moodwatch.store import reading
 from moodwatch_services.console import api, pages, signing_in, wristband
 from moodwatch_services.console.panels import panel_modules
 from moodwatch_services.console.rendering import compile_templates, page
-from moodwatch_services.console.site import Site
-from moodwatch_services.console.visitors import REFRESH_HEADER, is_api
+from moodwatch_services.console.visitors import REFRESH_HEADER, Site, is_api
 from moodwatch_services.listening import before_answering
 from moodwatch_streams.inlet import InletDownError
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from anyio.from_thread import run as run_in_loop
-from fastapi import Depends, HTTPException
+from fastapi import Depends, HTTPException, Query
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM, Action, Alert, AlertKind, Episode, is_name
@@ -25,6 +25,9 @@ from moodwatch_services.console.stoppages import read_stoppages
 from moodwatch_services.console.visitors import SignedIn
 from moodwatch_services.console.worklist import Listed, Page, Teams, Worklist, read_patients, read_worklist
 
+PatientId = Annotated[str, Query(alias="id")]
+Search = Annotated[str, Query(alias="q", max_length=128)]
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=10_000)]
 _REFRESH_AUDIT_US = 10 * MINUTE_US  # an open worklist asks four times a minute
 
 

@@ -27,9 +27,8 @@ from moodwatch.store.data import (
     read_suppressions,
 )
 from moodwatch.times import DAY_US, MAX_TIME_US
-from moodwatch_services.console.daily import Series, daily_series
 from moodwatch_services.console.panels import Panel, fill_panels
-from moodwatch_services.console.wristband import Wristband, read_wristband
+from moodwatch_services.console.wristband import Series, Wristband, daily_series, read_wristband
 
 log = logging.getLogger(__name__)
 

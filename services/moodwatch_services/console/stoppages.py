@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from moodwatch.store import oldest_due_score_us
-from moodwatch.store.care import earliest_paging_us, list_routes
+from moodwatch.store.care import earliest_escalation_us, list_routes
 from moodwatch.times import MINUTE_US, in_words
 from moodwatch_streams.stoppages import LONG_WAIT_US, stalled_roles, stalled_worker, system_faults
 
@@ -31,5 +31,5 @@ def scores_late_since_us(db: Connection, now_us: int) -> int | None:
 
 def pager_is_stalled(db: Connection, now_us: int) -> bool:
     """A site without routes needs no pager."""
-    is_overdue = (earliest_paging_us(db) or now_us) < now_us - _PAGER_PATIENCE_US
+    is_overdue = (earliest_escalation_us(db) or now_us) < now_us - _PAGER_PATIENCE_US
     return bool(list_routes(db)) and (is_overdue or "pager" in stalled_roles(db, now_us))

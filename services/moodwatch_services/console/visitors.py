@@ -1,20 +1,40 @@
-"""Who sent a request, and whether they meant to."""
+"""What a running console is made of, who sent a request, and whether they meant to."""
 
 import hmac
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, HTTPException, Request
 from pydantic_core import from_json
+from sqlalchemy import Engine
 
 from moodwatch.store.access import Account, audit, resume_session
 from moodwatch.times import wall_clock_us
-from moodwatch_services.console.site import Site
-from moodwatch_services.gateway import whole_body
+from moodwatch_services.gateway import Slots, whole_body
+from moodwatch_streams.inlet import Inlet
 
+_PASSWORD_CHECKS_AT_ONCE = 8  # each takes 64 MiB
 MAX_BODY_BYTES = 64 * 2**10
 REFRESH_HEADER = "Moodwatch-Refresh"  # marks a request that no person made
+
+
+@dataclass(frozen=True)
+class Site:
+    store: Engine
+    access_store: Engine
+    inlet: Inlet
+    is_https: bool = False
+    is_behind_proxy: bool = False
+    # The patients' time, which the demo sets back. Sessions and the audit log keep to the wall clock.
+    clock_us: Callable[[], int] = wall_clock_us
+    password_checks: Slots = field(default_factory=lambda: Slots(_PASSWORD_CHECKS_AT_ONCE))
+
+    @property
+    def cookie_name(self) -> str:
+        # With the prefix, a browser lets no other host of the domain plant this cookie.
+        return "__Host-moodwatch" if self.is_https else "moodwatch"
 
 
 @dataclass(frozen=True)

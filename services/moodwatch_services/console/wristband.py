@@ -1,7 +1,8 @@
-"""A patient's latest epochs, up to the present, by the same steps that the scorer takes."""
+"""A patient's latest epochs and days beside their baseline, by the same steps that the scorer takes."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from math import nan
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -14,10 +15,14 @@ from moodwatch.features import (
     EPOCHS_PER_DAY,
     EPOCHS_PER_HOUR,
     MEASURE_COLUMN,
+    MEASURES,
     REACH_US,
+    SELF_REPORT_MEASURES,
     SIGNALS,
+    SUMMARY_MEASURES,
     WEEK_US,
     Chart,
+    Measure,
     Timeline,
     day_span_us,
     find_rest,
@@ -26,17 +31,56 @@ from moodwatch.features import (
     signal_matrix,
     while_worn,
 )
-from moodwatch.store.data import Snapshot, read_epochs
+from moodwatch.store.data import SNAPSHOT_DAYS, Snapshot, read_epochs
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, floor_to, local_date, local_time_us
 from moodwatch_services.console.plots.canvas import stretches
 from moodwatch_services.console.wording import SIGNAL_TITLES
 
+_IN_CHART = [measure.name for measure in SUMMARY_MEASURES + SELF_REPORT_MEASURES]
 NIGHTS = 14
 ACTIVITY_STEPS_PER_HOUR = 4
 _EPOCHS_PER_SIGNAL_STEP = 6
 SIGNAL_STEP_US = _EPOCHS_PER_SIGNAL_STEP * EPOCH_US
 
 Hours = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Series:
+    """In the measure's own unit, with NaN for a day that lacks it."""
+
+    first_day: date
+    values: list[float]
+    # The baseline's centre, with one and two standard deviations to either side, in rising order.
+    usual: list[float] | None
+
+
+def daily_series(chart: Chart, snapshot: Snapshot, now_us: int) -> dict[str, Series]:
+    """Of the measures that the patient has, or used to have."""
+    today = local_date(now_us, chart.profile.zone)
+    days = [today - timedelta(days=back) for back in reversed(range(SNAPSHOT_DAYS))]
+    # The wristband's measures are as of the last score, and the rest as of now.
+    rows = [
+        snapshot.days.get(day, {}) | dict(zip(_IN_CHART, chart.measures_on(day), strict=True)) for day in days
+    ]
+    series = {}
+    for measure in MEASURES:
+        values = np.array([row.get(measure.name, nan) for row in rows])
+        usual = _usual(measure, snapshot)
+        if usual and measure.clock_time:
+            values = usual[2] + (values - usual[2] + 12) % 24 - 12
+        if usual or np.isfinite(values).any():
+            series[measure.name] = Series(days[0], values.round(2).tolist(), usual)
+    return series
+
+
+def _usual(measure: Measure, snapshot: Snapshot) -> list[float] | None:
+    if measure.name not in snapshot.daily_baselines:
+        return None
+    centre, sd = snapshot.daily_baselines[measure.name]
+    levels = centre + sd * np.arange(-2, 3)
+    usual: list[float] = (np.expm1(levels) if measure.logarithmic else levels).round(2).tolist()
+    return usual
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from moodwatch.store import SQLITE_FILE
 from moodwatch.store.access import Account, list_accounts
 from moodwatch.store.care import channel_health, list_routes, list_teams, unreached_alerts
 from moodwatch_services.console import access_folder
-from moodwatch_services.doctor.census import count_monitored
 from moodwatch_services.doctor.findings import Finding, failed, ok, warning
 from moodwatch_services.doctor.store import read_with
+from moodwatch_services.doctor.workers import count_monitored
 from moodwatch_services.pager import check_route, check_url, written_addresses
 from moodwatch_services.settings import ServerSettings
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from moodwatch.events import SystemFault
 from moodwatch.store import count_open_failures, oldest_due_score_us, read_health
 from moodwatch.store.access import list_gateways
+from moodwatch.store.schema.care import patient_teams
+from moodwatch.store.schema.data import wakeups
 from moodwatch.times import in_words, wall_clock_us
-from moodwatch_services.doctor.census import count_monitored
 from moodwatch_services.doctor.findings import Finding, failed, ok, skipped, warning
 from moodwatch_services.settings import ServerSettings
 from moodwatch_streams.stoppages import (
@@ -27,6 +28,14 @@ _REMEDIES = {
     "clock_step": f"Check NTP on every server and broker. {_THEN_RESOLVE}",
     "model_not_loaded": "Mend what the log names, or choose another with `moodwatch model use`.",
 }
+
+
+def count_monitored(db: Connection) -> dict[str | None, int]:
+    """By team, of those who have a score to come. That leaves out the discharged."""
+    teams = wakeups.outerjoin(patient_teams, patient_teams.c.patient_id == wakeups.c.patient_id)
+    query = select(patient_teams.c.team, func.count(wakeups.c.patient_id.distinct())).select_from(teams)
+    rows = db.execute(query.where(wakeups.c.cause == "score").group_by(patient_teams.c.team))
+    return {team: count for team, count in rows}  # noqa: C416 (rows are not typed as pairs)
 
 
 def check(db: Connection, settings: ServerSettings) -> Iterator[Finding]:

@@ -25,8 +25,13 @@ from moodwatch.events import (
 )
 from moodwatch.store.access import Gateway
 from moodwatch_services.gateway import limits
-from moodwatch_services.gateway.reception import Door, Receipt, Reception
-from moodwatch_services.gateway.uploads import SUFFIX_OF_MEDIA_TYPE, receive_upload
+from moodwatch_services.gateway.reception import (
+    SUFFIX_OF_MEDIA_TYPE,
+    Door,
+    Receipt,
+    Reception,
+    receive_upload,
+)
 from moodwatch_services.listening import before_answering
 
 JSON, MESSAGEPACK = "application/json", "application/msgpack"

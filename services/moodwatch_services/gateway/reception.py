@@ -1,17 +1,30 @@
 """Decides what a gateway may send, and makes it durable before saying so."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import msgpack
 from fastapi import HTTPException
+from more_itertools import chunked
 from pydantic import BaseModel
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from moodwatch.events import Input, Known, Topic, UnreadableMessageError, encode, patient_named_in, to_message
+from moodwatch.errors import InputError
+from moodwatch.events import (
+    Chunk,
+    Input,
+    Known,
+    Topic,
+    UnreadableMessageError,
+    encode,
+    patient_named_in,
+    to_message,
+)
 from moodwatch.pipeline import Rules, refusal, set_aside
 from moodwatch.privacy import deidentified_payload
 from moodwatch.store import reading
@@ -22,6 +35,8 @@ from moodwatch_streams.inlet import Inlet, InletDownError
 from moodwatch_streams.metrics import REJECTIONS
 
 ResultT = TypeVar("ResultT")
+SUFFIX_OF_MEDIA_TYPE = {"application/zip": ".zip", "application/avro": ".avro"}
+_CHUNKS_PER_BATCH = 50
 
 
 class Refused(BaseModel):
@@ -110,3 +125,38 @@ class Reception:
         if reason := refusal(Known(event, now_us), self.rules):
             raise UnreadableMessageError(reason, event.patient_id)
         return event
+
+
+_SENSORS = Door(("chunk",), "sensors")
+
+
+async def receive_upload(
+    reception: Reception, patient_id: str, media_type: str, body: AsyncIterator[bytes]
+) -> Receipt:
+    if media_type not in SUFFIX_OF_MEDIA_TYPE:
+        raise HTTPException(415, f"Content-Type must be {' or '.join(SUFFIX_OF_MEDIA_TYPE)}")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "upload").with_suffix(SUFFIX_OF_MEDIA_TYPE[media_type])
+        with path.open("wb") as file:
+            async for piece in body:
+                file.write(piece)
+
+        def read() -> Iterator[Chunk]:
+            from moodwatch.io import chunks_of_recording  # with pandas, which few gateways need
+
+            return (known.event for known in chunks_of_recording(patient_id, path, None))
+
+        try:
+            # Reading it through first means that a damaged file is refused whole.
+            await asyncio.to_thread(lambda: sum(1 for _ in read()))
+        except InputError as error:
+            name = Path(str(error.path)).relative_to(folder)
+            raise HTTPException(422, f"{name}: {error.cause}") from None
+
+        receipt, batches = Receipt(), chunked(read(), _CHUNKS_PER_BATCH)
+        while batch := await asyncio.to_thread(next, batches, None):
+            part = await reception.receive(_SENSORS, batch)
+            seen = receipt.accepted + len(receipt.rejected)
+            receipt.accepted += part.accepted
+            receipt.rejected += [Refused(index=seen + one.index, reason=one.reason) for one in part.rejected]
+        return receipt

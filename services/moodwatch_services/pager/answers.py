@@ -22,7 +22,7 @@ from moodwatch.store import reading
 from moodwatch.store.access import disabled_names
 from moodwatch.store.care import (
     Delivery,
-    find_paging,
+    find_escalation,
     list_routes,
     read_deliveries,
     require_team,
@@ -144,12 +144,13 @@ def _report(store: Engine, route_name: str, body: bytes, error: str) -> None:
 
 
 def _triggers(db: Connection, reference: str, paging_round: int) -> list[Delivery]:
-    if (paging := find_paging(db, reference)) is None:
+    if (escalation := find_escalation(db, reference)) is None:
         return []
     return [
         delivery
-        for delivery in read_deliveries(db, paging.patient_id)
-        if (delivery.alert_id, delivery.round, delivery.event) == (paging.alert_id, paging_round, "trigger")
+        for delivery in read_deliveries(db, escalation.patient_id)
+        if (delivery.alert_id, delivery.round, delivery.event)
+        == (escalation.alert_id, paging_round, "trigger")
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from moodwatch.alerts import Route
 from moodwatch.errors import require_extra
-from moodwatch_services.pager.addresses import AddressError, check_addresses, written_addresses
+from moodwatch_services.pager.http import AddressError, check_addresses, written_addresses
 from moodwatch_services.pager.messages import Message, Reply
 
 

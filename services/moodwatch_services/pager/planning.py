@@ -14,11 +14,11 @@ from moodwatch.store.care import (
     give_pseudonyms,
     list_routes,
     list_teams,
-    lock_due_pagings,
+    lock_due_escalations,
     read_deliveries,
     teams_of,
     write_deliveries,
-    write_pagings,
+    write_escalations,
 )
 from moodwatch.store.data import find_alerts, lock_progress
 from moodwatch.times import MINUTE_US, SECOND_US, from_us, to_us
@@ -31,10 +31,10 @@ _CUT_SHORT = "ended early, because its owner is disabled or no longer in the pat
 
 def plan_deliveries(db: Connection, now_us: int) -> list[Alert]:
     """Returns the alerts whose snooze must end, because it has run out or has lost its owner."""
-    if not (due := lock_due_pagings(db, now_us, _ALERTS_PER_STEP)):
+    if not (due := lock_due_escalations(db, now_us, _ALERTS_PER_STEP)):
         return []
-    patient_ids = {paging.patient_id for paging in due}
-    alerts = find_alerts(db, [(paging.patient_id, paging.alert_id) for paging in due])
+    patient_ids = {escalation.patient_id for escalation in due}
+    alerts = find_alerts(db, [(escalation.patient_id, escalation.alert_id) for escalation in due])
     conditions = list_routes(db)
     routes = {route.name: route for route, _ in conditions}
     failing = {route.name for route, condition in conditions if condition.failures}
@@ -48,10 +48,10 @@ def plan_deliveries(db: Connection, now_us: int) -> list[Alert]:
 
     planned, to_wake = [], []
     deliveries: list[Delivery] = []
-    for paging in due:
-        alert, earlier = alerts[paging.alert_id], queued[paging.alert_id]
+    for escalation in due:
+        alert, earlier = alerts[escalation.alert_id], queued[escalation.alert_id]
         team = teams.get(team_names.get(alert.patient_id, ""))
-        patience_us = 0 if paging.rerouted else _PATIENCE_US
+        patience_us = 0 if escalation.rerouted else _PATIENCE_US
         stuck = {
             one.route
             for one in _on_their_way(alert, earlier.values())
@@ -64,7 +64,7 @@ def plan_deliveries(db: Connection, now_us: int) -> list[Alert]:
             {page: delivery.status for page, delivery in earlier.items()},
             now_us,
             failing=stuck,
-            was_unreached=paging.unreached or bool(stuck),
+            was_unreached=escalation.unreached or bool(stuck),
         )
         changed = {page: earlier[page]._replace(state="withdrawn") for page in plan.withdrawn}
         changed |= {page: _new_delivery(alert, routes[page.route], page, now_us) for page in plan.pages}
@@ -76,11 +76,13 @@ def plan_deliveries(db: Connection, now_us: int) -> list[Alert]:
                 due_us = now_us + _WAKE_AGAIN_US
                 to_wake.append(alert)
         planned.append(
-            paging._replace(due_us=due_us, unrouted=plan.unrouted, unreached=plan.unreached, rerouted=False)
+            escalation._replace(
+                due_us=due_us, unrouted=plan.unrouted, unreached=plan.unreached, rerouted=False
+            )
         )
     give_pseudonyms(db, {delivery.patient_id for delivery in deliveries})
     write_deliveries(db, deliveries)
-    write_pagings(db, planned)
+    write_escalations(db, planned)
     return to_wake
 
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 
 from moodwatch.alerts import Route
 from moodwatch.errors import MoodwatchError
-from moodwatch_services.pager.addresses import check_url
 from moodwatch_services.pager.chat import open_service
+from moodwatch_services.pager.http import check_url
 from moodwatch_services.pager.messages import Message, Reply
 from moodwatch_services.pager.senders import send_all
 from moodwatch_services.pager.settings import PagerSettings

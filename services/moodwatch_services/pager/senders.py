@@ -1,21 +1,59 @@
-"""Sends a route's messages once each, and says how each attempt went."""
+"""Sends a route's messages once each, by PagerDuty's Events API v2 or as Standard Webhooks among others."""
 
 import asyncio
+import json
 import time
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
-from moodwatch.alerts import Route
+from standardwebhooks import Webhook
+
+from moodwatch.alerts import PageEvent, Route
 from moodwatch.errors import MoodwatchError
 from moodwatch.steady_clock import CLOCK
-from moodwatch.times import wall_clock_us
+from moodwatch.times import from_us, wall_clock_us
 from moodwatch_services.pager.chat import ChatSender
 from moodwatch_services.pager.fhir import send_to_record
-from moodwatch_services.pager.http import Line
+from moodwatch_services.pager.http import Line, Request
 from moodwatch_services.pager.messages import Message, Reply
-from moodwatch_services.pager.pagerduty import pagerduty_request
 from moodwatch_services.pager.retries import LIMITS
-from moodwatch_services.pager.webhook import webhook_request
+
+EVENTS_URL = "https://events.pagerduty.com/v2/enqueue"
+_TYPES: dict[PageEvent, str] = {
+    "trigger": "alert.opened",
+    "acknowledge": "alert.acknowledged",
+    "resolve": "alert.resolved",
+}
+
+
+def pagerduty_request(route: Route, message: Message) -> Request:
+    event: dict[str, Any] = {
+        "routing_key": route.secret_text,
+        "event_action": message.event,
+        "dedup_key": message.page_id,
+    }
+    if message.event == "trigger":
+        event["payload"] = {
+            # The summary becomes the incident's title, which its webhooks carry back even without a key.
+            "summary": f"{message.summary} [{message.page_id}]",
+            "source": "moodwatch",
+            "severity": "error",  # the same for all, since it would tell of the patient's state
+        }
+        event["links"] = [{"href": message.link, "text": "Open in moodwatch"}]
+    return Request("POST", {"content-type": "application/json"}, json.dumps(event).encode())
+
+
+def webhook_request(route: Route, message: Message, now_us: int) -> Request:
+    data = {"id": message.page_id, "pseudonym": message.pseudonym, "link": message.link}
+    body = json.dumps({"type": _TYPES[message.event], "timestamp": message.time.isoformat(), "data": data})
+    message_id, now = f"{message.page_id}-{message.event}", from_us(now_us)
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(route.secret_text).sign(message_id, now, body),
+    }
+    return Request("POST", headers, body.encode())
 
 
 class _Sender(Protocol):

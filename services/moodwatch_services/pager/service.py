@@ -12,13 +12,41 @@ from typing import TypeVar
 from sqlalchemy import Engine
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.store import reading
 from moodwatch.times import wall_clock_us
-from moodwatch_services.pager.heartbeat import beat, open_monitor, stalled_role
-from moodwatch_services.pager.outbox import Batch, claim, settle, sign_on
+from moodwatch_services.pager.deliveries import Batch, claim, settle, sign_on
+from moodwatch_services.pager.http import Line, Request
 from moodwatch_services.pager.senders import send_all
 from moodwatch_services.pager.settings import PagerSettings
+from moodwatch_streams.stoppages import stalled_worker
 
 log = logging.getLogger(__name__)
+
+
+def stalled_role(store: Engine, now_us: int) -> str | None:
+    with reading(store) as db:
+        return stalled_worker(db, now_us)
+
+
+def open_monitor(settings: PagerSettings) -> Line | None:
+    if settings.heartbeat_url is None:
+        return None
+    try:
+        url = settings.heartbeat_url.get_secret_value()
+        return Line(url, internal=True, timeout_s=settings.page_timeout_s)
+    except MoodwatchError as error:
+        raise MoodwatchError(f"MOODWATCH_HEARTBEAT_URL: {error}") from None
+
+
+async def beat(monitor: Line) -> None:
+    try:
+        error = (await monitor.send(Request("GET", {}))).error
+    except MoodwatchError as refusal:
+        error = str(refusal)
+    if error:
+        log.warning("the heartbeat did not arrive: %s", error)
+
+
 ResultT = TypeVar("ResultT")
 
 _POLL_S = 0.1
@@ -119,6 +147,6 @@ class _Pager:
 
         if not self._settings.is_deployed:
             return await attempt()
-        from moodwatch_streams.deployed import patiently
+        from moodwatch_streams.deployed import retry_on_outage
 
-        return await patiently(attempt)
+        return await retry_on_outage(attempt)

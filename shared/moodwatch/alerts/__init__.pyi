@@ -8,11 +8,13 @@ from .routing import (
     Audience as Audience,
     Channel as Channel,
     DeliveryState as DeliveryState,
+    Hours as Hours,
     Page as Page,
     PageEvent as PageEvent,
     PageStatus as PageStatus,
     Plan as Plan,
     Route as Route,
+    Team as Team,
     plan_pages as plan_pages,
 )
 from .state import (
@@ -22,4 +24,3 @@ from .state import (
     Suppression as Suppression,
     queue_of as queue_of,
 )
-from .teams import Hours as Hours, Team as Team

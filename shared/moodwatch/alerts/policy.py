@@ -5,7 +5,6 @@ from typing import Any
 from moodwatch.alerts.faults import clear_past_faults
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
 from moodwatch.alerts.lifecycle import end_snooze
-from moodwatch.alerts.sharing import is_confident, may_share
 from moodwatch.alerts.state import (
     Changes,
     PolicyState,
@@ -14,7 +13,7 @@ from moodwatch.alerts.state import (
     Suppression,
     queue_name,
 )
-from moodwatch.events import Alert, AlertKind, Ending, Gap, Reopening, Score, Step
+from moodwatch.events import Alert, AlertKind, Ending, Gap, Preference, Reopening, Score, Step
 from moodwatch.times import DAY_US, to_us
 
 # An onset alert closes only when the risk falls well below the threshold, so that it cannot flap.
@@ -32,6 +31,18 @@ _GAP_WORDS: dict[Gap, str] = {
     "missed_self_reports": "no self-report for three days",
     "model_failed": "the model failed on this patient's week, so the detector scored it. Tell your operator",
 }
+
+
+def is_confident(score: Score) -> bool:
+    """A model gave a probability without abstaining, clear of the threshold by its own uncertainty."""
+    if score.onset_risk is None or score.status != "scored" or score.risk_scale != "probability":
+        return False
+    return abs(score.onset_risk - score.alert_threshold) >= (score.onset_risk_sd or 0)
+
+
+def may_share(preference: Preference | None, confident: bool) -> bool:
+    """A patient who has not been asked is told of no prediction."""
+    return preference == "all" or (preference == "confident" and confident)
 
 
 def weigh_score(state: PolicyState, score: Score) -> Changes:
@@ -89,7 +100,7 @@ def _ending(queue: Queue, score: Score, gaps: tuple[Gap, ...], time_us: int) -> 
     if time_us < queue.ruled_until_us:
         return None
     if alert.kind == "technical":
-        is_pause_in_run_in = gaps == ("run_in",) != alert.causes
+        is_pause_in_run_in = gaps == ("run_in",) and alert.causes != gaps
         return "passed" if not gaps or is_pause_in_run_in else None
     if score.onset_risk is None:
         # Missing data is no sign of recovery, but an old warning must not hide a new one.
@@ -123,7 +134,7 @@ def _consider(
         restraint = "paused"
     elif kind == "onset" and score.episode_polarity and not _is_switch(score):
         restraint = "in_episode"
-    elif queue and not _is_another_matter(queue.alert, gaps):
+    elif queue and not _has_new_cause(queue.alert, gaps):
         restraint = _restraint(queue, state.last_score_us)
         if restraint and (cause := _breakthrough(queue.alert, score)):
             _reopen(queue, score, cause, changes)
@@ -138,7 +149,7 @@ def _consider(
     changes.open(state, _new_alert(state, score, kind, gaps))
 
 
-def _is_another_matter(alert: Alert, gaps: tuple[Gap, ...]) -> bool:
+def _has_new_cause(alert: Alert, gaps: tuple[Gap, ...]) -> bool:
     """A device that dies is news to a team that knew the data to be thin, but not the other way round."""
     if alert.raised_by:
         return True

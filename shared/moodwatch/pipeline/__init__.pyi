@@ -28,14 +28,16 @@ from .history import (
 )
 from .intake import refusal as refusal, set_aside as set_aside, take_in as take_in, take_in_now as take_in_now
 from .recording_import import plan_import as plan_import, run_import as run_import
-from .rewinding import (
-    has_early_arrivals as has_early_arrivals,
-    rewind as rewind,
-    rewind_arrivals as rewind_arrivals,
-    undo_false_jump as undo_false_jump,
+from .rewinding import rewind as rewind, undo_false_jump as undo_false_jump
+from .rules import (
+    NOON as NOON,
+    TICK_S as TICK_S,
+    TOPICS_OF_ROLE as TOPICS_OF_ROLE,
+    Rules as Rules,
+    Schedule as Schedule,
 )
-from .rules import NOON as NOON, TICK_S as TICK_S, Rules as Rules, Schedule as Schedule
 from .scoring import draft_scores as draft_scores, issue_scores as issue_scores
+from .stages import STAGE_OF_TOPIC as STAGE_OF_TOPIC, Turn as Turn, run_stages as run_stages
 from .study_replay import write_replay as write_replay
 from .switching import (
     ModelWatch as ModelWatch,

@@ -34,19 +34,19 @@ _UNCLEANED = (
 
 
 def close_epochs(
-    db: Connection, through_us: int, limit: int, rules: Rules, lane: int = 0
+    db: Connection, through_us: int, limit: int, rules: Rules, partition: int = 0
 ) -> list[EpochBlock]:
-    """Work off at most `limit` of the lane's due epochs. All samples known by `through_us` must be stored."""
-    dues = sorted(take_due_epochs(db, lane, through_us, limit))
+    """At most `limit` of the partition's due epochs. All samples known by `through_us` must be stored."""
+    dues = sorted(take_due_epochs(db, partition, through_us, limit))
     blocks, failed = isolate("cleaning", dues, partial(_close, db), rules, db)
-    schedule_epochs(db, lane, {due._replace(due_us=through_us + _RETRY_US) for due in failed})
+    schedule_epochs(db, partition, {due._replace(due_us=through_us + _RETRY_US) for due in failed})
     report_faults(db, [Fault(due.patient_id, "cleaning_failed", _UNCLEANED) for due in failed], through_us)
     return blocks
 
 
-def closed_through_us(db: Connection, through_us: int, lane: int = 0) -> int:
-    """How far the lane's epochs are closed. It is `through_us` once none that was due by then still waits."""
-    earliest_us = earliest_due_epoch_us(db, lane)
+def closed_through_us(db: Connection, through_us: int, partition: int = 0) -> int:
+    """How far the partition's epochs are closed. It is `through_us` once none due by then still waits."""
+    earliest_us = earliest_due_epoch_us(db, partition)
     return through_us if earliest_us is None else min(through_us, earliest_us - 1)
 
 
@@ -64,7 +64,7 @@ class SampleExpiry:
         return abs(through_us - self._dropped_at_us) > HOUR_US
 
     def drop(self, db: Connection, through_us: int) -> None:
-        """Every lane's epochs must be closed through this time."""
+        """Every partition's epochs must be closed through this time."""
         if self.is_due(through_us):
             # The oldest chunk that may still arrive needs its neighbours.
             kept_us = self.rules.raw_retention_days * DAY_US + 2 * HOUR_US

@@ -37,7 +37,7 @@ from moodwatch.store.data import (
     read_scores,
     stream_chunks,
 )
-from moodwatch.store.schema import pipeline
+from moodwatch.store.schema import data
 from moodwatch.store.schema.base import metadata
 from moodwatch.times import MAX_TIME_US, from_us
 
@@ -45,12 +45,12 @@ _CARE_TABLES = ("suppressions", "onsets", "deliveries")
 # A patient's export has the first six in a form of their own. The rest are the stages' bookkeeping.
 _NOT_COPIED = (
     *("chunks", "epochs", "records", "scores", "alerts", "rejected"),
-    *("first_inputs", "due_epochs", "due_estimates", "wakeups", "stage_states", "outbox", "pagings"),
+    *("first_inputs", "due_epochs", "due_estimates", "wakeups", "stage_states", "outbox", "escalations"),
 )
 
 
 def stored_patients(db: Connection) -> list[str]:
-    tables = pipeline.records, pipeline.first_inputs
+    tables = data.records, data.first_inputs
     return sorted(db.scalars(union(*(select(table.c.patient_id) for table in tables))))
 
 

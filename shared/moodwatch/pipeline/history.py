@@ -1,11 +1,13 @@
 """The stages on a virtual clock, for replaying a study or importing it into a live store."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import chain, groupby
 from operator import attrgetter
 
 import numpy as np
-from more_itertools import constrained_batches
+from more_itertools import constrained_batches, consume
 from sqlalchemy import Connection, Engine
 
 from moodwatch.epochs import Epochs
@@ -14,10 +16,10 @@ from moodwatch.features import History
 from moodwatch.io import Study
 from moodwatch.models import Scorer
 from moodwatch.pipeline.alerting import raise_alerts
-from moodwatch.pipeline.forwarding import confirm_onsets
 from moodwatch.pipeline.intake import take_in
 from moodwatch.pipeline.rules import Rules, Schedule
-from moodwatch.pipeline.scoring import draft_scores, issue_scores
+from moodwatch.pipeline.stages import Turn, run_stages
+from moodwatch.pipeline.weeks import confirm_onsets
 from moodwatch.store import open_scratch, reading, refuse_erased
 from moodwatch.store.data import hold_wakeups, lock_progress, read_alerts, read_scores
 from moodwatch.times import DAY_US, MINUTE_US, wall_clock_us
@@ -42,8 +44,8 @@ def last_monitored_us(history: History) -> int | None:
 def run_history(db: Connection, history: History, until_us: int, model: Scorer, rules: Rules) -> None:
     """Take in all of the history, and issue the scores and alerts that fall due up to `until_us`."""
     for time_us in _take_in_history(db, history, until_us, rules):
-        drafts = draft_scores(db, [history.patient_id], time_us, model, rules, time_us)
-        raise_alerts(db, issue_scores(db, drafts, time_us, rules))
+        turn = Turn(rules, model, time_us, only_patient=history.patient_id)
+        consume(run_stages(turn, lambda: nullcontext(db), lambda: nullcontext(db)))
 
 
 def import_history(store: Engine, history: History, until_us: int, model: Scorer, rules: Rules) -> None:
@@ -57,17 +59,20 @@ def import_history(store: Engine, history: History, until_us: int, model: Scorer
     def hold(db: Connection) -> None:
         hold_wakeups(db, patient_ids, until_us, wall_clock_us() + _IMPORT_HOLD_US)
 
+    @contextmanager
+    def writing() -> Iterator[Connection]:
+        with store.begin() as db:
+            lock_progress(db, "actions", 0)  # an erasure waits for it
+            yield db
+            hold(db)
+
     with store.begin() as db:
         refuse_erased(db, patient_ids)
         times_us = _take_in_history(db, history, until_us, rules)
         hold(db)
     for time_us in times_us:
-        with reading(store) as db:
-            drafts = draft_scores(db, patient_ids, time_us, model, rules, time_us)
-        with store.begin() as db:
-            lock_progress(db, "actions", 0)  # an erasure waits for it
-            raise_alerts(db, issue_scores(db, drafts, time_us, rules))
-            hold(db)
+        turn = Turn(rules, model, time_us, only_patient=history.patient_id)
+        consume(run_stages(turn, partial(reading, store), writing))
 
 
 def study_end_us(study: Study, last_data_us: int, schedule: Schedule) -> int:

@@ -50,7 +50,9 @@ MAX_CLOCK_LEAD_US = HOUR_US
 _UNSTORED = "moodwatch failed to store some of this patient's data, and has set it aside. Tell your operator"
 
 
-def take_in(db: Connection, batch: Sequence[Known[Input]], rules: Rules, lane: int = 0) -> list[Rejection]:
+def take_in(
+    db: Connection, batch: Sequence[Known[Input]], rules: Rules, partition: int = 0
+) -> list[Rejection]:
     """Returns what was set aside. Of a record's versions, the later in `batch` is the later."""
     erased = erased_among(db, (known.event.patient_id for known in batch))
     refused, accepted = [], []
@@ -62,7 +64,7 @@ def take_in(db: Connection, batch: Sequence[Known[Input]], rules: Rules, lane: i
         else:
             accepted.append(known)
 
-    if failed := isolate("storing", accepted, partial(_store, db, lane), rules, db).failed:
+    if failed := isolate("storing", accepted, partial(_store, db, partition), rules, db).failed:
         refused += [(known, "moodwatch failed to store it; see the log") for known in failed]
         faults = [Fault(known.event.patient_id, "storing_failed", _UNSTORED) for known in failed]
         report_faults(db, faults, failed[-1].known_at_us)
@@ -127,7 +129,7 @@ def refusal(known: Known[Input], rules: Rules) -> str | None:
     return None
 
 
-def _store(db: Connection, lane: int, batch: Sequence[Known[Input]]) -> list[Known[Input]]:
+def _store(db: Connection, partition: int, batch: Sequence[Known[Input]]) -> list[Known[Input]]:
     chunks: list[Known[Chunk]] = []
     blocks: list[Known[EpochBlock]] = []
     records: list[Known[Record]] = []
@@ -139,7 +141,7 @@ def _store(db: Connection, lane: int, batch: Sequence[Known[Input]]) -> list[Kno
         else:
             records.append(Known(deidentified(known.event), known.known_at_us))
     if chunks:
-        _take_chunks(db, chunks, lane)
+        _take_chunks(db, chunks, partition)
     write_epochs(db, (known.event for known in blocks))
     write_records(db, records := in_order_of_arrival(db, records))
     stored: list[Known[Input]] = [*chunks, *blocks, *records]
@@ -148,13 +150,13 @@ def _store(db: Connection, lane: int, batch: Sequence[Known[Input]]) -> list[Kno
     return stored
 
 
-def _take_chunks(db: Connection, chunks: Sequence[Known[Chunk]], lane: int) -> None:
+def _take_chunks(db: Connection, chunks: Sequence[Known[Chunk]], partition: int) -> None:
     # These are slow to import, and a command that sends one record needs neither.
     from moodwatch.signals import epochs_due
     from moodwatch.store.data import write_chunks
 
     write_chunks(db, chunks)
-    schedule_epochs(db, lane, {due for known in chunks for due in epochs_due(known)})
+    schedule_epochs(db, partition, {due for known in chunks for due in epochs_due(known)})
 
 
 def _first_scores(db: Connection, batch: Sequence[Known[Input]]) -> list[Wakeup]:

@@ -8,20 +8,16 @@ from moodwatch.alerts import Fault
 from moodwatch.events import SYSTEM
 from moodwatch.pipeline.alerting import report_faults, rewind_alerts
 from moodwatch.pipeline.scoring import rewind_scoring
-from moodwatch.signals import DEADLINE_US
-from moodwatch.steady_clock import CLOCK, LARGE_STEP_US
+from moodwatch.steady_clock import CLOCK
 from moodwatch.store.data import (
-    ARRIVALS,
     SCORER,
-    Progress,
     latest_score_us,
+    rewind_arrivals,
     rewind_bookkeeping,
-    rewind_inputs,
     slowest_through_us,
     undoes_a_jump,
-    write_progress,
 )
-from moodwatch.times import EPOCH_US, in_words, utc_minute
+from moodwatch.times import in_words, utc_minute
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +44,3 @@ def undo_false_jump(db: Connection, now_us: int) -> None:
     if undoes_a_jump(db, reached_us, shown_us):
         CLOCK.follow_machine()
         log.error("the clock was put right, and %d scores were withdrawn", rewind(db, shown_us - 1))
-
-
-def has_early_arrivals(db: Connection, now_us: int) -> bool:
-    """Whether a command or a gateway was started while the clock was ahead, beside a scorer that was not."""
-    marks_us = slowest_through_us(db)
-    is_scorers_time = abs(marks_us.get(SCORER, 0) - now_us) < LARGE_STEP_US
-    return is_scorers_time and marks_us.get(ARRIVALS, 0) >= now_us + LARGE_STEP_US
-
-
-def rewind_arrivals(db: Connection, now_us: int) -> None:
-    rewind_inputs(db, now_us, EPOCH_US + DEADLINE_US)
-    write_progress(db, ARRIVALS, 0, Progress(through_us=now_us))

@@ -1,15 +1,24 @@
-"""What the stages are told about the run that they are part of."""
+"""The order of the stages, and what they are told about the run that they are part of."""
 
 from dataclasses import dataclass, field
 from datetime import time, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from moodwatch.events import Topic
 from moodwatch.times import DAY_US, local_date, local_time_us
 
 # Only "live" can page. Only "replay" lets a model trained on simulated people score real ones.
 Mode = Literal["live", "import", "replay"]
 NOON = time(12)
+TICK_S = 2.0  # how often a live runner looks for work that has fallen due
+# The stages in their order, each by the name of the role that runs it and with the topics that it reads.
+TOPICS_OF_ROLE: dict[str, tuple[Topic, ...]] = {
+    "cleaner": ("sensors",),  # stores samples, and closes the epochs that are due
+    "recorder": ("ema", "clinical"),  # stores every other input
+    "scorer": ("clock",),  # scores the weeks that are due, once the two before it have come as far
+    "alerter": ("scores",),  # turns scores into alerts
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,3 @@ class Rules:
     mode: Mode
     schedule: Schedule = field(default_factory=Schedule)
     raw_retention_days: int = 7
-
-
-TICK_S = 2.0

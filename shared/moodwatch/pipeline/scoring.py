@@ -17,11 +17,17 @@ from moodwatch.events import ActionDue, Departure, OnsetConfirmed, PolicyInput, 
 from moodwatch.features import Week, gaps_in
 from moodwatch.models import Prediction, Scorer
 from moodwatch.pipeline.alerting import clear_faults, report_faults
-from moodwatch.pipeline.forwarding import confirm_onsets, due_actions
 from moodwatch.pipeline.isolation import Isolated, isolate
 from moodwatch.pipeline.rules import Rules
 from moodwatch.pipeline.switching import DETECTOR, models_in_force
-from moodwatch.pipeline.weeks import DueWeek, ScoringState, due_weeks, lasting_records
+from moodwatch.pipeline.weeks import (
+    DueWeek,
+    ScoringState,
+    confirm_onsets,
+    due_actions,
+    due_weeks,
+    lasting_records,
+)
 from moodwatch.store import Row, erased_among
 from moodwatch.store.data import (
     SnapshotDrafts,

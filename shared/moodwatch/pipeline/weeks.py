@@ -1,4 +1,4 @@
-"""Which of a patient's weeks have fallen due, each built from what was known at its time."""
+"""What has fallen due for a patient: weeks to score, and the onsets and actions that travel with scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,13 +10,64 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from moodwatch.epochs import Epochs
-from moodwatch.events import Enrollment, Known, Profile, Record, SelfReport, ZoneChange
-from moodwatch.features import Chart, History, Week, WeekBuilder, needed_inputs
+from moodwatch.events import (
+    Action,
+    ActionDue,
+    Departure,
+    Enrollment,
+    Episode,
+    Known,
+    OnsetConfirmed,
+    Profile,
+    Record,
+    SelfReport,
+    ZoneChange,
+)
+from moodwatch.features import Chart, History, Week, WeekBuilder, latest_episodes, needed_inputs
 from moodwatch.pipeline.lateness import Arrivals
 from moodwatch.pipeline.rules import Rules, Schedule
 from moodwatch.store.data import Wakeup, read_epochs, read_records
+from moodwatch.times import from_us
 
 _LASTING_TYPES = [kind.model_fields["type"].default for kind in get_args(Record) if kind is not SelfReport]
+
+
+def confirm_onsets(patient_id: str, records: Sequence[Known[Record]]) -> list[OnsetConfirmed]:
+    """One for each episode, as it stands after all of the records."""
+    withdrawn = [k.event for k in records if isinstance(k.event, Episode) and k.event.withdrawn]
+    episodes = {
+        episode.episode_id: episode for episode in (*withdrawn, *latest_episodes(patient_id, records))
+    }
+    return [
+        OnsetConfirmed(
+            patient_id=patient_id,
+            episode_id=episode.episode_id,
+            onset=episode.start,
+            polarity=episode.polarity,
+            withdrawn=episode.withdrawn,
+        )
+        for episode in episodes.values()
+    ]
+
+
+def due_actions(
+    patient_id: str, records: Sequence[Known[Record]], wakeups: Sequence[Wakeup]
+) -> Iterator[ActionDue | Departure]:
+    """Pauses and discharges, and the actions in a history. Live actions go straight to the policy."""
+    if not (times_us := [wakeup.due_us for wakeup in wakeups if wakeup.cause == "action"]):
+        return
+    chart = Chart(patient_id, (known for known in records if isinstance(known.event, Enrollment)))
+    for time_us in times_us:
+        chart.advance(time_us)
+        for enrollment in chart.all_of(Enrollment):
+            if enrollment.status != "active":
+                yield Departure(patient_id=patient_id, time=from_us(time_us), status=enrollment.status)
+    due_us = set(times_us)
+    taken = [
+        (k.known_at_us, k.event) for k in records if isinstance(k.event, Action) and k.known_at_us in due_us
+    ]
+    for known_at_us, action in sorted(taken, key=lambda pair: (pair[0], pair[1].time)):
+        yield ActionDue(patient_id=patient_id, time=from_us(known_at_us), action=action)
 
 
 class ScoringState(BaseModel):

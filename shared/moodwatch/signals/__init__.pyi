@@ -10,7 +10,6 @@ from .tables import (
     clean_in_pieces as clean_in_pieces,
 )
 from .versions import (
-    DEADLINE_US as DEADLINE_US,
     Versions as Versions,
     clean_chunks as clean_chunks,
     epochs_due as epochs_due,

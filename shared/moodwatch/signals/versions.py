@@ -8,14 +8,13 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from moodwatch.arrays import Float32s, Int64s
-from moodwatch.epochs import DueEpoch, Epochs
+from moodwatch.epochs import DEADLINE_US, DueEpoch, Epochs
 from moodwatch.events import MAX_CHUNK_SPAN_US, Chunk, EpochBlock, Known
 from moodwatch.recording import MARGIN_US, Signal, margin_us
 from moodwatch.signals.cleaner import clean_epochs
 from moodwatch.signals.packing import PackedChunk, pack_samples
 from moodwatch.times import EPOCH_US, HOUR_US, MINUTE_US, SECOND_US, ceil_to, floor_to
 
-DEADLINE_US = 10 * MINUTE_US  # after an epoch's end, when it closes even without its margin
 # Versions fall on these steps, so that samples arriving together make one version and not many.
 _CLOSING_STEP_US = 5 * SECOND_US
 _REPAIR_STEP_US = MINUTE_US

@@ -11,7 +11,7 @@ from moodwatch.store.care import queue_closings
 from moodwatch.store.data import erase_rejections, names_by_rejection
 from moodwatch.store.database import reading
 from moodwatch.store.schema.base import metadata
-from moodwatch.store.schema.pipeline import erasures, progress
+from moodwatch.store.schema.data import erasures, progress
 from moodwatch.store.writes import insert_rows
 
 _PATIENT_TABLES = [table for table in metadata.tables.values() if "patient_id" in table.columns]
@@ -38,7 +38,7 @@ def erase_patient(db: Connection, patient_id: str, now_us: int, unrelated: Colle
     `unrelated` are rejected records that are already known not to name the patient.
     """
     # Every worker holds one of these rows while it writes, so none is midway through this patient.
-    db.execute(select(progress).order_by(progress.c.topic, progress.c.lane).with_for_update())
+    db.execute(select(progress).order_by(progress.c.topic, progress.c.partition).with_for_update())
     if db.dialect.name == "postgresql":
         db.execute(select(func.pg_advisory_xact_lock(_LOCK)))
     insert_rows(db, erasures, [(patient_mark(patient_id), now_us)])

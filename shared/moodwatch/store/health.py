@@ -7,10 +7,10 @@ from typing import get_args
 from sqlalchemy import Connection, func, or_, select
 
 from moodwatch.events import Alert, FaultCause
-from moodwatch.store.care import earliest_paging_us
+from moodwatch.store.care import earliest_escalation_us
 from moodwatch.store.data import ALERT_JSON, slowest_through_us
 from moodwatch.store.schema.base import unindexed
-from moodwatch.store.schema.pipeline import alerts, due_epochs, outbox, rejected, wakeups
+from moodwatch.store.schema.data import alerts, due_epochs, outbox, rejected, wakeups
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Health:
     unsent_outputs: dict[str, int]  # by the topic whose stage gave them
     oldest_due_epoch_us: int | None
     oldest_due_score_us: int | None
-    oldest_due_paging_us: int | None
+    oldest_due_escalation_us: int | None
 
 
 def read_health(db: Connection) -> Health:
@@ -31,7 +31,7 @@ def read_health(db: Connection) -> Health:
         unsent_outputs={row[0]: row[1] for row in db.execute(unsent)},
         oldest_due_epoch_us=db.scalar(select(func.min(due_epochs.c.due_us))),
         oldest_due_score_us=oldest_due_score_us(db),
-        oldest_due_paging_us=earliest_paging_us(db),
+        oldest_due_escalation_us=earliest_escalation_us(db),
     )
 
 

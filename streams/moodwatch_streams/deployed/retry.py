@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 ResultT = TypeVar("ResultT")
 
 
-async def patiently(attempt: Callable[[], Awaitable[ResultT]]) -> ResultT:
+async def retry_on_outage(attempt: Callable[[], Awaitable[ResultT]]) -> ResultT:
     pause_s = _FIRST_PAUSE_S
     while True:
         try:

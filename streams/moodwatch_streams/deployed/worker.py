@@ -12,15 +12,14 @@ from sqlalchemy import Engine
 
 from moodwatch.events import INPUT_TOPICS, Tick, Topic
 from moodwatch.models import Scorer
-from moodwatch.pipeline import TICK_S
+from moodwatch.pipeline import TICK_S, TOPICS_OF_ROLE
 from moodwatch.times import wall_clock_us
-from moodwatch_streams.broker_clock import BrokerClock
 from moodwatch_streams.client import Publisher, connection_options, tls_context
 from moodwatch_streams.deployed.admin import check_topics
 from moodwatch_streams.deployed.agent import TopicAgent
 from moodwatch_streams.deployed.partitions import PartitionWork
 from moodwatch_streams.settings import Settings
-from moodwatch_streams.topics import TOPICS_OF_ROLE
+from moodwatch_streams.timekeeping import BrokerClock
 
 # Faust counts records and not bytes, and a record can be nearly a megabyte.
 _BATCH_RECORDS = 400
@@ -32,14 +31,14 @@ async def run_workers(
     settings: Settings, store: Engine, model: Scorer, roles: Collection[str], broker_clock: BrokerClock
 ) -> None:
     """Runs until cancelled. An error that waiting cannot mend ends it, with nothing acknowledged."""
-    lanes = await check_topics(settings)
+    partitions = await check_topics(settings)
     failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
     async with AsyncExitStack() as stack:
         publisher = await stack.enter_async_context(Publisher(settings))
         apps = {role: _app(settings, role, stack.enter_context(TemporaryDirectory())) for role in roles}
         for role, app in apps.items():
             for topic in TOPICS_OF_ROLE[role]:
-                work = PartitionWork(store, topic, lanes, settings.rules, model, broker_clock)
+                work = PartitionWork(store, topic, partitions, settings.rules, model, broker_clock)
                 _attach(
                     app,
                     settings.kafka_topic_prefix + topic,

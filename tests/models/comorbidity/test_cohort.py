@@ -1,11 +1,7 @@
 import pytest
 
 from moodwatch.errors import InputError
-from moodwatch.models.comorbidity import (
-    label_target,
-    onset_target,
-    state_target,
-)
+from moodwatch.models.comorbidity import label_target, onset_target, state_target
 from tests.models.comorbidity.wards import opened, write_ward
 
 

@@ -15,7 +15,7 @@ from moodwatch.models.recurrence import predict_study
 from moodwatch.pipeline import Rules, make_next_estimate, run_history, schedule_renewals
 from moodwatch.store import erase_and_scrub, holds_patient, open_embedded
 from moodwatch.store.data import latest_estimate, read_chart
-from moodwatch.store.schema.estimates import estimates
+from moodwatch.store.schema.data import estimates
 from moodwatch.times import MAX_TIME_US, to_us
 from moodwatch_services.console.panels.recurrence import panel
 from moodwatch_streams.estimating import run_estimators

@@ -1,33 +1,91 @@
 """Reads RADAR-base's topics, and commits an offset only once its record is durable in moodwatch."""
 
 import asyncio
+import json
 import time
 from contextlib import suppress
 from functools import cache, partial
+from io import BytesIO
 from typing import Any
 
 import httpx
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from fastavro import parse_schema, schemaless_reader
+from fastavro.types import Schema
 from more_itertools import chunked
 from sqlalchemy import Engine
 
+from moodwatch.errors import MoodwatchError
 from moodwatch.events import UnreadableMessageError, is_name
 from moodwatch.pipeline import set_aside
 from moodwatch.times import wall_clock_us
-from moodwatch_services.connectors.radar.registry import Registry
 from moodwatch_services.connectors.radar.settings import RadarSettings
 from moodwatch_services.connectors.radar.translation import SENSOR_TOPICS, ZONE_TOPICS, Translation
 from moodwatch_streams.client import broker_error, connection_options
-from moodwatch_streams.deployed import patiently
+from moodwatch_streams.deployed import OutageError, retry_on_outage
 from moodwatch_streams.inlet import Inlet
-from moodwatch_streams.losses import report_loss
 from moodwatch_streams.metrics import RECORDS, REJECTIONS
+from moodwatch_streams.stoppages import report_loss
 
+_HEADER_BYTES = 5
+_SCHEMA_NOT_FOUND = 40403
 _RECORDS_PER_BATCH = 200_000
 _EVENTS_PER_SEND = 500
 
 Unreadable = tuple[Any, str | None, str]  # the record, its patient and the reason
+
+
+class Registry:
+    def __init__(self, client: httpx.AsyncClient) -> None:
+        self._client = client
+        self._schemas: dict[bytes, Schema | None] = {}
+
+    async def learn(self, payloads: list[bytes]) -> None:
+        """Fetch the schemas that these payloads need and that are not known yet."""
+        headers = {payload[:_HEADER_BYTES] for payload in payloads if _is_framed(payload)}
+        for header in headers:
+            if self._schemas.get(header) is None:
+                self._schemas[header] = await self._fetch(int.from_bytes(header[1:], "big"))
+
+    def decode(self, payload: bytes) -> dict[str, Any]:
+        if (schema := self._schemas.get(payload[:_HEADER_BYTES])) is None:
+            cause = (
+                "the registry has no such Avro schema"
+                if _is_framed(payload)
+                else "not in Confluent's framing"
+            )
+            raise UnreadableMessageError(cause)
+        try:
+            record = schemaless_reader(BytesIO(payload[_HEADER_BYTES:]), schema, None)
+        except (EOFError, ValueError, IndexError, OverflowError, MemoryError):
+            record = None
+        if not isinstance(record, dict):
+            raise UnreadableMessageError("does not match its Avro schema")
+        return record
+
+    async def _fetch(self, schema_id: int) -> Schema | None:
+        try:
+            response = await self._client.get(f"schemas/ids/{schema_id}")
+        except httpx.TransportError as error:
+            raise OutageError from error
+        if response.is_server_error or response.status_code == httpx.codes.TOO_MANY_REQUESTS:
+            raise OutageError
+        try:
+            answer = response.json()
+            # A wrong address gives 404 too, and must not send every record to `rejected`.
+            if answer.get("error_code") == _SCHEMA_NOT_FOUND or answer.get("schemaType", "AVRO") != "AVRO":
+                return None
+            return parse_schema(json.loads(answer["schema"]))
+        except (ValueError, KeyError, AttributeError):
+            raise MoodwatchError(
+                f"the schema registry answered {response.status_code} without a schema;"
+                " check MOODWATCH_RADAR_REGISTRY_URL and its password"
+            ) from None
+
+
+def _is_framed(payload: bytes) -> bool:
+    return len(payload) >= _HEADER_BYTES and payload[0] == 0
 
 
 async def run_bridge(radar: RadarSettings, store: Engine, inlet: Inlet) -> None:
@@ -73,13 +131,15 @@ async def _carry_batch(
             next_offsets[partition] = found[-1].offset + 1
     if not records:
         return
-    await patiently(partial(registry.learn, [part or b"" for r in records for part in (r.key, r.value)]))
+    await retry_on_outage(
+        partial(registry.learn, [part or b"" for r in records for part in (r.key, r.value)])
+    )
     translation, unreadable = await asyncio.to_thread(_translate, records, radar, registry)
     batches = chunked(translation.events(), _EVENTS_PER_SEND)
     while batch := await asyncio.to_thread(next, batches, None):
-        await patiently(partial(inlet, batch))
+        await retry_on_outage(partial(inlet, batch))
     if unreadable:
-        await patiently(partial(asyncio.to_thread, _set_aside, store, unreadable))
+        await retry_on_outage(partial(asyncio.to_thread, _set_aside, store, unreadable))
     RECORDS.labels("radar").inc(len(records))
     with suppress(CommitFailedError, IllegalStateError):  # the partition's new owner repeats the batch
         await consumer.commit(next_offsets)
@@ -96,7 +156,7 @@ async def _report_gap(
 
     first_offset = (await consumer.beginning_offsets([partition]))[partition]
     if lost := range(gap.start, min(gap.stop, first_offset)):
-        await patiently(partial(asyncio.to_thread, report, lost))
+        await retry_on_outage(partial(asyncio.to_thread, report, lost))
 
 
 def _translate(

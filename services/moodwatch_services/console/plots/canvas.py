@@ -1,6 +1,6 @@
 """A chart that fills any width. Paths stretch with it, while text and marks keep their size."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import ceil, floor
 from typing import NamedTuple
@@ -104,3 +104,13 @@ def round_ticks(low: float, high: float, most: int = 4) -> list[float]:
 
 def _percent(value: float, first: float, last: float) -> float:
     return round(min(max(100 * float((value - first) / (last - first)), 0), 100), 2)
+
+
+def histogram(title: str, counts: Mapping[str, int]) -> Canvas:
+    listed = "; ".join(f"{label}: {count}" for label, count in counts.items())
+    canvas = Canvas(f"{title}. {listed}", (0, len(counts)), (0, 1.18 * max(1, *counts.values())))
+    for index, (label, count) in enumerate(counts.items()):
+        canvas.box("column", (index + 0.14, index + 0.86), (0, count))
+        canvas.label("count", index + 0.5, count, f"{count:,}")
+        canvas.label("x-tick", index + 0.5, 0, label)
+    return canvas

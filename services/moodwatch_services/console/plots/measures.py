@@ -11,10 +11,15 @@ import numpy as np
 from moodwatch.events import SELF_REPORT_ITEMS
 from moodwatch.features import MEASURE_COLUMN, MEASURES, WEEK_DAYS
 from moodwatch.times import HOUR_US, local_date, local_time_us
-from moodwatch_services.console.daily import Series
 from moodwatch_services.console.plots.canvas import Canvas, round_ticks, stretches
 from moodwatch_services.console.wording import MEASURE_TITLES, SIGNAL_TITLES, amount, clock, short_day
-from moodwatch_services.console.wristband import ACTIVITY_STEPS_PER_HOUR, SIGNAL_STEP_US, Night, SignalWeek
+from moodwatch_services.console.wristband import (
+    ACTIVITY_STEPS_PER_HOUR,
+    SIGNAL_STEP_US,
+    Night,
+    Series,
+    SignalWeek,
+)
 
 _SIGNAL_LIMIT_SD = 3.5
 

@@ -9,7 +9,6 @@ from .accounts import (
     replace_accounts as replace_accounts,
     require_account as require_account,
 )
-from .attempts import forgive_attempts as forgive_attempts, spend_attempt as spend_attempt
 from .audit import patients_by_mark as patients_by_mark, read_entries as read_entries, record as record
 from .gateways import (
     Gateway as Gateway,
@@ -24,8 +23,10 @@ from .gateways import (
 )
 from .sessions import (
     end_session as end_session,
+    forgive_attempts as forgive_attempts,
     issue_link as issue_link,
     redeem_link as redeem_link,
     resume_session as resume_session,
+    spend_attempt as spend_attempt,
     start_session as start_session,
 )

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.care import plan_again
-from moodwatch.store.schema.console import accounts, sessions, sign_in_links
+from moodwatch.store.schema.access import accounts, sessions, sign_in_links
 from moodwatch.store.writes import insert_rows
 
 

@@ -16,16 +16,16 @@ from .deliveries import (
     routes_with_due_deliveries as routes_with_due_deliveries,
     write_deliveries as write_deliveries,
 )
-from .pagings import (
-    earliest_paging_us as earliest_paging_us,
-    find_paging as find_paging,
-    lock_due_pagings as lock_due_pagings,
+from .escalations import (
+    earliest_escalation_us as earliest_escalation_us,
+    find_escalation as find_escalation,
+    lock_due_escalations as lock_due_escalations,
     look_again as look_again,
     plan_again as plan_again,
     tell_pager as tell_pager,
     unreached_alerts as unreached_alerts,
     unrouted_alerts as unrouted_alerts,
-    write_pagings as write_pagings,
+    write_escalations as write_escalations,
 )
 from .pseudonyms import (
     give_pseudonyms as give_pseudonyms,

@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from moodwatch.alerts import FOLLOW_UPS, Route
-from moodwatch.store.schema.care import deliveries, pagings, pseudonyms, routes
+from moodwatch.store.schema.care import deliveries, escalations, pseudonyms, routes
 
 _STAND_IN = "\terased-"  # no patient's id has a control character
 
@@ -39,16 +39,16 @@ def queue_closings(db: Connection, patient_id: str, now_us: int) -> None:
         # The alert's id is a hash of the patient's. Only the health record needs it, to find its Flag.
         is_needed = not all(by_name[row["route"]].reaches_people for row in rows)
         key = stand_in | {"alert_id": alert_id if is_needed else secrets.token_hex(12)}
-        paging = update(pagings).filter_by(patient_id=patient_id, alert_id=alert_id)
-        db.execute(paging.values(**key, due_us=None, unrouted=False, unreached=False))
+        escalation = update(escalations).filter_by(patient_id=patient_id, alert_id=alert_id)
+        db.execute(escalation.values(**key, due_us=None, unrouted=False, unreached=False))
         fresh = {"event": "resolve", "state": "pending", "attempts": 0, "queued_us": now_us}
         db.execute(insert(deliveries), [key | fresh | row for row in rows])
 
 
 def release_closings(db: Connection, route: str, references: Collection[str], now_us: int) -> None:
     """The attempts that these alerts' closings waited for have ended."""
-    owners = select(pagings).where(pagings.c.reference.in_(references))
-    for owner in db.execute(owners.where(pagings.c.patient_id.startswith(_STAND_IN))).all():
+    owners = select(escalations).where(escalations.c.reference.in_(references))
+    for owner in db.execute(owners.where(escalations.c.patient_id.startswith(_STAND_IN))).all():
         own = update(deliveries).filter_by(patient_id=owner.patient_id, alert_id=owner.alert_id)
         db.execute(own.filter_by(route=route, attempts=0).values(due_us=now_us))
 
@@ -63,7 +63,9 @@ def forget_closed(db: Connection) -> None:
         is_done = deliveries.c.state.in_(["sent", "withdrawn"])
         db.execute(delete(deliveries).filter_by(patient_id=stand_in).where(is_done))
         left = db.scalars(select(deliveries.c.alert_id).filter_by(patient_id=stand_in)).all()
-        db.execute(delete(pagings).filter_by(patient_id=stand_in).where(pagings.c.alert_id.not_in(left)))
+        db.execute(
+            delete(escalations).filter_by(patient_id=stand_in).where(escalations.c.alert_id.not_in(left))
+        )
         if not left:
             db.execute(delete(pseudonyms).filter_by(patient_id=stand_in))
 

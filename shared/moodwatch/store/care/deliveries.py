@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, func, select
 from moodwatch.alerts import Audience, Channel, DeliveryState, Page, PageEvent, PageStatus, Route
 from moodwatch.store.care.routes import Condition, list_routes
 from moodwatch.store.schema.base import unindexed
-from moodwatch.store.schema.care import deliveries, pagings, pseudonyms
+from moodwatch.store.schema.care import deliveries, escalations, pseudonyms
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, wall_clock_us
 
@@ -104,14 +104,15 @@ def due_deliveries(db: Connection, route: str, now_us: int, limit: int) -> list[
         _turn(earlier) < _turn(deliveries),
     )
     query = (
-        select(deliveries, pagings.c.reference, pseudonyms.c.pseudonym)
+        select(deliveries, escalations.c.reference, pseudonyms.c.pseudonym)
         .join(
-            pagings,
-            (pagings.c.patient_id == deliveries.c.patient_id) & (pagings.c.alert_id == deliveries.c.alert_id),
+            escalations,
+            (escalations.c.patient_id == deliveries.c.patient_id)
+            & (escalations.c.alert_id == deliveries.c.alert_id),
         )
         .join(pseudonyms, pseudonyms.c.patient_id == deliveries.c.patient_id)
         .where(deliveries.c.state == "pending", deliveries.c.route == route, deliveries.c.due_us <= now_us)
-        .where(~overtakes.exists(), pagings.c.due_us.is_(None) | (pagings.c.due_us > now_us))
+        .where(~overtakes.exists(), escalations.c.due_us.is_(None) | (escalations.c.due_us > now_us))
         .order_by(deliveries.c.attempts, deliveries.c.event != "trigger", deliveries.c.queued_us)
         .limit(limit)
     )

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select, true
 
 from moodwatch.alerts import Team
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.care.pagings import plan_again
+from moodwatch.store.care.escalations import plan_again
 from moodwatch.store.schema.care import patient_teams, teams
 from moodwatch.store.writes import insert_rows
 

@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, Connection, func, select, true
 from moodwatch.events import SYSTEM, Alert, AlertKind
 from moodwatch.store.care.teams import within_teams
 from moodwatch.store.data import ALERT_JSON, Standing
-from moodwatch.store.schema import care
+from moodwatch.store.schema import care, data
 from moodwatch.store.schema.base import unindexed
-from moodwatch.store.schema.pipeline import alerts
+from moodwatch.store.schema.data import alerts
 
 _KIND, _PATIENT = unindexed(alerts.c.kind), unindexed(alerts.c.patient_id)
 
@@ -39,8 +39,8 @@ def standings(
     db: Connection, teams: Collection[str] | None, search: str = "", limit: int = 200, offset: int = 0
 ) -> list[Standing]:
     """The highest risk first."""
-    columns = care.standings.c
-    query = select(care.standings).where(
+    columns = data.standings.c
+    query = select(data.standings).where(
         within_teams(columns.patient_id, teams), _matches(columns.patient_id, search)
     )
     query = query.order_by(columns.onset_risk.desc().nulls_last(), columns.patient_id).limit(limit)

@@ -36,20 +36,12 @@ from .estimates import (
     Kind as Kind,
     latest_estimate as latest_estimate,
 )
-from .jumps import (
-    Jump as Jump,
-    note_jump as note_jump,
-    read_jumps as read_jumps,
-    running_time_before_us as running_time_before_us,
-    undoes_a_jump as undoes_a_jump,
+from .onsets import (
+    Match as Match,
+    programme_figures as programme_figures,
+    read_onsets as read_onsets,
+    write_onsets as write_onsets,
 )
-from .marks import (
-    ARRIVALS as ARRIVALS,
-    SCORER as SCORER,
-    move_mark as move_mark,
-    stamp_arrival as stamp_arrival,
-)
-from .onsets import Match as Match, read_onsets as read_onsets, write_onsets as write_onsets
 from .outbox import (
     UNCLAIMED as UNCLAIMED,
     Output as Output,
@@ -60,13 +52,21 @@ from .outbox import (
     queue_outputs as queue_outputs,
     read_unsent as read_unsent,
 )
-from .programme import programme_figures as programme_figures
 from .progress import (
+    ARRIVALS as ARRIVALS,
+    SCORER as SCORER,
+    Jump as Jump,
     Progress as Progress,
     furthest_through_us as furthest_through_us,
     lock_progress as lock_progress,
+    move_mark as move_mark,
+    note_jump as note_jump,
     processed_through_us as processed_through_us,
+    read_jumps as read_jumps,
+    running_time_before_us as running_time_before_us,
     slowest_through_us as slowest_through_us,
+    stamp_arrival as stamp_arrival,
+    undoes_a_jump as undoes_a_jump,
     write_progress as write_progress,
 )
 from .records import (
@@ -91,19 +91,22 @@ from .rejected import (
 )
 from .results import (
     ALERT_JSON as ALERT_JSON,
+    Standing as Standing,
     find_alerts as find_alerts,
     read_alerts as read_alerts,
     read_scores as read_scores,
+    read_standings as read_standings,
     read_suppressions as read_suppressions,
     write_alerts as write_alerts,
     write_scores as write_scores,
     write_suppressions as write_suppressions,
 )
 from .rewinding import (
+    has_early_arrivals as has_early_arrivals,
     latest_score_us as latest_score_us,
     restart_schedules as restart_schedules,
+    rewind_arrivals as rewind_arrivals,
     rewind_bookkeeping as rewind_bookkeeping,
-    rewind_inputs as rewind_inputs,
     withdraw_scores as withdraw_scores,
 )
 from .snapshots import (
@@ -116,7 +119,6 @@ from .snapshots import (
     simulated_among as simulated_among,
     write_snapshots as write_snapshots,
 )
-from .standings import Standing as Standing, read_standings as read_standings
 from .states import (
     lock_states as lock_states,
     patients_with_state as patients_with_state,

@@ -7,7 +7,7 @@ from zlib import crc32
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from moodwatch.epochs import DueEpoch
-from moodwatch.store.schema.pipeline import due_epochs, first_inputs, wakeups
+from moodwatch.store.schema.data import due_epochs, first_inputs, wakeups
 from moodwatch.store.writes import insert_rows
 
 Cause = Literal["score", "onset", "late_data", "action"]
@@ -19,13 +19,13 @@ class Wakeup(NamedTuple):
     cause: Cause
 
 
-def schedule_epochs(db: Connection, lane: int, dues: Iterable[DueEpoch]) -> None:
-    insert_rows(db, due_epochs, [(lane, due.due_us, due.patient_id, due.start_us) for due in dues])
+def schedule_epochs(db: Connection, partition: int, dues: Iterable[DueEpoch]) -> None:
+    insert_rows(db, due_epochs, [(partition, due.due_us, due.patient_id, due.start_us) for due in dues])
 
 
-def take_due_epochs(db: Connection, lane: int, through_us: int, limit: int) -> list[DueEpoch]:
+def take_due_epochs(db: Connection, partition: int, through_us: int, limit: int) -> list[DueEpoch]:
     """Removes and returns the most recent epochs, so that a backlog does not hold up live patients."""
-    is_due = due_epochs.c.lane == lane, due_epochs.c.due_us <= through_us
+    is_due = due_epochs.c.partition == partition, due_epochs.c.due_us <= through_us
     query = (
         select(due_epochs.c.patient_id, due_epochs.c.start_us, due_epochs.c.due_us)
         .where(*is_due)
@@ -39,9 +39,9 @@ def take_due_epochs(db: Connection, lane: int, through_us: int, limit: int) -> l
     return dues
 
 
-def earliest_due_epoch_us(db: Connection, lane: int) -> int | None:
+def earliest_due_epoch_us(db: Connection, partition: int) -> int | None:
     earliest_us: int | None = db.scalar(
-        select(func.min(due_epochs.c.due_us)).where(due_epochs.c.lane == lane)
+        select(func.min(due_epochs.c.due_us)).where(due_epochs.c.partition == partition)
     )
     return earliest_us
 
@@ -50,10 +50,12 @@ def schedule_wakeups(db: Connection, batch: Iterable[Wakeup]) -> None:
     insert_rows(db, wakeups, [(*wakeup, crc32(wakeup.patient_id.encode()) >> 1, None) for wakeup in batch])
 
 
-def patients_to_wake(db: Connection, through_us: int, limit: int, lane: int = 0, lanes: int = 1) -> list[str]:
+def patients_to_wake(
+    db: Connection, through_us: int, limit: int, partition: int = 0, partitions: int = 1
+) -> list[str]:
     query = (
         select(wakeups.c.patient_id)
-        .where(wakeups.c.due_us <= through_us, wakeups.c.shard % lanes == lane)
+        .where(wakeups.c.due_us <= through_us, wakeups.c.shard % partitions == partition)
         .group_by(wakeups.c.patient_id)
         .having(func.coalesce(func.max(wakeups.c.held_until_us), 0) <= through_us)
     )

@@ -6,8 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
-from moodwatch.store.schema.estimates import due_estimates, estimates
-from moodwatch.store.schema.pipeline import records
+from moodwatch.store.schema.data import due_estimates, estimates, records
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import MAX_TIME_US
 

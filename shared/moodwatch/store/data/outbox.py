@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from moodwatch.events import Alert, EpochBlock, PolicyInput, Rejection, encode
-from moodwatch.store.schema.pipeline import outbox
+from moodwatch.store.schema.data import outbox
 
 Output = EpochBlock | PolicyInput | Alert | Rejection
 UNCLAIMED = -1  # in place of a partition, for alerts that changed outside the alerter
@@ -17,32 +17,32 @@ class Unsent(NamedTuple):
     payload: bytes
 
 
-def queue_outputs(db: Connection, topic: str, lane: int, outputs: Iterable[Output]) -> None:
-    """`topic` and `lane` name the partition that was being processed, whose owner sends them."""
+def queue_outputs(db: Connection, topic: str, partition: int, outputs: Iterable[Output]) -> None:
+    """`topic` and `partition` name the partition that was being processed, whose owner sends them."""
     rows = [
-        {"topic": topic, "lane": lane, "patient_id": o.patient_id or "", "payload": encode(o)}
+        {"topic": topic, "partition": partition, "patient_id": o.patient_id or "", "payload": encode(o)}
         for o in outputs
     ]
     if rows:
         db.execute(insert(outbox), rows)
 
 
-def claim_outputs(db: Connection, lane: int, is_own: Callable[[str], bool]) -> None:
-    """Gives the lane the unclaimed alerts of its own patients, in order among their other versions."""
+def claim_outputs(db: Connection, partition: int, is_own: Callable[[str], bool]) -> None:
+    """Gives the partition the unclaimed alerts of its own patients, in order among their other versions."""
     unclaimed = db.execute(
-        select(outbox.c.position, outbox.c.patient_id).filter_by(topic="scores", lane=UNCLAIMED)
+        select(outbox.c.position, outbox.c.patient_id).filter_by(topic="scores", partition=UNCLAIMED)
     )
     if own := [position for position, patient_id in unclaimed if is_own(patient_id)]:
-        db.execute(update(outbox).where(outbox.c.position.in_(own)).values(lane=lane))
+        db.execute(update(outbox).where(outbox.c.position.in_(own)).values(partition=partition))
 
 
 def drop_unclaimed(db: Connection) -> None:
     """For a runner that has no topics to send them to."""
-    db.execute(delete(outbox).filter_by(lane=UNCLAIMED))
+    db.execute(delete(outbox).filter_by(partition=UNCLAIMED))
 
 
-def read_unsent(db: Connection, topic: str, lane: int) -> list[Unsent]:
-    query = select(outbox.c.position, outbox.c.payload).filter_by(topic=topic, lane=lane)
+def read_unsent(db: Connection, topic: str, partition: int) -> list[Unsent]:
+    query = select(outbox.c.position, outbox.c.payload).filter_by(topic=topic, partition=partition)
     return [Unsent(*row) for row in db.execute(query.order_by(outbox.c.position))]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pydantic import BaseModel
 from sqlalchemy import Connection, Select, Text, cast, select
 
-from moodwatch.store.schema.pipeline import stage_states
+from moodwatch.store.schema.data import stage_states
 from moodwatch.store.writes import insert_rows
 
 _NEW = "{}"

@@ -1,41 +1,9 @@
 """What became of scores and alerts, and who is told of them."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text
 
 from moodwatch.store.schema.base import key, metadata, required
 
-suppressions = Table(
-    "suppressions",
-    metadata,
-    key("patient_id", Text),
-    key("time_us", BigInteger),
-    key("kind", Text),
-    required("cause", Text),
-    Column("onset_risk", Double),
-)
-onsets = Table(
-    "onsets",
-    metadata,
-    key("patient_id", Text),
-    key("episode_id", Text),
-    required("onset_us", BigInteger),
-    required("polarity", Text),
-    required("monitored", Boolean),
-    Column("alert_id", Text),
-    Column("lead_time_days", Double),
-)
-# Each patient's latest score, and a running total that would take seconds to add up from `scores`.
-standings = Table(
-    "standings",
-    metadata,
-    key("patient_id", Text),
-    required("time_us", BigInteger),
-    required("status", Text),
-    Column("onset_risk", Double),
-    required("risk_scale", Text),
-    Column("polarity", Text),
-    required("well_us", BigInteger),
-)
 teams = Table("teams", metadata, key("name", Text), required("body", JSON))
 patient_teams = Table(
     "patient_teams",
@@ -64,8 +32,8 @@ routes = Table(
     Column("answer_error", Text),  # why PagerDuty's last word on a page could not be used
 )
 # The pager's agenda: a row for each alert that may page.
-pagings = Table(
-    "pagings",
+escalations = Table(
+    "escalations",
     metadata,
     key("patient_id", Text),
     key("alert_id", Text),
@@ -74,8 +42,8 @@ pagings = Table(
     required("unrouted", Boolean),
     required("unreached", Boolean),
     required("rerouted", Boolean),  # teams, routes or accounts have changed since the pager looked
-    Index("pagings_by_time", "due_us"),
-    Index("pagings_by_reference", "reference", unique=True),
+    Index("escalations_by_time", "due_us"),
+    Index("escalations_by_reference", "reference", unique=True),
 )
 deliveries = Table(
     "deliveries",

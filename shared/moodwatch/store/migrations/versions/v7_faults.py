@@ -35,9 +35,19 @@ def upgrade() -> None:
     create_table("time_jumps", {"from_us": BigInteger}, {"to_us": BigInteger})
     key = {"patient_id": Text, "time_us": BigInteger, "withdrawn_us": BigInteger}
     create_table("withdrawn_scores", key, {"body": JSON})
+    _rename()
     _mend_records(op.get_bind())
     _give_queues_a_status(op.get_bind())
     _give_late_scores_their_own_queue(op.get_bind())
+
+
+def _rename() -> None:
+    for table in ("due_epochs", "progress", "outbox"):
+        op.alter_column(table, "lane", new_column_name="partition")
+    op.rename_table("pagings", "escalations")
+    for name, column in (("time", "due_us"), ("reference", "reference")):
+        op.drop_index(f"pagings_by_{name}")
+        op.create_index(f"escalations_by_{name}", "escalations", [column], unique=name == "reference")
 
 
 def _mend_records(db: Connection) -> None:

@@ -1,4 +1,4 @@
-"""What comes in, what the stages make of it, and their own bookkeeping."""
+"""What comes in, what the stages and the models make of it, and their own bookkeeping."""
 
 from sqlalchemy import (
     JSON,
@@ -17,6 +17,29 @@ from sqlalchemy import (
 from moodwatch.epochs import FEATURES
 from moodwatch.store.schema.base import key, metadata, required
 
+estimates = Table(
+    "estimates",
+    metadata,
+    key("patient_id", Text),
+    key("kind", Text),
+    key("time_us", BigInteger),
+    required("model", Text),
+    required("trained_on_simulated", Boolean),
+    required("details", JSON),
+)
+due_estimates = Table(
+    "due_estimates", metadata, key("kind", Text), key("due_us", BigInteger), key("patient_id", Text)
+)
+bundle_files = Table(
+    "bundle_files", metadata, key("scorer", Text), key("name", Text), required("content", LargeBinary)
+)
+model_switches = Table(
+    "model_switches",
+    metadata,
+    key("time_us", BigInteger),
+    required("scorer", Text),
+    required("by_setting", Boolean),  # and not by command
+)
 chunks = Table(
     "chunks",
     metadata,
@@ -88,17 +111,9 @@ rejected = Table(
     required("reason", Text),
     required("payload", LargeBinary),
 )
-gateways = Table(
-    "gateways",
-    metadata,
-    key("name", Text),
-    Column("token_sha256", Text, unique=True),  # NULL once revoked
-    required("clinical", Boolean),
-)
-gateway_patients = Table("gateway_patients", metadata, key("name", Text), key("patient_id", Text))
 erasures = Table("erasures", metadata, key("patient_sha256", Text), required("erased_us", BigInteger))
 
-# The rest is the stages' own bookkeeping. A lane is one partition's share of the work.
+# The rest is the stages' own bookkeeping.
 first_inputs = Table(
     "first_inputs",
     metadata,
@@ -109,7 +124,7 @@ first_inputs = Table(
 due_epochs = Table(
     "due_epochs",
     metadata,
-    key("lane", Integer),
+    key("partition", Integer),
     key("due_us", BigInteger),
     key("patient_id", Text),
     key("start_us", BigInteger),
@@ -135,7 +150,7 @@ progress = Table(
     "progress",
     metadata,
     key("topic", Text),
-    key("lane", Integer),
+    key("partition", Integer),
     required("next_offset", BigInteger),
     required("through_us", BigInteger),
 )
@@ -147,7 +162,51 @@ outbox = Table(
     metadata,
     Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     required("topic", Text),
-    required("lane", Integer),
+    required("partition", Integer),
     required("patient_id", Text),
     required("payload", LargeBinary),
+)
+
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    key("patient_id", Text),
+    required("time_us", BigInteger),
+    required("simulated", Boolean),
+    required("week_means", JSON),
+    required("body", JSON),
+)
+
+suppressions = Table(
+    "suppressions",
+    metadata,
+    key("patient_id", Text),
+    key("time_us", BigInteger),
+    key("kind", Text),
+    required("cause", Text),
+    Column("onset_risk", Double),
+)
+onsets = Table(
+    "onsets",
+    metadata,
+    key("patient_id", Text),
+    key("episode_id", Text),
+    required("onset_us", BigInteger),
+    required("polarity", Text),
+    required("monitored", Boolean),
+    Column("alert_id", Text),
+    Column("lead_time_days", Double),
+)
+# Each patient's latest score, and a running total that would take seconds to add up from `scores`.
+standings = Table(
+    "standings",
+    metadata,
+    key("patient_id", Text),
+    required("time_us", BigInteger),
+    required("status", Text),
+    Column("onset_risk", Double),
+    required("risk_scale", Text),
+    Column("polarity", Text),
+    required("well_us", BigInteger),
 )

@@ -14,7 +14,7 @@ from moodwatch.store.care import (
     Condition,
     Delivery,
     due_deliveries,
-    earliest_paging_us,
+    earliest_escalation_us,
     forget_closed,
     is_stand_in,
     list_routes,
@@ -56,7 +56,7 @@ def claim(store: Engine, settings: PagerSettings, busy: Collection[str], now_us:
     """Plans what has fallen due, and takes what may be sent now on the routes that are not `busy`."""
     copy_accounts(store, now_us)
     with reading(store) as db:
-        if (earliest_paging_us(db) or MAX_TIME_US) > now_us and not _ready_routes(db, busy, now_us):
+        if (earliest_escalation_us(db) or MAX_TIME_US) > now_us and not _ready_routes(db, busy, now_us):
             return []
     with store.begin() as db:
         _take_turn(db)

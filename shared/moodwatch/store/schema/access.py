@@ -1,6 +1,6 @@
-"""Who may use the console, what they did there, and what the scoring stage keeps ready for its pages."""
+"""Who may use the console and the gateway, and what they did there."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 
 from moodwatch.store.schema.base import key, metadata, required
 
@@ -48,12 +48,12 @@ audit_log = Table(
     Index("audit_log_by_patient", "patient_sha256"),
 )
 
-snapshots = Table(
-    "snapshots",
+
+gateways = Table(
+    "gateways",
     metadata,
-    key("patient_id", Text),
-    required("time_us", BigInteger),
-    required("simulated", Boolean),
-    required("week_means", JSON),
-    required("body", JSON),
+    key("name", Text),
+    Column("token_sha256", Text, unique=True),  # NULL once revoked
+    required("clinical", Boolean),
 )
+gateway_patients = Table("gateway_patients", metadata, key("name", Text), key("patient_id", Text))
