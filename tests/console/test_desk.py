@@ -230,6 +230,7 @@ def test_a_disabled_account_is_not_offered_a_snooze_and_cannot_own_one(either_cl
 def test_drift_is_judged_against_the_bundles_training_weeks(either_clinic):
     rng = np.random.default_rng(0)
     manifest = {"input_reference": describe_inputs(rng.normal(7, 1, (2000, len(MEASURES))))}
+    manifest["input_reference"]["not_installed_here"] = manifest["input_reference"]["mood"]
     weeks = [{"mood": rng.normal(7, 1), "sleep_hours": rng.normal(6, 1)} for _ in range(400)]
     weeks = [week | {"sleep_onset_h": rng.normal(0, 1) % 24} for week in weeks]
     rows = [(f"drift{n}", wall_clock_us(), False, json.dumps(week), "{}") for n, week in enumerate(weeks)]

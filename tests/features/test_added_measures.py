@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from moodwatch.features import MEASURES
+from moodwatch.features import MEASURES, SELF_REPORT_MEASURES
+from moodwatch.events import SELF_REPORT_ITEMS
 from tests.plugins import install, run_python
 
 TESTS = Path(__file__).parents[1]
@@ -124,8 +125,13 @@ print(json.dumps([series["sleep_hours"].usual, series["reports"].values[-1], dri
 )
 def test_a_wrong_declaration_is_refused_at_once(tmp_path, source, message):
     env = with_measures(tmp_path, source, "MILES")
-    assert message in run_python(env, "-c", "from moodwatch.features import MEASURES").stderr
+    assert message in run_python(env, "-c", "from moodwatch.features import MEASURES, SELF_REPORT_MEASURES
+from moodwatch.events import SELF_REPORT_ITEMS").stderr
 
 
 def test_every_measure_is_described():
     assert all(measure.title and measure.unit and measure.group for measure in MEASURES)
+
+
+def test_every_item_of_a_self_report_is_a_measure():
+    assert tuple(measure.name for measure in SELF_REPORT_MEASURES) == SELF_REPORT_ITEMS

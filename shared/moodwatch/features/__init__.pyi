@@ -36,15 +36,13 @@ from .measures import (
     ADDED_MEASURES as ADDED_MEASURES,
     MEASURE_COLUMN as MEASURE_COLUMN,
     MEASURES as MEASURES,
+    RHYTHM_GROUPS as RHYTHM_GROUPS,
+    RHYTHM_MEASURES as RHYTHM_MEASURES,
     SELF_REPORT_MEASURES as SELF_REPORT_MEASURES,
     SUMMARY_MEASURES as SUMMARY_MEASURES,
     WRISTBAND_MEASURES as WRISTBAND_MEASURES,
 )
-from .rhythm import (
-    RHYTHM_GROUPS as RHYTHM_GROUPS,
-    RHYTHM_MEASURES as RHYTHM_MEASURES,
-    measure_rhythm as measure_rhythm,
-)
+from .rhythm import measure_rhythm as measure_rhythm
 from .sleep import find_rest as find_rest, while_worn as while_worn
 from .studies import (
     daily_features as daily_features,

@@ -10,8 +10,8 @@ import numpy as np
 from moodwatch.arrays import Float32s
 from moodwatch.epochs import Epochs
 from moodwatch.features.clock import local_clock_us
-from moodwatch.features.measures import WRISTBAND_MEASURES
-from moodwatch.features.rhythm import RHYTHM_MEASURES, measure_rhythm
+from moodwatch.features.measures import RHYTHM_MEASURES, WRISTBAND_MEASURES
+from moodwatch.features.rhythm import measure_rhythm
 from moodwatch.features.wristband_day import FIRST_DAY, WristbandDay, day_span_us
 from moodwatch.times import DAY_US, EPOCH_US, floor_to, local_time_us, zone_named
 

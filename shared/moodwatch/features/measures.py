@@ -10,12 +10,12 @@ import numpy as np
 
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import SELF_REPORT_ITEMS, SelfReport
 from moodwatch.features.clock import peak_hour
 from moodwatch.features.measure_types import CLOCK_HOURS, SOURCES, Measure, Wording
 from moodwatch.plugins import load_plugins
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # cleaning a recording needs no events
+    from moodwatch.events import SelfReport
     from moodwatch.features.wristband_day import WristbandDay
 
 
@@ -35,13 +35,12 @@ def _heart_rate_peak(day: "WristbandDay") -> float | None:
     return None if hourly is None else peak_hour(hourly)
 
 
-def _mean_rating(item: str, reports: Sequence[SelfReport]) -> float | None:
+def _mean_rating(item: str, reports: Sequence["SelfReport"]) -> float | None:
     ratings = sorted(rating for report in reports if (rating := getattr(report, item)) is not None)
     return sum(ratings) / len(ratings) if ratings else None
 
 
-def _self_report_measure(item: str) -> Measure:
-    label = _ITEM_LABELS.get(item, item.replace("_", " "))
+def _self_report_measure(item: str, label: str) -> Measure:
     wording = Wording(label + " rated {amount:.0f} points {way} usual", "below", "above")
     return Measure(
         item, label.capitalize(), "points", "self_report", partial(_mean_rating, item), 12.0, "self-reports",
@@ -49,7 +48,6 @@ def _self_report_measure(item: str) -> Measure:
     )  # fmt: skip
 
 
-_ITEM_LABELS = {"social": "social contact", "depressive": "depressive symptoms", "manic": "manic symptoms"}
 _SLEPT = Wording("slept {amount:.1f} h {way} than usual", "less", "more", "nights")
 _RESTING_HR = Wording("resting heart rate {amount:.0f} bpm {way} usual", "below", "above")
 # fmt: off
@@ -116,7 +114,13 @@ _BUILT_IN = (
         typical_sd=2.5, persistence=0.8,  # vendors smooth it over days
         group="heart rate", wording=_RESTING_HR, sufficient=True,
     ),
-    *map(_self_report_measure, SELF_REPORT_ITEMS),
+    _self_report_measure("mood", "mood"),
+    _self_report_measure("sleep_quality", "sleep quality"),
+    _self_report_measure("energy", "energy"),
+    _self_report_measure("social", "social contact"),
+    _self_report_measure("depressive", "depressive symptoms"),
+    _self_report_measure("manic", "manic symptoms"),
+    _self_report_measure("irritability", "irritability"),
 )
 # fmt: on
 ADDED_MEASURES = tuple(load_plugins("moodwatch.measures", Measure))
@@ -130,7 +134,16 @@ WRISTBAND_MEASURES, SUMMARY_MEASURES, SELF_REPORT_MEASURES = (
 MEASURE_COLUMN = {measure.name: index for index, measure in enumerate(MEASURES)}
 IS_CLOCK_TIME = np.array([measure.clock_time for measure in MEASURES])
 
-_OTHER_COLUMNS = ("patient_id", "date", "timezone", "worn_hours")
+# A whole week's measures, each with the group under which a trained model reports its influence.
+RHYTHM_GROUPS = {
+    "sleep_regularity": "sleep",
+    "interdaily_stability": "activity",
+    "intradaily_variability": "activity",
+    "relative_amplitude": "activity",
+}
+RHYTHM_MEASURES = tuple(RHYTHM_GROUPS)
+
+_OTHER_COLUMNS = ("patient_id", "date", "timezone", "worn_hours", *RHYTHM_MEASURES)
 for _name, _count in Counter([*_OTHER_COLUMNS, *(measure.name for measure in MEASURES)]).items():
     if _count > 1:
         raise MoodwatchError(f"an entry point in moodwatch.measures adds {_name!r}, but that name is taken")

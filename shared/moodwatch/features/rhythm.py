@@ -8,17 +8,10 @@ import numpy as np
 from moodwatch.arrays import Float32s, Float64s, Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.features.clock import EPOCHS_PER_DAY, EPOCHS_PER_HOUR, hourly_means, local_clock_us
+from moodwatch.features.measures import RHYTHM_MEASURES
 from moodwatch.features.sleep import find_rest, while_worn
 from moodwatch.times import DAY_US, EPOCH_US
 
-# Each with the group of inputs under which a trained model reports its influence.
-RHYTHM_GROUPS = {
-    "sleep_regularity": "sleep",
-    "interdaily_stability": "activity",
-    "intradaily_variability": "activity",
-    "relative_amplitude": "activity",
-}
-RHYTHM_MEASURES = tuple(RHYTHM_GROUPS)
 # Every hour of the clock must be seen on this many days, or a band left off at night would skew them all.
 MIN_DAYS = 3
 # Regularity compares each day with the next. It needs every hour of the clock, and this many pairs in all.
