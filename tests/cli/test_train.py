@@ -6,6 +6,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
+import moodwatch
 from moodwatch import errors
 from moodwatch.errors import MoodwatchError
 from moodwatch.experiments.bdnet.options import TunedSettings
@@ -50,6 +51,13 @@ def test_only_a_bundle_of_the_same_kind_is_written_over(tmp_path):
     (same / ".DS_Store").touch()
     assert CliRunner().invoke(app, [*retrain, str(same)]).exit_code == 0
     assert json.loads((same / "manifest.json").read_text())["served"] == "logistic"
+
+
+@pytest.mark.parametrize("option", [{"preset": "tiny"}, {"coverage": 95}, {"epochs": 0}, {"seed": -1}])
+def test_in_python_a_wrong_option_is_named_before_anything_is_written(option, tmp_path):
+    with pytest.raises(MoodwatchError, match=f"^{next(iter(option))}"):
+        moodwatch.train(STUDY, tmp_path / "out", **option)
+    assert not (tmp_path / "out").exists()
 
 
 def test_tuned_settings_hold_only_for_their_own_split(tmp_path):

@@ -1,4 +1,7 @@
-"""Fine-tuning on mood state, the next episode's severity and adherence, all at once."""
+"""Fine-tuning on mood state, the next episode's severity and adherence, all at once.
+
+With gradient surgery (PCGrad; Yu et al. 2020), no task's step may undo another's.
+"""
 
 from collections.abc import Iterator, Sequence
 from math import nan

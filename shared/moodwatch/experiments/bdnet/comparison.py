@@ -1,4 +1,7 @@
-"""Trains BD-Net, its baselines and its ablations on one split, and again with each site left out."""
+"""Trains BD-Net, its baselines and its ablations on one split, and again with each site left out.
+
+Every contender is trained on the same windows of the same patients.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -66,6 +66,7 @@ _RATING_WEIGHT_IN_EPISODE = 0.3  # it is the mild symptoms before an onset that 
 
 
 def drop_inputs(rng: Generator, windows: Windows) -> None:
+    """Modality dropout: training windows lose inputs in the ways that real patients lack them."""
     for names, chance in _LOSSES:
         hide(windows, rng.random(len(windows)) < chance, names)
 
@@ -83,6 +84,7 @@ def blur_details(rng: Generator, windows: Windows) -> None:
 
 @torch.no_grad()
 def set_priors(member: BdNet, data: Dataset, negative_share: float) -> None:
+    """What a member knows before its first step: the little that a few hundred onsets teach directly."""
     rows = data.rows("training")
     member.state_prior.copy_(torch.from_numpy(_state_prior(data.days[rows], negative_share)))
     rows = rows[data.days["at_risk"][rows]]

@@ -1,6 +1,5 @@
 """From the options that a user gives to a job for BD-Net. It loads no torch until they are found good."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -11,13 +10,11 @@ from pydantic import Field, ValidationError
 from moodwatch.errors import InputError, MoodwatchError, describe_invalid, require_extra
 from moodwatch.experiments.bdnet.splits import require_episodes
 from moodwatch.experiments.jobs import Progress, unheard
-from moodwatch.io import Study, read_study
+from moodwatch.io import Study, StudySource, as_study
 from moodwatch.models import Part
 from moodwatch.models.bdnet import ATTENTION_HEADS, PRESETS, BdNetPreset, encoder_name
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from moodwatch.experiments.bdnet.dataset import BdNetJob
     from moodwatch.models.bdnet import BdNetScorer
 
@@ -110,7 +107,7 @@ def make_job(
 
 
 def train(
-    study: "Study | str | PathLike[str] | Mapping[str, DataFrame]",
+    study: StudySource,
     out: str | PathLike[str],
     *,
     preset: str | None = None,
@@ -183,8 +180,7 @@ def train(
         false_alerts_per_year=numbers.false_alerts,
         paper_thresholds=paper_thresholds,
     )
-    study = study if isinstance(study, Study) else read_study(study, timezone)
-    job = make_job(study, Path(out), chosen, seed, numbers.epochs, on_progress)
+    job = make_job(as_study(study, timezone), Path(out), chosen, seed, numbers.epochs, on_progress)
     from moodwatch.experiments.bdnet.trainer import train_bdnet
     from moodwatch.models.bdnet import BdNetScorer
 

@@ -1,4 +1,7 @@
-"""The 64 features of each node, from training admissions only."""
+"""The 64 features of each node, from training admissions only.
+
+Each function for a group of features gives them in the order of `FEATURE_GROUPS`.
+"""
 
 from dataclasses import dataclass
 

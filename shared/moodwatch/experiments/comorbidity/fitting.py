@@ -48,6 +48,8 @@ class AdmissionCases:
 
 @dataclass(frozen=True)
 class Problem:
+    """What a model may learn from: the training patients' graph and features, and each split's cases."""
+
     graph: Graph
     community: Int64s
     features: Float32s  # as `node_features` gives them

@@ -1,4 +1,7 @@
-"""The comorbidity graph: common codes, linked where they meet more often than chance."""
+"""The comorbidity graph: common codes, linked where they meet more often than chance.
+
+In its shortest paths, a link is as long as one over its weight.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -101,6 +101,8 @@ class Uncertainty:
 
 @dataclass(frozen=True)
 class HeldOutAdmissions:
+    """The test admissions, and figures on them."""
+
     labels: Int64s
     probabilities: Float64s  # the GAT's
     sample: Bootstrap

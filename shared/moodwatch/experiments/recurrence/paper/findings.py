@@ -83,6 +83,8 @@ def comparators_beaten(outcomes: Mapping[str, EntrantResult], world: World, resa
 
 @dataclass(frozen=True)
 class Criteria:
+    """The paper's Bayesian comparison. The report says why its assumptions do not hold."""
+
     parameters: int
     test_bic: float  # as the paper: on the test patients, with `EQUAL_PARAMETERS`
     training_bic: float  # as defined: on the training patients, with the real count
