@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from moodwatch.features import MEASURES, SELF_REPORT_MEASURES
 from moodwatch.events import SELF_REPORT_ITEMS
+from moodwatch.features import MEASURES, SELF_REPORT_MEASURES
 from tests.plugins import install, run_python
 
 TESTS = Path(__file__).parents[1]
@@ -125,8 +125,7 @@ print(json.dumps([series["sleep_hours"].usual, series["reports"].values[-1], dri
 )
 def test_a_wrong_declaration_is_refused_at_once(tmp_path, source, message):
     env = with_measures(tmp_path, source, "MILES")
-    assert message in run_python(env, "-c", "from moodwatch.features import MEASURES, SELF_REPORT_MEASURES
-from moodwatch.events import SELF_REPORT_ITEMS").stderr
+    assert message in run_python(env, "-c", "from moodwatch.features import MEASURES").stderr
 
 
 def test_every_measure_is_described():
