@@ -18,7 +18,7 @@ FACES = [
     if path.with_name("__init__.pyi").exists() and path.stem == "__init__"
 ]
 # Tables and revisions are reached by module, and each command is loaded only when it is run.
-OPEN_PACKAGES = ("moodwatch.store.schema", "moodwatch.store.migrations", "moodwatch_services.cli")
+OPEN_PACKAGES = ("moodwatch.store.migrations", "moodwatch_services.cli")
 # These are parts of the package around them, whose face serves them too.
 INNER_PARTS = ("panels", "plots", "paper")
 

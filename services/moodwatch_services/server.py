@@ -6,9 +6,12 @@ Each role's code is imported only where it runs, which keeps a lone gateway or p
 import asyncio
 import logging
 import signal
+import sys
+import traceback
 from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import AsyncExitStack
 from functools import partial
+from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from prometheus_client import REGISTRY, start_http_server
@@ -31,7 +34,46 @@ if TYPE_CHECKING:
     from moodwatch_streams.embedded import EmbeddedRunner
     from moodwatch_streams.inlet import Inlet
 
+
 log = logging.getLogger(__name__)
+
+_MOST_CAUSES = 5
+
+
+class _DiscreetFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        error = record.exc_info[1] if record.exc_info else None
+        if error and not record.name.startswith("moodwatch"):
+            record.msg, record.args = "an unforeseen error", None  # libraries repeat the message here
+        return super().format(record)
+
+    def formatException(self, exc_info: "logging._SysExcInfoType") -> str:
+        parts, error = list[str](), exc_info[1]
+        while error is not None and len(parts) < _MOST_CAUSES:
+            name = (
+                f"{type(error).__name__}: {error}"
+                if isinstance(error, MoodwatchError)
+                else type(error).__name__
+            )
+            parts.append("".join(traceback.format_tb(error.__traceback__)) + name)
+            error = error.__cause__
+        return "\nwhich came from\n".join(parts)
+
+
+def start_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_DiscreetFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    # Libraries stay at errors only, since below that they may quote a record.
+    logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
+    for package in ("moodwatch", "moodwatch_services", "moodwatch_streams"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    sys.excepthook = _log_last_error
+
+
+def _log_last_error(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    log.critical("stopped by an unforeseen error", exc_info=(kind, error, trace))
+
+
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 
@@ -110,7 +152,7 @@ def _worker_jobs(
     if not roles:
         return
     from moodwatch.pipeline import ModelWatch, follow_setting
-    from moodwatch_streams.estimating import run_estimators
+    from moodwatch_streams.side_models import run_side_models
 
     is_scoring = "scorer" in roles or not settings.is_deployed
     model = load_scorer(settings.model if is_scoring else None)
@@ -120,7 +162,7 @@ def _worker_jobs(
         follow_setting(store, model, settings.model)
         probes.append((model_watch := ModelWatch(store, model)).faults)
         yield model_watch.run
-        yield partial(run_estimators, settings, store)
+        yield partial(run_side_models, settings, store)
     if settings.is_deployed:
         from moodwatch_streams.deployed import run_workers
 

@@ -14,9 +14,8 @@ from sqlalchemy import Connection, Engine, select
 
 from moodwatch.errors import require_extra
 from moodwatch.events import Enrollment, Known, Profile, Record, UnreadableMessageError, decode
-from moodwatch.store import reading
+from moodwatch.store import progress, reading
 from moodwatch.store.data import read_records
-from moodwatch.store.schema.data import progress
 from moodwatch.times import MAX_TIME_US, SECOND_US
 from moodwatch_streams.settings import Settings
 

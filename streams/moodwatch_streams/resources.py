@@ -1,4 +1,4 @@
-"""Opens the store and the model that the settings name."""
+"""Opens the store that the settings name."""
 
 from typing import TYPE_CHECKING
 

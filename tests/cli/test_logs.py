@@ -3,7 +3,7 @@ import sys
 
 SERVER = """
 import logging
-from moodwatch_services.logs import start_logging
+from moodwatch_services.server import start_logging
 
 start_logging()
 reading = "Mrs " + "Okafor"

@@ -23,7 +23,7 @@ from moodwatch.store.care import (
 )
 from moodwatch.store.data import Switch, read_alerts
 from moodwatch.store.data.bundles import write_switch
-from moodwatch.store.schema.data import bundle_files, snapshots
+from moodwatch.store.schema import bundle_files, snapshots
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console import worklist

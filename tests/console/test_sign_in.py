@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.access import Account, add_account, issue_link, resume_session, spend_attempt
-from moodwatch.store.access.sessions import (
+from moodwatch.store.access.accounts import (
     ATTEMPTS_PER_ADDRESS,
     ATTEMPTS_PER_NAME,
     IDLE_US,

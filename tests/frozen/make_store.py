@@ -20,9 +20,9 @@ from moodwatch.models.recurrence import Outlook
 from moodwatch.pipeline import export_system
 from moodwatch.pipeline.alerting import act
 from moodwatch.store import SQLITE_FILE, open_embedded
-from moodwatch.store.access import accounts, audit, gateways, sessions
+from moodwatch.store.access import accounts, accounts as sessions, audit, gateways
 from moodwatch.store.care import save_route, teams
-from moodwatch.store.data import Estimate, bundles, queue_outputs, read_alerts
+from moodwatch.store.data import StoredEstimate, bundles, queue_outputs, read_alerts
 from moodwatch.store.data.estimates import write_estimate
 from moodwatch.store.erasure import erase_patient
 from moodwatch_services.console import hash_password
@@ -80,7 +80,7 @@ def set_up_care(db, scratch):
     queue_outputs(db, "scores", 0, read_alerts(db, "sim-2")[-1:])
     outlook = Outlook(PATIENT, "estimated", episodes=1, landmark=at(-170), risk=0.25, flags=("few_episodes",))
     details = TypeAdapter(Outlook).dump_python(outlook, mode="json")
-    write_estimate(db, Estimate(PATIENT, "recurrence", at_us(2), "logistic-1", True, details))
+    write_estimate(db, StoredEstimate(PATIENT, "recurrence", at_us(2), "logistic-1", True, details))
     (scratch / "README.md").write_text("A bundle's card. Whole bundles are frozen beside this store.\n")
     bundles.write_bundle_files(db, "bdnet-1", scratch)
     bundles.write_switch(db, bundles.Switch(at_us(3), "detector"))

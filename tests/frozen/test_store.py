@@ -14,8 +14,8 @@ from moodwatch.io import read_study
 from moodwatch.models import Detector
 from moodwatch.pipeline import Rules
 from moodwatch.pipeline.alerting import act
-from moodwatch.store import SQLITE_FILE, erased_among, open_embedded, open_postgres, peek_postgres
-from moodwatch.store.access import accounts, audit, gateways, sessions
+from moodwatch.store import SQLITE_FILE, erased_among, metadata, open_embedded, open_postgres, peek_postgres
+from moodwatch.store.access import accounts, accounts as sessions, audit, gateways
 from moodwatch.store.care import due_deliveries, open_alerts, read_deliveries, require_route, standings, teams
 from moodwatch.store.data import (
     bundles,
@@ -33,8 +33,7 @@ from moodwatch.store.data import (
     read_suppressions,
     read_unsent,
 )
-from moodwatch.store.schema.base import metadata
-from moodwatch.store.schema.data import withdrawn_scores
+from moodwatch.store.schema import withdrawn_scores
 from moodwatch.times import MAX_TIME_US, wall_clock_us
 from moodwatch_services.console.panels import recurrence
 from moodwatch_services.console.passwords import is_password

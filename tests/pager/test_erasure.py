@@ -4,10 +4,9 @@ import pytest
 from fhirclient.models.bundle import Bundle
 from sqlalchemy import select
 
-from moodwatch.store import holds_patient
+from moodwatch.store import holds_patient, metadata
 from moodwatch.store.care import remove_route
 from moodwatch.store.erasure import erase_patient
-from moodwatch.store.schema.base import metadata
 from moodwatch.times import HOUR_US, wall_clock_us
 from moodwatch_services.pager import PagerSettings
 from moodwatch_services.pager.deliveries import claim, settle

@@ -124,7 +124,8 @@ def test_matching_onsets_costs_in_proportion_to_onsets_and_alerts():
 
 
 def test_a_backlog_of_estimates_costs_in_proportion_and_ends_with_the_latest(tmp_path_factory):
-    model = SimpleNamespace(name="test", trained_on_simulated=False, estimate=lambda p: {"n": len(p.records)})
+    info = SimpleNamespace(name="test", trained_on_simulated=False)
+    model = SimpleNamespace(info=info, predict=lambda pasts: [{"n": len(past.records)} for past in pasts])
     benches = []
 
     def prepare(size):

@@ -7,7 +7,7 @@ from moodwatch.events import SYSTEM, Action, Enrollment, SelfReport
 from moodwatch.pipeline import rewind
 from moodwatch.pipeline.alerting import act
 from moodwatch.store.data import read_chart, read_chunks, read_records, read_standings
-from moodwatch.store.schema.data import withdrawn_scores
+from moodwatch.store.schema import withdrawn_scores
 from moodwatch.times import MAX_TIME_US
 from tests.bench import Bench
 from tests.timelines import RISING, at, at_us, chunks, reports

@@ -8,7 +8,7 @@ from moodwatch.models import Detector, exported_models, load_scorer
 from moodwatch.pipeline import Rules, switching
 from moodwatch.pipeline.history import replay_patient
 from moodwatch.store.data import bundles, read_scores
-from moodwatch.store.schema.data import bundle_files
+from moodwatch.store.schema import bundle_files
 from moodwatch_services.cli.main import app
 from tests.bench import Bench
 from tests.timelines import at, at_us, history, reports

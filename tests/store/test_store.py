@@ -19,6 +19,7 @@ from moodwatch.signals.packing import unpack_samples
 from moodwatch.store import (
     SQLITE_FILE,
     holds_patient,
+    metadata,
     migrations,
     open_embedded,
     open_postgres,
@@ -26,7 +27,6 @@ from moodwatch.store import (
 )
 from moodwatch.store.data import drop_chunks, read_chunks, read_records, write_chunks, write_records
 from moodwatch.store.erasure import erase_patient
-from moodwatch.store.schema.base import metadata
 from moodwatch.times import DAY_US, MAX_TIME_US, SECOND_US
 from tests.servers.processes import UnavailableError
 from tests.servers.timescale import LocalTimescale, new_database

@@ -11,9 +11,8 @@ from sqlalchemy import update
 from moodwatch.events import SYSTEM, Known, Note, SelfReport, encode
 from moodwatch.models import Detector
 from moodwatch.pipeline import Rules, take_in
-from moodwatch.store import holds_patient
+from moodwatch.store import holds_patient, progress
 from moodwatch.store.data import list_rejections, read_alerts, read_records
-from moodwatch.store.schema.data import progress
 from moodwatch.times import MAX_TIME_US, SECOND_US, from_us, to_us, wall_clock_us
 from moodwatch_streams.client import KNOWN_AT_HEADER
 from moodwatch_streams.deployed import open_admin

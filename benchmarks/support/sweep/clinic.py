@@ -17,12 +17,12 @@ from moodwatch.models import MANIFEST_FILE, Detector
 from moodwatch.pipeline import Rules, run_history
 from moodwatch.pipeline.alerting import raise_alerts
 from moodwatch.simulation import simulate_patient
+from moodwatch.store import metadata
 from moodwatch.store.access.audit import Entry
 from moodwatch.store.care import assign_team, save_team
 from moodwatch.store.data import Switch, write_scores
 from moodwatch.store.data.bundles import write_switch
 from moodwatch.store.erasure import patient_mark
-from moodwatch.store.schema.base import metadata
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, EPOCH_US, from_us, wall_clock_us
 

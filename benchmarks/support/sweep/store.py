@@ -11,9 +11,8 @@ from sqlalchemy import func, select
 from moodwatch.events import SelfReport
 from moodwatch.models import Detector
 from moodwatch.pipeline import Rules, stored_patients
-from moodwatch.store import open_embedded, reading
+from moodwatch.store import open_embedded, reading, wakeups
 from moodwatch.store.data import list_rejections
-from moodwatch.store.schema.data import wakeups
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, wall_clock_us
 from moodwatch_services.demo import BUNDLE
 from moodwatch_streams.embedded import EmbeddedRunner

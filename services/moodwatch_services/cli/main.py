@@ -13,7 +13,6 @@ import typer
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import (
     account,
-    clock,
     comorbidity,
     gateway,
     model,
@@ -31,7 +30,7 @@ from moodwatch_services.cli.demo import demo
 from moodwatch_services.cli.publish import export, publish
 from moodwatch_services.cli.redact import redact
 from moodwatch_services.cli.replay import replay
-from moodwatch_services.cli.serve import doctor, init, serve
+from moodwatch_services.cli.serve import clock, doctor, init, serve
 from moodwatch_services.cli.simulate import simulate
 from moodwatch_services.cli.terminal import out, print_error
 from moodwatch_services.cli.train import distill, evaluate, train, tune
@@ -75,7 +74,7 @@ _PANELS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "gateway": gateway.app,
         "model": model.app,
         "rejected": rejected.app,
-        "clock": clock.app,
+        "clock": clock,
     },
 }
 for _panel, _commands in _PANELS.items():

@@ -82,7 +82,7 @@ def predict(
     ] = None,
     timezone: Timezone = None,
 ) -> None:
-    """Estimate each patient's risk at the end of their last finished episode."""
+    """StoredEstimate each patient's risk at the end of their last finished episode."""
     from moodwatch.io import csv_table
     from moodwatch.models.recurrence import FLAG_WORDING, PARTS_FOR_PREDICTION, RecurrenceModel, predict_study
 

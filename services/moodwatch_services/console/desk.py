@@ -21,9 +21,16 @@ from moodwatch.times import MINUTE_US, from_us
 from moodwatch_services.console.forms import Act, action_from, episode_from
 from moodwatch_services.console.patient import Patient, read_patient
 from moodwatch_services.console.programme import Programme, read_programme
-from moodwatch_services.console.stoppages import read_stoppages
 from moodwatch_services.console.visitors import SignedIn
-from moodwatch_services.console.worklist import Listed, Page, Teams, Worklist, read_patients, read_worklist
+from moodwatch_services.console.worklist import (
+    Listed,
+    Slice,
+    Teams,
+    Worklist,
+    read_patients,
+    read_stoppages,
+    read_worklist,
+)
 
 PatientId = Annotated[str, Query(alias="id")]
 Search = Annotated[str, Query(alias="q", max_length=128)]
@@ -53,7 +60,7 @@ class Desk:
         with reading(self._store) as db:
             return read_stoppages(db, self.now_us)
 
-    def patients(self, search: str, page: int) -> Page[Listed]:
+    def patients(self, search: str, page: int) -> Slice[Listed]:
         self._visitor.audit("viewed the list of patients")
         with reading(self._store) as db:
             return read_patients(db, self.teams, search, page)

@@ -11,8 +11,7 @@ from sqlalchemy import Connection
 from moodwatch.features import MEASURE_COLUMN, MEASURES, WEEK_US, Reference, population_stability
 from moodwatch.store.care import ChannelHealth
 from moodwatch.store.data import count_simulated, current_reference, programme_figures, read_week_means
-from moodwatch_services.console.stoppages import pager_is_stalled
-from moodwatch_services.console.worklist import Teams, channels_of
+from moodwatch_services.console.worklist import Teams, channels_of, pager_is_stalled
 
 # Each bin's label, and the value below which it ends.
 _LEAD_BINS_DAYS = {"<1": 1, "1-3": 3, "3-5": 5, "5-7": 7, "7-10": 10, "10-14": inf}

@@ -13,8 +13,7 @@ from moodwatch.features import MEASURES
 from moodwatch_services.console import wording
 from moodwatch_services.console.passwords import MIN_CHARACTERS
 from moodwatch_services.console.plots.canvas import histogram
-from moodwatch_services.console.plots.measures import actogram, daily_plot, signal_plot
-from moodwatch_services.console.plots.risk import risk_plots
+from moodwatch_services.console.plots.measures import actogram, daily_plot, risk_plots, signal_plot
 from moodwatch_services.console.programme import MIN_DRIFT_PATIENTS
 
 

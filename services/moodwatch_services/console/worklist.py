@@ -1,4 +1,4 @@
-"""The three queues, the list of patients, and whatever keeps an alert from reaching anybody."""
+"""The three queues, the list of patients, and whatever keeps alerts from being made or delivered."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,11 +7,14 @@ from typing import Generic, TypeVar
 from sqlalchemy import Connection
 
 from moodwatch.events import Alert, AlertKind
+from moodwatch.store import oldest_due_score_us
 from moodwatch.store.access import Account
 from moodwatch.store.care import (
     ChannelHealth,
     channel_health,
     count_open,
+    earliest_escalation_us,
+    list_routes,
     list_teams,
     open_alerts,
     pseudonyms_of,
@@ -21,11 +24,38 @@ from moodwatch.store.care import (
     unrouted_alerts,
 )
 from moodwatch.store.data import Standing, read_standings, simulated_among
-from moodwatch_services.console.stoppages import pager_is_stalled, read_stoppages, scores_late_since_us
+from moodwatch.times import MINUTE_US, in_words
+from moodwatch_streams.stoppages import LONG_WAIT_US, stalled_roles, stalled_worker, system_faults
 
+_PAGER_PATIENCE_US = 2 * MINUTE_US
 ROWS_PER_PAGE = 50
 Teams = Collection[str] | None  # None is every patient
 RowT = TypeVar("RowT")
+
+
+def read_stoppages(db: Connection, now_us: int) -> list[str]:
+    """In words. They come from the roles' marks, so they show even if only the console is alive."""
+    stoppages = []
+    if role := stalled_worker(db, now_us):
+        stoppages.append(f"the {role} has stopped or is behind, so alerts may be missing")
+    if late_us := scores_late_since_us(db, now_us):
+        stoppages.append(
+            f"scoring is behind: a score was due {in_words(now_us - late_us)} ago, so alerts may be missing"
+        )
+    if pager_is_stalled(db, now_us):
+        stoppages.append("the pager is not running, so nobody is being paged")
+    return stoppages + [alert.reasons[0] for alert, _ in system_faults(db)]
+
+
+def scores_late_since_us(db: Connection, now_us: int) -> int | None:
+    due_us = oldest_due_score_us(db)
+    return due_us if due_us and due_us < now_us - LONG_WAIT_US else None
+
+
+def pager_is_stalled(db: Connection, now_us: int) -> bool:
+    """A site without routes needs no pager."""
+    is_overdue = (earliest_escalation_us(db) or now_us) < now_us - _PAGER_PATIENCE_US
+    return bool(list_routes(db)) and (is_overdue or "pager" in stalled_roles(db, now_us))
 
 
 @dataclass(frozen=True)
@@ -44,7 +74,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Page(Generic[RowT]):
+class Slice(Generic[RowT]):
     rows: list[RowT]
     has_more: bool
 
@@ -64,7 +94,7 @@ class Troubles:
 @dataclass(frozen=True)
 class Worklist:
     open: dict[AlertKind, int]  # whatever the search
-    queues: dict[AlertKind, Page[Case]]
+    queues: dict[AlertKind, Slice[Case]]
     troubles: Troubles
 
 
@@ -96,7 +126,7 @@ def read_worklist(
     return Worklist(counts, queues, troubles)
 
 
-def read_patients(db: Connection, teams: Teams, search: str, page: int) -> Page[Listed]:
+def read_patients(db: Connection, teams: Teams, search: str, page: int) -> Slice[Listed]:
     found = standings(db, teams, search, ROWS_PER_PAGE + 1, (page - 1) * ROWS_PER_PAGE)
     return _page(_listed(db, [standing.patient_id for standing in found]))
 
@@ -115,8 +145,8 @@ def _listed(db: Connection, patient_ids: list[str]) -> list[Listed]:
     ]
 
 
-def _page(rows: list[RowT]) -> Page[RowT]:
-    return Page(rows[:ROWS_PER_PAGE], len(rows) > ROWS_PER_PAGE)
+def _page(rows: list[RowT]) -> Slice[RowT]:
+    return Slice(rows[:ROWS_PER_PAGE], len(rows) > ROWS_PER_PAGE)
 
 
 def _count_unseen(db: Connection, accounts: Collection[Account]) -> int:

@@ -1,16 +1,19 @@
-"""The variables: whether each is one that moodwatch reads, and has a value that it can use."""
+"""Whether each variable is known and usable, and whether the gateway and the console could be served."""
 
 import os
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
+from cryptography.x509 import load_pem_x509_certificates
 from pydantic import ValidationError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
 from moodwatch_services.connectors.radar import RadarSettings
-from moodwatch_services.doctor.findings import Finding, failed, warning
-from moodwatch_services.settings import ServerSettings
+from moodwatch_services.doctor.certificates import expiry_of
+from moodwatch_services.doctor.findings import Finding, failed, ok, warning
+from moodwatch_services.listening import own_address, tls_context
+from moodwatch_services.settings import HttpSettings, ServerSettings
 from moodwatch_streams.settings import load_settings
 
 VARIABLES = {
@@ -21,6 +24,19 @@ VARIABLES = {
 _PREFIX = "MOODWATCH_"
 _READ_BY_OTHERS = {"MOODWATCH_DATABASE_PASSWORD", "MOODWATCH_PUBLISH", "MOODWATCH_TEST_DATA"}
 _LOOK_UP = "See docs/reference/settings.md."
+
+
+def check_listener(settings: HttpSettings) -> Iterator[Finding]:
+    own_address(settings)
+    tls_context(settings)
+    yield ok(f"set to listen on {settings.own_url}")
+    if settings.tls_cert_file:
+        chain = load_pem_x509_certificates(settings.tls_cert_file.read_bytes())
+        yield expiry_of(
+            min(chain, key=lambda certificate: certificate.not_valid_after_utc),
+            "the certificate",
+            "Renew it and restart the gateway and the console. Without one, no data comes in.",
+        )
 
 
 def check_names() -> Iterator[Finding]:

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from moodwatch.errors import require_extra
-from moodwatch_services.doctor import listener, models, paging, store, workers
-from moodwatch_services.doctor.environment import check_names, read_settings
+from moodwatch_services.doctor import models, paging, store, workers
+from moodwatch_services.doctor.environment import check_listener, check_names, read_settings
 from moodwatch_services.doctor.findings import Check, Finding, findings_of, ok, skipped
 from moodwatch_services.settings import ServerSettings
 
@@ -23,7 +23,7 @@ def examine(data: Path | None, model: Path | None, patience_s: float) -> Iterato
     settings, invalid = read_settings(data=data, model=model)
     problems = [*check_names(), *dict.fromkeys(invalid.values())]
     yield from (("settings", finding) for finding in problems or [ok("every variable is known and valid")])
-    yield from _run(Check("http", partial(listener.check, settings), "Put that setting right.", patience_s))
+    yield from _run(Check("http", partial(check_listener, settings), "Put that setting right.", patience_s))
 
     if settings.kafka_brokers is None:
         yield "broker", skipped("MOODWATCH_KAFKA_BROKERS is not set, and an embedded system needs none")

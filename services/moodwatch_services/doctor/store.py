@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, text
 
 from moodwatch.errors import InputError, require_extra
-from moodwatch.store import SQLITE_FILE, explaining_errors, peek_embedded, peek_postgres, reading
+from moodwatch.store import SQLITE_FILE, explaining_errors, metadata, peek_embedded, peek_postgres, reading
 from moodwatch.store.migrations import REVISION, read_revision
-from moodwatch.store.schema.base import metadata
 from moodwatch_services.console import access_folder
 from moodwatch_services.doctor.findings import Finding, failed, ok, skipped, warning
 from moodwatch_services.settings import ServerSettings

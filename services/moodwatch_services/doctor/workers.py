@@ -6,10 +6,8 @@ from typing import get_args
 from sqlalchemy import Connection, func, select
 
 from moodwatch.events import SystemFault
-from moodwatch.store import count_open_failures, oldest_due_score_us, read_health
+from moodwatch.store import count_open_failures, oldest_due_score_us, patient_teams, read_health, wakeups
 from moodwatch.store.access import list_gateways
-from moodwatch.store.schema.care import patient_teams
-from moodwatch.store.schema.data import wakeups
 from moodwatch.times import in_words, wall_clock_us
 from moodwatch_services.doctor.findings import Finding, failed, ok, skipped, warning
 from moodwatch_services.settings import ServerSettings

@@ -1,4 +1,4 @@
-"""The pager's transactions. A delivery stays in the outbox until its destination has said yes."""
+"""The pager's transactions. A delivery stays pending until its destination has said yes."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field

@@ -1,9 +1,14 @@
-"""Sends a route's messages once each, by PagerDuty's Events API v2 or as Standard Webhooks among others."""
+"""Checks a route, and sends its messages once each. PagerDuty's and webhooks' requests are made here."""
 
 import asyncio
+import base64
 import json
+import re
+import secrets
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from standardwebhooks import Webhook
@@ -12,11 +17,12 @@ from moodwatch.alerts import PageEvent, Route
 from moodwatch.errors import MoodwatchError
 from moodwatch.steady_clock import CLOCK
 from moodwatch.times import from_us, wall_clock_us
-from moodwatch_services.pager.chat import ChatSender
+from moodwatch_services.pager.chat import ChatSender, open_service
 from moodwatch_services.pager.fhir import send_to_record
-from moodwatch_services.pager.http import Line, Request
+from moodwatch_services.pager.http import Line, Request, check_url
 from moodwatch_services.pager.messages import Message, Reply
 from moodwatch_services.pager.retries import LIMITS
+from moodwatch_services.pager.settings import PagerSettings
 
 EVENTS_URL = "https://events.pagerduty.com/v2/enqueue"
 _TYPES: dict[PageEvent, str] = {
@@ -24,6 +30,7 @@ _TYPES: dict[PageEvent, str] = {
     "acknowledge": "alert.acknowledged",
     "resolve": "alert.resolved",
 }
+_SIGNING_PREFIX = "whsec_"
 
 
 def pagerduty_request(route: Route, message: Message) -> Request:
@@ -119,3 +126,48 @@ async def send_all(
 
     shared = enumerate(messages)
     await asyncio.gather(*(work_off(shared) for _ in range(LIMITS[route.channel].connections)))
+
+
+def new_signing_secret() -> str:
+    return _SIGNING_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def check_route(route: Route) -> None:
+    if route.channel == "apprise":
+        open_service(route)
+    else:
+        check_url(route.address.get_secret_value(), route.internal)
+    problems = {
+        "a PagerDuty routing key has 32 letters and digits": route.channel == "pagerduty"
+        and not re.fullmatch(r"[A-Za-z0-9]{32}", route.secret_text),
+        f"a signing secret is {_SIGNING_PREFIX} and 24 to 64 bytes in base64": route.channel == "webhook"
+        and not _is_signing_secret(route.secret_text),
+        "an Apprise URL holds its own credentials, so it takes no --secret": route.channel == "apprise"
+        and route.secret,
+        "a secret has no spaces, and only ASCII characters": not re.fullmatch(r"[!-~]*", route.secret_text),
+        "--answer-secret is only for PagerDuty": route.answer_secret and route.channel != "pagerduty",
+        "--identifier-system is needed for FHIR, and for nothing else": (route.channel == "fhir")
+        != bool(route.identifier_system),
+        "the health record takes every onset alert and no other kind: give it --all": route.channel == "fhir"
+        and (route.audience, route.kinds) != ("all", ("onset",)),
+    }
+    if problem := next((text for text, is_found in problems.items() if is_found), None):
+        raise MoodwatchError(problem)
+
+
+def send_test_page(route: Route, settings: PagerSettings) -> Reply:
+    """Past the outbox, once, so that the operator sees the answer."""
+    link = f"{settings.console_url}/"
+    message = Message(
+        f"mw-test-{secrets.token_hex(8)}", "trigger", datetime.now(UTC), "TEST (no patient)", link
+    )
+    replies: dict[int, Reply] = {}
+    asyncio.run(send_all(route, [message], replies, settings.page_timeout_s))
+    return replies[0]
+
+
+def _is_signing_secret(text: str) -> bool:
+    with suppress(ValueError):
+        key = base64.b64decode(text.removeprefix(_SIGNING_PREFIX), validate=True)
+        return text.startswith(_SIGNING_PREFIX) and 24 <= len(key) <= 64
+    return False

@@ -1,6 +1,13 @@
 from .faults import Fault as Fault, clear_fault as clear_fault, report_fault as report_fault
 from .lead_time import MAX_LEAD_DAYS as MAX_LEAD_DAYS, credit_onset as credit_onset
-from .lifecycle import apply_action as apply_action
+from .lifecycle import (
+    Changes as Changes,
+    PolicyState as PolicyState,
+    Queue as Queue,
+    Suppression as Suppression,
+    apply_action as apply_action,
+    queue_of as queue_of,
+)
 from .policy import CLOSING_SHARE_OF_THRESHOLD as CLOSING_SHARE_OF_THRESHOLD, weigh_score as weigh_score
 from .rewinding import is_ahead as is_ahead, rewind_policy as rewind_policy
 from .routing import (
@@ -16,11 +23,4 @@ from .routing import (
     Route as Route,
     Team as Team,
     plan_pages as plan_pages,
-)
-from .state import (
-    Changes as Changes,
-    PolicyState as PolicyState,
-    Queue as Queue,
-    Suppression as Suppression,
-    queue_of as queue_of,
 )

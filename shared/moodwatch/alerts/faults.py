@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from moodwatch.alerts.state import Changes, PolicyState, Queue, queue_name
+from moodwatch.alerts.lifecycle import Changes, PolicyState, Queue, queue_name
 from moodwatch.events import Alert, FaultCause, Step
 from moodwatch.times import DAY_US, HOUR_US, from_us, to_us
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from moodwatch.alerts.faults import clear_past_faults
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
-from moodwatch.alerts.lifecycle import end_snooze
-from moodwatch.alerts.state import (
+from moodwatch.alerts.lifecycle import (
     Changes,
     PolicyState,
     Queue,
     Restraint,
     Suppression,
+    end_snooze,
     queue_name,
 )
 from moodwatch.events import Alert, AlertKind, Ending, Gap, Preference, Reopening, Score, Step

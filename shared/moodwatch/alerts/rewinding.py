@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from moodwatch.alerts.lifecycle import RULING_US
-from moodwatch.alerts.state import Changes, PolicyState, Queue, queue_of
+from moodwatch.alerts.lifecycle import RULING_US, Changes, PolicyState, Queue, queue_of
 from moodwatch.events import Alert, Step
 from moodwatch.times import from_us
 

@@ -20,8 +20,8 @@ from moodwatch.pipeline.rules import Rules
 from moodwatch.store import erased_among, reading
 from moodwatch.store.data import (
     DueEstimate,
-    Estimate,
     Kind,
+    StoredEstimate,
     estimates,
     lock_progress,
     read_epochs,
@@ -93,7 +93,7 @@ def _is_barred(model: SideModel, past: Past, rules: Rules) -> bool:
     return model.info.trained_on_simulated and rules.mode != "replay" and not past.chart().profile.simulated
 
 
-def _estimate(store: Engine, model: SideModel, due: DueEstimate, rules: Rules) -> Estimate | None:
+def _estimate(store: Engine, model: SideModel, due: DueEstimate, rules: Rules) -> StoredEstimate | None:
     details: dict[str, Any] | None
     try:
         with reading(store) as db:
@@ -109,7 +109,7 @@ def _estimate(store: Engine, model: SideModel, due: DueEstimate, rules: Rules) -
         # The message is left out, because it may quote a record.
         log.error("the %s model failed on one patient: %s", due.kind, type(error).__name__)
         details = None
-    return Estimate(
+    return StoredEstimate(
         due.patient_id, due.kind, due.due_us, model.info.name, model.info.trained_on_simulated, details
     )
 

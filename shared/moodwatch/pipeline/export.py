@@ -26,6 +26,7 @@ from moodwatch.io import (
     write_epochs_file,
 )
 from moodwatch.reports import ALERT_COLUMNS, SCORE_COLUMNS, result_row
+from moodwatch.store import schema
 from moodwatch.store.data import (
     export_switches,
     list_rejections,
@@ -37,8 +38,6 @@ from moodwatch.store.data import (
     read_scores,
     stream_chunks,
 )
-from moodwatch.store.schema import data
-from moodwatch.store.schema.base import metadata
 from moodwatch.times import MAX_TIME_US, from_us
 
 _CARE_TABLES = ("suppressions", "onsets", "deliveries")
@@ -50,19 +49,21 @@ _NOT_COPIED = (
 
 
 def stored_patients(db: Connection) -> list[str]:
-    tables = data.records, data.first_inputs
+    tables = schema.records, schema.first_inputs
     return sorted(db.scalars(union(*(select(table.c.patient_id) for table in tables))))
 
 
 def export_system(db: Connection, patient_ids: Iterable[str], out: Path) -> None:
     with _new_folder(out) as folder:
-        _write_study(db, patient_ids, folder, [metadata.tables[name] for name in _CARE_TABLES])
+        _write_study(db, patient_ids, folder, [schema.metadata.tables[name] for name in _CARE_TABLES])
         export_switches(db, folder)
 
 
 def export_patient(db: Connection, patient_id: str, out: Path) -> None:
     """With everything else that is held about them. Bundles stay out, since they name other patients."""
-    tables = [t for t in metadata.tables.values() if "patient_id" in t.columns and t.name not in _NOT_COPIED]
+    tables = [
+        t for t in schema.metadata.tables.values() if "patient_id" in t.columns and t.name not in _NOT_COPIED
+    ]
     with _new_folder(out) as folder:
         _write_study(db, [patient_id], folder, tables)
         rest = folder / "store"

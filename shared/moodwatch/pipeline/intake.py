@@ -1,6 +1,6 @@
 """Stores what arrives, and puts on the agenda the work that follows from it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from sqlalchemy import Connection, Engine
@@ -10,6 +10,7 @@ from moodwatch.events import (
     SYSTEM,
     Action,
     Chunk,
+    DailySummary,
     Enrollment,
     Episode,
     EpochBlock,
@@ -26,7 +27,6 @@ from moodwatch.events import (
 from moodwatch.pipeline.alerting import report_faults
 from moodwatch.pipeline.estimates import schedule_estimates
 from moodwatch.pipeline.isolation import isolate
-from moodwatch.pipeline.lateness import recheck_times_us
 from moodwatch.pipeline.rules import Rules
 from moodwatch.privacy import deidentified, deidentified_payload
 from moodwatch.steady_clock import CLOCK
@@ -44,7 +44,7 @@ from moodwatch.store.data import (
     write_epochs,
     write_records,
 )
-from moodwatch.times import DAY_US, HOUR_US, to_us, wall_clock_us
+from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, ceil_to, to_us, wall_clock_us
 
 MAX_CLOCK_LEAD_US = HOUR_US
 _UNSTORED = "moodwatch failed to store some of this patient's data, and has set it aside. Tell your operator"
@@ -180,3 +180,25 @@ def _follow_ups(batch: Sequence[Known[Input]]) -> Iterator[Wakeup]:
             )
         for time_us in recheck_times_us(known):
             yield Wakeup(known.event.patient_id, time_us, "late_data")
+
+
+_LATE_AFTER_US = 30 * MINUTE_US
+# An upload is given time to finish and be cleaned, and brings one look rather than one for each chunk.
+_SETTLE_US = 5 * MINUTE_US
+_RECHECK_STEP_US = 15 * MINUTE_US
+
+
+def recheck_times_us(known: Known[Input]) -> set[int]:
+    """When to look whether this event has changed a week that was scored without it."""
+    event, delay_limit_us = known.event, known.known_at_us - _LATE_AFTER_US
+    arrivals_us: Iterable[int] = ()
+    if isinstance(event, EpochBlock):
+        versions, known_at_us = event.unpack()
+        arrivals_us = known_at_us[known_at_us - _LATE_AFTER_US > versions.start_us + HOUR_US].tolist()
+    elif (
+        isinstance(event, DailySummary)
+        or (isinstance(event, Chunk) and event.start_us + HOUR_US < delay_limit_us)
+        or (isinstance(event, SelfReport) and to_us(event.time) < delay_limit_us)
+    ):
+        arrivals_us = [known.known_at_us]
+    return {ceil_to(arrival_us + _SETTLE_US, _RECHECK_STEP_US) for arrival_us in arrivals_us}

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from operator import attrgetter
 from typing import get_args
 from zoneinfo import ZoneInfo
 
@@ -9,10 +12,12 @@ import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import (
     Action,
     ActionDue,
+    DailySummary,
     Departure,
     Enrollment,
     Episode,
@@ -23,13 +28,58 @@ from moodwatch.events import (
     SelfReport,
     ZoneChange,
 )
-from moodwatch.features import Chart, History, Week, WeekBuilder, latest_episodes, needed_inputs
-from moodwatch.pipeline.lateness import Arrivals
+from moodwatch.features import WEEK_DAYS, Chart, History, Week, WeekBuilder, latest_episodes, needed_inputs
 from moodwatch.pipeline.rules import Rules, Schedule
 from moodwatch.store.data import Wakeup, read_epochs, read_records
-from moodwatch.times import from_us
+from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, from_us, local_time_us, to_us
 
+_MATERIAL_EPOCHS = 2 * HOUR_US // EPOCH_US
+_MATERIAL_SELF_REPORTS = 2
 _LASTING_TYPES = [kind.model_fields["type"].default for kind in get_args(Record) if kind is not SelfReport]
+
+
+class Arrivals:
+    """A history in order of arrival, so that each recheck looks only at what came since the last score."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+
+    def week_has_changed(self, scored_us: int, now_us: int, zone: ZoneInfo) -> bool:
+        """Whether the score at `scored_us` lacked much that belongs to the current week and is known now."""
+
+        def was_missed(time_us: int) -> bool:
+            return now_us - WEEK_DAYS * DAY_US < time_us <= scored_us
+
+        def since_score(known_at_us: Int64s) -> slice:
+            return slice(*np.searchsorted(known_at_us, [scored_us, now_us], "right"))
+
+        known_at_us, start_us = self._epochs
+        arrived_us = np.unique(start_us[since_score(known_at_us)])
+        if sum(map(was_missed, (arrived_us + EPOCH_US).tolist())) >= _MATERIAL_EPOCHS:
+            return True
+
+        known_at_us, records = self._records
+        arrived = records[since_score(known_at_us)]
+        reports_us = (to_us(record.time) for record in arrived if isinstance(record, SelfReport))
+        days = (record.date for record in arrived if isinstance(record, DailySummary))
+        return sum(map(was_missed, reports_us)) >= _MATERIAL_SELF_REPORTS or any(
+            was_missed(local_time_us(day + timedelta(1), zone)) for day in days
+        )
+
+    @cached_property
+    def _epochs(self) -> tuple[Int64s, Int64s]:
+        """When each version became known, and its start."""
+        order = np.argsort(self._history.epochs_known_at_us)
+        return self._history.epochs_known_at_us[order], self._history.epochs.start_us[order]
+
+    @cached_property
+    def _records(self) -> tuple[Int64s, list[Record]]:
+        """Each from when it was first known, since a record sent twice is no news."""
+        first_us: dict[Record, int] = {}
+        for known in sorted(self._history.records, key=attrgetter("known_at_us")):
+            if isinstance(known.event, SelfReport | DailySummary):
+                first_us.setdefault(known.event, known.known_at_us)
+        return np.array(list(first_us.values()), np.int64), list(first_us)
 
 
 def confirm_onsets(patient_id: str, records: Sequence[Known[Record]]) -> list[OnsetConfirmed]:

@@ -1,3 +1,4 @@
+from . import schema as schema
 from .database import (
     SQLITE_FILE as SQLITE_FILE,
     explaining_errors as explaining_errors,
@@ -19,5 +20,11 @@ from .health import (
     count_open_failures as count_open_failures,
     oldest_due_score_us as oldest_due_score_us,
     read_health as read_health,
+)
+from .schema import (
+    metadata as metadata,
+    patient_teams as patient_teams,
+    progress as progress,
+    wakeups as wakeups,
 )
 from .writes import Row as Row

@@ -13,7 +13,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.store.migrations import REVISION, read_revision, upgrade
-from moodwatch.store.schema.base import metadata
+from moodwatch.store.schema import metadata
 
 SQLITE_FILE = "moodwatch.sqlite"
 # Parameters are health data, and errors reach logs.

@@ -10,8 +10,7 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.store.care import queue_closings
 from moodwatch.store.data import erase_rejections, names_by_rejection
 from moodwatch.store.database import reading
-from moodwatch.store.schema.base import metadata
-from moodwatch.store.schema.data import erasures, progress
+from moodwatch.store.schema import erasures, metadata, progress
 from moodwatch.store.writes import insert_rows
 
 _PATIENT_TABLES = [table for table in metadata.tables.values() if "patient_id" in table.columns]

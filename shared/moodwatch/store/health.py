@@ -9,8 +9,7 @@ from sqlalchemy import Connection, func, or_, select
 from moodwatch.events import Alert, FaultCause
 from moodwatch.store.care import earliest_escalation_us
 from moodwatch.store.data import ALERT_JSON, slowest_through_us
-from moodwatch.store.schema.base import unindexed
-from moodwatch.store.schema.data import alerts, due_epochs, outbox, rejected, wakeups
+from moodwatch.store.schema import alerts, due_epochs, outbox, rejected, unindexed, wakeups
 
 
 @dataclass(frozen=True)

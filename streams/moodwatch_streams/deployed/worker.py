@@ -1,30 +1,120 @@
 """Runs roles as Faust apps. Each role is a consumer group, so it scales by starting more workers."""
 
 import asyncio
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import faust
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 from sqlalchemy import Engine
 
-from moodwatch.events import INPUT_TOPICS, Tick, Topic
+from moodwatch.events import INPUT_TOPICS, Tick, Topic, decode, topic_of
 from moodwatch.models import Scorer
 from moodwatch.pipeline import TICK_S, TOPICS_OF_ROLE
+from moodwatch.store.data import Unsent, mark_sent
 from moodwatch.times import wall_clock_us
-from moodwatch_streams.client import Publisher, connection_options, tls_context
+from moodwatch_streams.client import KNOWN_AT_HEADER, Publisher, connection_options, tls_context
 from moodwatch_streams.deployed.admin import check_topics
-from moodwatch_streams.deployed.agent import TopicAgent
-from moodwatch_streams.deployed.partitions import PartitionWork
+from moodwatch_streams.deployed.partitions import KafkaRecord, PartitionWork, SkippedOffsetsError
+from moodwatch_streams.deployed.retry import retry_on_outage
 from moodwatch_streams.settings import Settings
 from moodwatch_streams.timekeeping import BrokerClock
 
+_SKIPPED_PER_BATCH = 500
+_BYTES_PER_RUN = 16 * 2**20
+# Alerting mostly waits for the store and the broker. The other stages compute, and hold more memory.
+_ALERTING_PARTITIONS_AT_ONCE = 4
 # Faust counts records and not bytes, and a record can be nearly a megabyte.
 _BATCH_RECORDS = 400
 _BATCH_WAIT_S: dict[Topic, float] = {"sensors": 1.0}
 _DEFAULT_BATCH_WAIT_S = 0.2
+
+
+class TopicAgent:
+    def __init__(self, work: PartitionWork, publisher: Publisher, settings: Settings) -> None:
+        self._work = work
+        self._publisher = publisher
+        self._settings = settings
+        self._turns = asyncio.Semaphore(_ALERTING_PARTITIONS_AT_ONCE if work.topic == "scores" else 1)
+
+    async def process(self, messages: Sequence[Any]) -> None:
+        """Returns once Faust's messages are safe to acknowledge."""
+        by_partition = defaultdict(list)
+        for message in messages:
+            by_partition[message.partition].append(_record_of(message, round(message.timestamp * 1000)))
+        await asyncio.gather(*(self._process_partition(*pair) for pair in by_partition.items()))
+
+    async def _process_partition(self, partition: int, records: Sequence[KafkaRecord]) -> None:
+        async with self._turns:
+            for run in _runs(records):
+                try:
+                    await self._work_off(partition, run, is_contiguous=False)
+                except SkippedOffsetsError:
+                    await retry_on_outage(partial(self._catch_up, partition, run[0].offset))
+                    await self._work_off(partition, run, is_contiguous=True)
+
+    async def _work_off(self, partition: int, records: Sequence[KafkaRecord], is_contiguous: bool) -> None:
+        while True:
+            step = await retry_on_outage(
+                partial(asyncio.to_thread, self._work.step, partition, records, is_contiguous)
+            )
+            if step.unsent:
+                await retry_on_outage(partial(self._send, step.unsent))
+            if not step.has_more:
+                return
+            records = ()
+
+    async def _send(self, unsent: Sequence[Unsent]) -> None:
+        outputs = (decode(item.payload) for item in unsent)
+        await asyncio.gather(*[await self._publisher.enqueue(topic_of(output), output) for output in outputs])
+        await asyncio.to_thread(self._mark_sent, unsent)
+
+    def _mark_sent(self, unsent: Sequence[Unsent]) -> None:
+        with self._work.store.begin() as db:
+            mark_sent(db, unsent)
+
+    async def _catch_up(self, partition: int, end_offset: int) -> None:
+        """Faust's commits can step over records, and a restored store lags them. The store decides."""
+        async for records in self._read_again(partition, end_offset):
+            await self._work_off(partition, records, is_contiguous=True)
+
+    async def _read_again(self, partition: int, end_offset: int) -> AsyncIterator[list[KafkaRecord]]:
+        place = TopicPartition(self._settings.kafka_topic_prefix + self._work.topic, partition)
+        # If more is dropped meanwhile, the read fails and starts again, so that no loss goes uncounted.
+        async with AIOKafkaConsumer(
+            **connection_options(self._settings), auto_offset_reset="none"
+        ) as consumer:
+            consumer.assign([place])
+            consumer.seek(place, end_offset)
+            first_offset = min((await consumer.beginning_offsets([place]))[place], end_offset)
+            consumer.seek(place, await asyncio.to_thread(self._work.skip_to, partition, first_offset))
+            while await consumer.position(place) < end_offset:
+                fetched = await consumer.getmany(timeout_ms=1000, max_records=_SKIPPED_PER_BATCH)
+                if records := [record for record in fetched.get(place, ()) if record.offset < end_offset]:
+                    yield [_record_of(record, record.timestamp) for record in records]
+
+
+def _record_of(record: Any, appended_ms: int) -> KafkaRecord:
+    claimed_known_at = dict(record.headers or ()).get(KNOWN_AT_HEADER)
+    return KafkaRecord(record.offset, record.key, record.value, appended_ms * 1000, claimed_known_at)
+
+
+def _runs(records: Sequence[KafkaRecord]) -> Iterator[list[KafkaRecord]]:
+    """Consecutive offsets, few enough that the copies made in storing them stay small."""
+    run: list[KafkaRecord] = []
+    run_bytes = 0
+    for record in records:
+        if run and (record.offset != run[-1].offset + 1 or run_bytes > _BYTES_PER_RUN):
+            yield run
+            run, run_bytes = [], 0
+        run.append(record)
+        run_bytes += len(record.value or b"")
+    yield run
 
 
 async def run_workers(

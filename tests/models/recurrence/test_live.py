@@ -15,11 +15,11 @@ from moodwatch.models.recurrence import predict_study
 from moodwatch.pipeline import Rules, make_next_estimate, run_history, schedule_renewals
 from moodwatch.store import erase_and_scrub, holds_patient, open_embedded
 from moodwatch.store.data import latest_estimate, read_chart
-from moodwatch.store.schema.data import estimates
+from moodwatch.store.schema import estimates
 from moodwatch.times import MAX_TIME_US, to_us
 from moodwatch_services.console.panels.recurrence import panel
-from moodwatch_streams.estimating import run_estimators
 from moodwatch_streams.settings import Settings
+from moodwatch_streams.side_models import run_side_models
 from tests.bench import Bench
 from tests.console.clinic import Clinic
 from tests.models.recurrence.studies import episodes, on
@@ -159,7 +159,7 @@ def test_a_missing_bundle_stops_neither_the_server_nor_the_other_model(
 ):
     async def serve():
         settings = Settings(recurrence_model=recurrence_bundle, comorbidity_model=tmp_path / "missing")
-        running = asyncio.create_task(run_estimators(settings, bench.store))
+        running = asyncio.create_task(run_side_models(settings, bench.store))
         while not (
             bench.read(latest_estimate, "p1", "recurrence") and "no comorbidity estimates" in caplog.text
         ):

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, insert, select, union
 
 from moodwatch.store.erasure import patient_mark
-from moodwatch.store.schema.access import audit_log
-from moodwatch.store.schema.data import first_inputs, stage_states
+from moodwatch.store.schema import audit_log, first_inputs, stage_states
 
 
 class Entry(NamedTuple):

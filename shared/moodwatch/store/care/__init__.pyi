@@ -1,9 +1,3 @@
-from .closings import (
-    forget_closed as forget_closed,
-    is_stand_in as is_stand_in,
-    queue_closings as queue_closings,
-    release_closings as release_closings,
-)
 from .deliveries import (
     DEFERRAL as DEFERRAL,
     FAILURES_TO_BE_DOWN as FAILURES_TO_BE_DOWN,
@@ -19,18 +13,17 @@ from .deliveries import (
 from .escalations import (
     earliest_escalation_us as earliest_escalation_us,
     find_escalation as find_escalation,
+    forget_closed as forget_closed,
+    is_stand_in as is_stand_in,
     lock_due_escalations as lock_due_escalations,
     look_again as look_again,
     plan_again as plan_again,
+    queue_closings as queue_closings,
+    release_closings as release_closings,
     tell_pager as tell_pager,
     unreached_alerts as unreached_alerts,
     unrouted_alerts as unrouted_alerts,
     write_escalations as write_escalations,
-)
-from .pseudonyms import (
-    give_pseudonyms as give_pseudonyms,
-    patient_called as patient_called,
-    pseudonyms_of as pseudonyms_of,
 )
 from .routes import (
     Condition as Condition,
@@ -45,7 +38,10 @@ from .routes import (
 from .teams import (
     assign_team as assign_team,
     count_patients as count_patients,
+    give_pseudonyms as give_pseudonyms,
     list_teams as list_teams,
+    patient_called as patient_called,
+    pseudonyms_of as pseudonyms_of,
     remove_team as remove_team,
     require_team as require_team,
     save_team as save_team,

@@ -1,4 +1,4 @@
-"""The pager's durable outbox, which is also the record of who was told what, and when."""
+"""The messages that the pager must send, and so the record of who was told what, and when."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, func, select
 
 from moodwatch.alerts import Audience, Channel, DeliveryState, Page, PageEvent, PageStatus, Route
 from moodwatch.store.care.routes import Condition, list_routes
-from moodwatch.store.schema.base import unindexed
-from moodwatch.store.schema.care import deliveries, escalations, pseudonyms
+from moodwatch.store.schema import deliveries, escalations, pseudonyms, unindexed
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, wall_clock_us
 

@@ -8,10 +8,9 @@ from sqlalchemy import Connection, Update, delete, select, update
 
 from moodwatch.alerts import Route
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.care.closings import forget_closed
-from moodwatch.store.care.escalations import plan_again
+from moodwatch.store.care.escalations import forget_closed, plan_again
 from moodwatch.store.care.teams import require_team
-from moodwatch.store.schema.care import deliveries, routes
+from moodwatch.store.schema import deliveries, routes
 from moodwatch.store.writes import insert_rows
 
 

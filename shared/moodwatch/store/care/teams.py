@@ -1,5 +1,6 @@
-"""Care teams, and whose patient each patient is."""
+"""Care teams, whose patient each patient is, and what a page calls them."""
 
+import secrets
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -8,8 +9,30 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select, true
 from moodwatch.alerts import Team
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.care.escalations import plan_again
-from moodwatch.store.schema.care import patient_teams, teams
+from moodwatch.store.schema import patient_teams, pseudonyms, teams
 from moodwatch.store.writes import insert_rows
+
+_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # none that is mistaken for another when read out
+
+
+def pseudonyms_of(db: Connection, patient_ids: Collection[str]) -> dict[str, str]:
+    """Of those patients who have been paged about."""
+    rows = db.execute(select(pseudonyms).where(pseudonyms.c.patient_id.in_(patient_ids)))
+    return {row.patient_id: row.pseudonym for row in rows}
+
+
+def give_pseudonyms(db: Connection, patient_ids: Collection[str]) -> None:
+    """A patient who has one keeps it."""
+    insert_rows(db, pseudonyms, [(patient_id, _new_pseudonym()) for patient_id in patient_ids])
+
+
+def patient_called(db: Connection, pseudonym: str) -> str | None:
+    patient_id: str | None = db.scalar(select(pseudonyms.c.patient_id).filter_by(pseudonym=pseudonym.upper()))
+    return patient_id
+
+
+def _new_pseudonym() -> str:
+    return "-".join("".join(secrets.choice(_LETTERS) for _ in range(5)) for _ in range(2))
 
 
 def save_team(db: Connection, team: Team) -> None:

@@ -6,11 +6,10 @@ from typing import Any, get_args
 from sqlalchemy import ColumnElement, Connection, func, select, true
 
 from moodwatch.events import SYSTEM, Alert, AlertKind
+from moodwatch.store import schema
 from moodwatch.store.care.teams import within_teams
 from moodwatch.store.data import ALERT_JSON, Standing
-from moodwatch.store.schema import care, data
-from moodwatch.store.schema.base import unindexed
-from moodwatch.store.schema.data import alerts
+from moodwatch.store.schema import alerts, unindexed
 
 _KIND, _PATIENT = unindexed(alerts.c.kind), unindexed(alerts.c.patient_id)
 
@@ -39,8 +38,8 @@ def standings(
     db: Connection, teams: Collection[str] | None, search: str = "", limit: int = 200, offset: int = 0
 ) -> list[Standing]:
     """The highest risk first."""
-    columns = data.standings.c
-    query = select(data.standings).where(
+    columns = schema.standings.c
+    query = select(schema.standings).where(
         within_teams(columns.patient_id, teams), _matches(columns.patient_id, search)
     )
     query = query.order_by(columns.onset_risk.desc().nulls_last(), columns.patient_id).limit(limit)
@@ -55,7 +54,7 @@ def _is_open_for(teams: Collection[str] | None) -> ColumnElement[bool]:
 def _matches(patient_id: ColumnElement[Any], search: str) -> ColumnElement[bool]:
     if not (search := search.replace("\0", "").strip()):
         return true()
-    called = care.pseudonyms.c.pseudonym == search.upper()
+    called = schema.pseudonyms.c.pseudonym == search.upper()
     return patient_id.icontains(search, autoescape=True) | patient_id.in_(
-        select(care.pseudonyms.c.patient_id).where(called)
+        select(schema.pseudonyms.c.patient_id).where(called)
     )

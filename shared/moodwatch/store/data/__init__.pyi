@@ -5,11 +5,15 @@ from .agenda import (
     due_wakeups as due_wakeups,
     earliest_due_epoch_us as earliest_due_epoch_us,
     hold_wakeups as hold_wakeups,
+    lock_states as lock_states,
     note_first_inputs as note_first_inputs,
     patients_to_wake as patients_to_wake,
+    patients_with_state as patients_with_state,
+    read_states as read_states,
     schedule_epochs as schedule_epochs,
     schedule_wakeups as schedule_wakeups,
     take_due_epochs as take_due_epochs,
+    write_states as write_states,
 )
 from .bundles import (
     Switch as Switch,
@@ -32,8 +36,8 @@ from .epochs import (
 )
 from .estimates import (
     DueEstimate as DueEstimate,
-    Estimate as Estimate,
     Kind as Kind,
+    StoredEstimate as StoredEstimate,
     latest_estimate as latest_estimate,
 )
 from .onsets import (
@@ -118,10 +122,4 @@ from .snapshots import (
     read_week_means as read_week_means,
     simulated_among as simulated_among,
     write_snapshots as write_snapshots,
-)
-from .states import (
-    lock_states as lock_states,
-    patients_with_state as patients_with_state,
-    read_states as read_states,
-    write_states as write_states,
 )

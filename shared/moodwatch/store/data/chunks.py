@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, text
 
 from moodwatch.events import MAX_CHUNK_SPAN_US, Chunk, Known
 from moodwatch.signals import PackedChunk, pack_samples
-from moodwatch.store.schema.data import chunks
+from moodwatch.store.schema import chunks
 from moodwatch.store.writes import digest, insert_rows
 from moodwatch.times import MAX_TIME_US
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import EpochBlock
-from moodwatch.store.schema.data import epochs
+from moodwatch.store.schema import epochs
 from moodwatch.store.writes import Row, insert_rows
 from moodwatch.times import MAX_TIME_US
 

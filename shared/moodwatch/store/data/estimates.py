@@ -6,14 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
-from moodwatch.store.schema.data import due_estimates, estimates, records
+from moodwatch.store.schema import due_estimates, estimates, records
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import MAX_TIME_US
 
 Kind = Literal["recurrence", "comorbidity"]
 
 
-class Estimate(NamedTuple):
+class StoredEstimate(NamedTuple):
     patient_id: str
     kind: Kind
     time_us: int  # it uses only what was known by then
@@ -28,14 +28,16 @@ class DueEstimate(NamedTuple):
     patient_id: str
 
 
-def write_estimate(db: Connection, estimate: Estimate) -> None:
+def write_estimate(db: Connection, estimate: StoredEstimate) -> None:
     insert_rows(db, estimates, [(*estimate[:-1], json.dumps(estimate.details))], "replace")
 
 
-def latest_estimate(db: Connection, patient_id: str, kind: Kind, by_us: int = MAX_TIME_US) -> Estimate | None:
+def latest_estimate(
+    db: Connection, patient_id: str, kind: Kind, by_us: int = MAX_TIME_US
+) -> StoredEstimate | None:
     query = select(estimates).filter_by(patient_id=patient_id, kind=kind).where(estimates.c.time_us <= by_us)
     row = db.execute(query.order_by(estimates.c.time_us.desc()).limit(1)).first()
-    return Estimate(*row) if row else None
+    return StoredEstimate(*row) if row else None
 
 
 def schedule_estimates(db: Connection, dues: Iterable[DueEstimate]) -> None:

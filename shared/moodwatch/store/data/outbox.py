@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from moodwatch.events import Alert, EpochBlock, PolicyInput, Rejection, encode
-from moodwatch.store.schema.data import outbox
+from moodwatch.store.schema import outbox
 
 Output = EpochBlock | PolicyInput | Alert | Rejection
 UNCLAIMED = -1  # in place of a partition, for alerts that changed outside the alerter

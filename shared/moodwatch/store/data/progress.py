@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from moodwatch.steady_clock import LARGE_STEP_US
-from moodwatch.store.schema.data import chunks, first_inputs, progress, records, time_jumps
+from moodwatch.store.schema import chunks, first_inputs, progress, records, time_jumps
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, HOUR_US, from_us
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Text, cast, select
 
 from moodwatch.events import Known, Record
 from moodwatch.features import Chart
-from moodwatch.store.schema.data import records
+from moodwatch.store.schema import records
 from moodwatch.store.writes import digest, insert_rows
 from moodwatch.times import MAX_TIME_US, SECOND_US
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, select, union
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import Rejection
 from moodwatch.privacy import names_in
-from moodwatch.store.schema.data import first_inputs, outbox, records, rejected
+from moodwatch.store.schema import first_inputs, outbox, records, rejected
 from moodwatch.store.writes import insert_rows
 from moodwatch.times import from_us
 

@@ -7,8 +7,7 @@ from sqlalchemy import Connection, Text, cast, select
 
 from moodwatch.alerts import Suppression
 from moodwatch.events import Alert, AlertKind, Score
-from moodwatch.store.schema.base import unindexed
-from moodwatch.store.schema.data import alerts, scores, standings, suppressions
+from moodwatch.store.schema import alerts, scores, standings, suppressions, unindexed
 from moodwatch.store.writes import Row, insert_rows
 from moodwatch.times import DAY_US, MAX_TIME_US, to_us
 

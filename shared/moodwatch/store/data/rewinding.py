@@ -5,20 +5,20 @@ from sqlalchemy import Column, Connection, Table, Text, cast, delete, func, inse
 from moodwatch.epochs import DEADLINE_US, DueEpoch
 from moodwatch.events import Enrollment, Known
 from moodwatch.steady_clock import LARGE_STEP_US
+from moodwatch.store import schema
 from moodwatch.store.data.agenda import Wakeup, schedule_epochs, schedule_wakeups
 from moodwatch.store.data.estimates import DueEstimate, schedule_estimates
 from moodwatch.store.data.progress import ARRIVALS, SCORER, Progress, slowest_through_us, write_progress
 from moodwatch.store.data.records import in_order_of_arrival, parse_record, write_records
 from moodwatch.store.data.results import read_scores, update_standings
-from moodwatch.store.schema import care, data
-from moodwatch.store.schema.data import due_estimates, estimates, model_switches, snapshots
+from moodwatch.store.schema import due_estimates, estimates, model_switches, snapshots
 from moodwatch.times import EPOCH_US, MAX_TIME_US, MINUTE_US, SECOND_US, from_us, to_us
 
 
 def _rewind_inputs(db: Connection, now_us: int) -> None:
     """They are known from now, and their work is due."""
-    started = _clamp(db, data.first_inputs.c.known_at_us, now_us)
-    moved = _rewind_records(db, now_us) | _clamp(db, data.chunks.c.known_at_us, now_us)
+    started = _clamp(db, schema.first_inputs.c.known_at_us, now_us)
+    moved = _rewind_records(db, now_us) | _clamp(db, schema.chunks.c.known_at_us, now_us)
     moved |= _rewind_epochs(db, now_us)
     schedule_wakeups(db, [Wakeup(patient_id, now_us, "score") for patient_id in started])
     for cause in ("onset", "action", "late_data"):
@@ -31,22 +31,22 @@ def _rewind_inputs(db: Connection, now_us: int) -> None:
 
 def withdraw_scores(db: Connection, now_us: int) -> int:
     """Scores dated after now are moved aside, since their times will come and need scores of their own."""
-    scores = data.scores
+    scores = schema.scores
     is_early = scores.c.time_us > now_us
     early = select(scores.c.patient_id, scores.c.time_us, literal(now_us), scores.c.body).where(is_early)
-    db.execute(insert(data.withdrawn_scores).from_select(list(data.withdrawn_scores.columns), early))
+    db.execute(insert(schema.withdrawn_scores).from_select(list(schema.withdrawn_scores.columns), early))
     owners: list[str] = list(db.scalars(delete(scores).where(is_early).returning(scores.c.patient_id)))
     for patient_id in set(owners):
-        db.execute(delete(data.standings).filter_by(patient_id=patient_id))
+        db.execute(delete(schema.standings).filter_by(patient_id=patient_id))
         update_standings(db, read_scores(db, patient_id))
-    for table in (data.suppressions, snapshots):
+    for table in (schema.suppressions, snapshots):
         db.execute(delete(table).where(table.c.time_us > now_us))
     return len(owners)
 
 
 def restart_schedules(db: Connection, now_us: int) -> set[str]:
     """Returns the patients whose next score is to be worked out anew, from now."""
-    wakeups = data.wakeups
+    wakeups = schema.wakeups
     db.execute(update(wakeups).where(wakeups.c.held_until_us > now_us).values(held_until_us=None))
     later = delete(wakeups).where(wakeups.c.cause == "score", wakeups.c.due_us > now_us)
     patient_ids: set[str] = set(db.scalars(later.returning(wakeups.c.patient_id)))
@@ -56,17 +56,17 @@ def restart_schedules(db: Connection, now_us: int) -> set[str]:
 
 def rewind_bookkeeping(db: Connection, now_us: int) -> None:
     """How far the roles have come, when the pager tries again, and from when a model scores."""
-    routes, deliveries, escalations = care.routes.c, care.deliveries.c, care.escalations.c
+    routes, deliveries, escalations = schema.routes.c, schema.deliveries.c, schema.escalations.c
     for column in (
-        data.progress.c.through_us,
+        schema.progress.c.through_us,
         escalations.due_us,
         deliveries.due_us,
         deliveries.queued_us,
     ):
         _clamp(db, column, now_us)
-    for column in (routes.not_before_us, routes.paced_us, routes.last_sent_us, data.time_jumps.c.to_us):
+    for column in (routes.not_before_us, routes.paced_us, routes.last_sent_us, schema.time_jumps.c.to_us):
         _clamp(db, column, now_us)
-    db.execute(delete(data.time_jumps).where(data.time_jumps.c.from_us >= now_us))
+    db.execute(delete(schema.time_jumps).where(schema.time_jumps.c.from_us >= now_us))
 
     times_us = model_switches.c.time_us
     db.execute(
@@ -78,7 +78,7 @@ def rewind_bookkeeping(db: Connection, now_us: int) -> None:
 
 
 def latest_score_us(db: Connection) -> int:
-    return db.scalar(select(func.max(data.standings.c.time_us))) or 0
+    return db.scalar(select(func.max(schema.standings.c.time_us))) or 0
 
 
 def _clamp(db: Connection, column: Column[int], limit_us: int) -> set[str]:
@@ -89,7 +89,7 @@ def _clamp(db: Connection, column: Column[int], limit_us: int) -> set[str]:
 
 
 def _rewind_records(db: Connection, now_us: int) -> set[str]:
-    records = data.records
+    records = schema.records
     later = delete(records).where(records.c.known_at_us > now_us)
     batch = []
     for known_at_us, body in sorted(
@@ -105,12 +105,12 @@ def _rewind_records(db: Connection, now_us: int) -> set[str]:
 
 
 def _rewind_epochs(db: Connection, now_us: int) -> set[str]:
-    dues = data.due_epochs
+    dues = schema.due_epochs
     for row in db.execute(delete(dues).where(dues.c.due_us > now_us).returning(dues)).all():
         due_us = max(now_us, min(row.due_us, row.start_us + EPOCH_US + DEADLINE_US))
         schedule_epochs(db, row.partition, [DueEpoch(row.patient_id, row.start_us, due_us)])
 
-    epochs, newer = data.epochs, data.epochs.alias()
+    epochs, newer = schema.epochs, schema.epochs.alias()
     is_replaced = select(newer.c.start_us).where(
         newer.c.patient_id == epochs.c.patient_id,
         newer.c.start_us == epochs.c.start_us,

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Text, cast, func, select
 
 from moodwatch.features import MEASURES, SIGNALS, Week, week_means
 from moodwatch.store.care import within_teams
-from moodwatch.store.schema.data import snapshots
+from moodwatch.store.schema import snapshots
 from moodwatch.store.writes import Row, insert_rows
 
 SNAPSHOT_DAYS = 28

@@ -1,4 +1,6 @@
-"""What comes in, what the stages and the models make of it, and their own bookkeeping."""
+"""The tables. Times are microseconds since 1970 in UTC. A change needs a migration."""
+
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -6,16 +8,34 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
     LargeBinary,
+    MetaData,
     Table,
     Text,
+    literal_column,
 )
 
 from moodwatch.epochs import FEATURES
-from moodwatch.store.schema.base import key, metadata, required
+
+metadata = MetaData()
+
+
+def key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def unindexed(text: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The same value. SQLite has no statistics, and would else prefer this column's index to a better one."""
+    return text.concat(literal_column("''"))
+
+
+def required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
 
 estimates = Table(
     "estimates",
@@ -210,3 +230,120 @@ standings = Table(
     Column("polarity", Text),
     required("well_us", BigInteger),
 )
+
+
+teams = Table("teams", metadata, key("name", Text), required("body", JSON))
+patient_teams = Table(
+    "patient_teams",
+    metadata,
+    key("patient_id", Text),
+    required("team", Text),
+    Index("patient_teams_by_team", "team"),
+)
+pseudonyms = Table(
+    "pseudonyms",
+    metadata,
+    key("patient_id", Text),
+    required("pseudonym", Text),
+    Index("pseudonyms_by_name", "pseudonym", unique=True),
+)
+routes = Table(
+    "routes",
+    metadata,
+    key("name", Text),
+    required("body", JSON),
+    required("failures", Integer),  # in a row
+    required("not_before_us", BigInteger),
+    required("paced_us", BigInteger),  # how far ahead its rate limit is spent
+    Column("last_sent_us", BigInteger),
+    Column("error", Text),
+    Column("answer_error", Text),  # why PagerDuty's last word on a page could not be used
+)
+# The pager's agenda: a row for each alert that may page.
+escalations = Table(
+    "escalations",
+    metadata,
+    key("patient_id", Text),
+    key("alert_id", Text),
+    required("reference", Text),
+    Column("due_us", BigInteger),  # when the pager must look at it again
+    required("unrouted", Boolean),
+    required("unreached", Boolean),
+    required("rerouted", Boolean),  # teams, routes or accounts have changed since the pager looked
+    Index("escalations_by_time", "due_us"),
+    Index("escalations_by_reference", "reference", unique=True),
+)
+deliveries = Table(
+    "deliveries",
+    metadata,
+    key("patient_id", Text),
+    key("alert_id", Text),
+    key("route", Text),
+    key("round", Integer),
+    key("event", Text),
+    Column("member", Text),
+    required("state", Text),
+    required("attempts", Integer),
+    required("queued_us", BigInteger),
+    required("due_us", BigInteger),
+    Column("sent_us", BigInteger),
+    Column("error", Text),
+    Column("audience", Text),  # NULL for the health record
+    Column("team", Text),
+    Index("deliveries_by_state", "state", "route", "due_us"),
+)
+
+
+accounts = Table(
+    "accounts",
+    metadata,
+    key("name", Text),
+    Column("password_hash", Text),  # NULL until one is set
+    required("coordinator", Boolean),
+    required("disabled", Boolean),
+)
+sessions = Table(
+    "sessions",
+    metadata,
+    key("token_sha256", Text),
+    required("name", Text),
+    required("started_us", BigInteger),
+    required("active_us", BigInteger),
+)
+sign_in_links = Table(
+    "sign_in_links",
+    metadata,
+    key("name", Text),
+    required("token_sha256", Text),
+    required("expires_us", BigInteger),
+)
+sign_in_attempts = Table(
+    "sign_in_attempts",
+    metadata,
+    key("subject_sha256", Text),
+    required("since_us", BigInteger),
+    required("attempts", Integer),
+)
+# A patient is named by the mark that erasure leaves, so the log outlives them without holding their id.
+audit_log = Table(
+    "audit_log",
+    metadata,
+    Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    required("time_us", BigInteger),
+    required("account", Text),
+    required("address", Text),
+    required("action", Text),
+    Column("patient_sha256", Text),
+    Index("audit_log_by_time", "time_us"),
+    Index("audit_log_by_patient", "patient_sha256"),
+)
+
+
+gateways = Table(
+    "gateways",
+    metadata,
+    key("name", Text),
+    Column("token_sha256", Text, unique=True),  # NULL once revoked
+    required("clinical", Boolean),
+)
+gateway_patients = Table("gateway_patients", metadata, key("name", Text), key("patient_id", Text))

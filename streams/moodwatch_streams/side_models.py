@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _RETRY_S = 60
 
 
-async def run_estimators(settings: Settings, store: Engine) -> None:
+async def run_side_models(settings: Settings, store: Engine) -> None:
     """Runs until cancelled, with or without a side model."""
     bundles: dict[Kind, Path | None] = {
         "recurrence": settings.recurrence_model,
