@@ -19,7 +19,7 @@ from moodwatch.experiments.bdnet.days import NO_ONSET, natural_weights
 from moodwatch.experiments.bdnet.fitting import calibrate, fit_members, member_logits
 from moodwatch.experiments.bdnet.held_out import true_risks
 from moodwatch.experiments.jobs import unheard
-from moodwatch.metrics import Bootstrap, Metric, statistics as metrics
+from moodwatch.metrics import Bootstrap, Metric, statistics
 from moodwatch.models.bdnet import PRESETS
 from moodwatch.reports import as_json
 from moodwatch.simulation import Recipe, read_true_risk, write_study
@@ -57,20 +57,22 @@ def measure(folder, tested, seed, null):
         return Metric(metric.parts.multiply(weights[rows, None]).tocsr(), metric.from_sums)
 
     happened, patients = days["onset"][at_risk] != NO_ONSET, Bootstrap(days["patient"][at_risk])
-    auprc = {name: naturally(metrics.auprc(happened, risk[at_risk]), at_risk) for name, risk in risks.items()}
+    auprc = {
+        name: naturally(statistics.auprc(happened, risk[at_risk]), at_risk) for name, risk in risks.items()
+    }
     return {
         "simulated": True,
         "test_onsets": count_onsets(days),
         "prevalence": np.average(happened, weights=weights[at_risk]),
         "onset": {
             name: {
-                "auroc": patients.estimate(metrics.auroc(happened, risk[at_risk])),
+                "auroc": patients.estimate(statistics.auroc(happened, risk[at_risk])),
                 "auprc": patients.estimate(auprc[name]),
                 "bdnet_ahead_by": patients.difference(auprc["BD-Net"], auprc[name]),
             }
             for name, risk in risks.items()
         },
-        "state_ece": naturally(metrics.ece(days["state"], forecast.states)).value(),
+        "state_ece": naturally(statistics.ece(days["state"], forecast.states)).value(),
         "state_accuracy": np.average(forecast.states.argmax(axis=1) == days["state"], weights=weights),
         "persistence_accuracy": np.average(days["known_state"] == days["state"], weights=weights),
     }

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest, norm
 from sklearn import metrics as reference
 
-from moodwatch.metrics import Bootstrap, Estimate, curves, delong_p, holm, mcnemar_p, statistics as metrics
+from moodwatch.metrics import Bootstrap, Estimate, curves, delong_p, holm, mcnemar_p, statistics
 
 rng = np.random.default_rng(0)
 ROWS = 300
@@ -18,37 +18,37 @@ CLASSES = rng.dirichlet(np.ones(3), ROWS)
 @pytest.mark.parametrize(
     ("ours", "theirs", "inputs", "options"),
     [
-        (metrics.auroc, reference.roc_auc_score, (HAPPENED, RISK), {}),
-        (metrics.auprc, reference.average_precision_score, (HAPPENED, RISK), {}),
-        (metrics.brier, reference.brier_score_loss, (HAPPENED, RISK), {}),
-        (metrics.brier, reference.brier_score_loss, (LABELS, CLASSES), {}),
-        (metrics.log_loss, reference.log_loss, (HAPPENED, RISK), {}),
-        (metrics.log_loss, reference.log_loss, (LABELS, CLASSES), {}),
-        (metrics.mcc, reference.matthews_corrcoef, (HAPPENED, FLAGGED), {}),
-        (metrics.ppv, reference.precision_score, (HAPPENED, FLAGGED), {}),
-        (metrics.npv, reference.precision_score, (HAPPENED, FLAGGED), {"pos_label": False}),
-        (metrics.sensitivity, reference.recall_score, (HAPPENED, FLAGGED), {}),
-        (metrics.specificity, reference.recall_score, (HAPPENED, FLAGGED), {"pos_label": False}),
+        (statistics.auroc, reference.roc_auc_score, (HAPPENED, RISK), {}),
+        (statistics.auprc, reference.average_precision_score, (HAPPENED, RISK), {}),
+        (statistics.brier, reference.brier_score_loss, (HAPPENED, RISK), {}),
+        (statistics.brier, reference.brier_score_loss, (LABELS, CLASSES), {}),
+        (statistics.log_loss, reference.log_loss, (HAPPENED, RISK), {}),
+        (statistics.log_loss, reference.log_loss, (LABELS, CLASSES), {}),
+        (statistics.mcc, reference.matthews_corrcoef, (HAPPENED, FLAGGED), {}),
+        (statistics.ppv, reference.precision_score, (HAPPENED, FLAGGED), {}),
+        (statistics.npv, reference.precision_score, (HAPPENED, FLAGGED), {"pos_label": False}),
+        (statistics.sensitivity, reference.recall_score, (HAPPENED, FLAGGED), {}),
+        (statistics.specificity, reference.recall_score, (HAPPENED, FLAGGED), {"pos_label": False}),
         (metrics.macro_f1, reference.f1_score, (LABELS, CLASSES.argmax(axis=1)), {"average": "macro"}),
-        (metrics.macro_auroc, reference.roc_auc_score, (LABELS, CLASSES), {"multi_class": "ovr"}),
+        (statistics.macro_auroc, reference.roc_auc_score, (LABELS, CLASSES), {"multi_class": "ovr"}),
     ],
 )
 def test_a_metric_and_its_interval_equal_scikit_learns(ours, theirs, inputs, options):
     sample = Bootstrap(PATIENT, resamples=5)
-    slow = metrics.weighted(lambda weights: theirs(*inputs, sample_weight=weights, **options), ROWS)
+    slow = statistics.weighted(lambda weights: theirs(*inputs, sample_weight=weights, **options), ROWS)
     assert vars(sample.estimate(ours(*inputs))) == pytest.approx(vars(sample.estimate(slow)))
 
 
 def test_a_median_skips_what_is_unknown_and_among_keeps_to_its_rows():
     values = np.array([4, np.nan, 1, 9, 2.0])
-    assert metrics.median(values).value() == 3
-    assert metrics.among(values > 1, metrics.median(values)).value() == 4
-    assert metrics.median(values[1:2]).value() is None
+    assert statistics.median(values).value() == 3
+    assert statistics.among(values > 1, statistics.median(values)).value() == 4
+    assert statistics.median(values[1:2]).value() is None
 
 
 def test_calibration_error_and_net_benefit_by_hand():
     happened, risk = np.array([True, False, True, True]), np.array([0.1, 0.1, 0.9, 0.9])
-    assert metrics.ece(happened, risk).value() == pytest.approx((0.4 + 0.1) / 2)
+    assert statistics.ece(happened, risk).value() == pytest.approx((0.4 + 0.1) / 2)
     assert curves.reliability(happened, risk).observed.tolist() == [0.5, 1]
     assert curves.decision_curve(happened, risk, np.array([0.05, 0.5])).y == pytest.approx(
         [(3 - 1 / 19) / 4, 0.5]
@@ -64,22 +64,22 @@ def test_the_banded_roc_curve_lies_on_scikit_learns():
 
 def test_repeating_a_patients_rows_does_not_narrow_the_interval():
     values = rng.normal(size=30)
-    once = Bootstrap(np.arange(30)).estimate(metrics.mean(values))
-    often = Bootstrap(np.arange(30).repeat(50)).estimate(metrics.mean(values.repeat(50)))
+    once = Bootstrap(np.arange(30)).estimate(statistics.mean(values))
+    often = Bootstrap(np.arange(30).repeat(50)).estimate(statistics.mean(values.repeat(50)))
     assert vars(often) == pytest.approx(vars(once))
     assert once.high - once.low == pytest.approx(2 * 1.96 * values.std() / np.sqrt(30), rel=0.1)
 
 
 def test_what_the_data_cannot_give_is_none():
-    assert Bootstrap(PATIENT).estimate(metrics.auroc(HAPPENED & False, RISK)) == Estimate(None)
-    assert Bootstrap(["a", "a"]).estimate(metrics.mean([0, 1])) == Estimate(0.5)
-    assert Bootstrap([]).estimate(metrics.auprc(HAPPENED[:0], RISK[:0])) == Estimate(None)
+    assert Bootstrap(PATIENT).estimate(statistics.auroc(HAPPENED & False, RISK)) == Estimate(None)
+    assert Bootstrap(["a", "a"]).estimate(statistics.mean([0, 1])) == Estimate(0.5)
+    assert Bootstrap([]).estimate(statistics.auprc(HAPPENED[:0], RISK[:0])) == Estimate(None)
 
 
 def test_a_difference_is_paired():
     sample = Bootstrap(PATIENT)
-    assert sample.difference(metrics.mean(RISK + 0.001), metrics.mean(RISK)).p_value < 0.01
-    assert sample.difference(metrics.mean(RISK), metrics.mean(RISK)).p_value == 1
+    assert sample.difference(statistics.mean(RISK + 0.001), statistics.mean(RISK)).p_value < 0.01
+    assert sample.difference(statistics.mean(RISK), statistics.mean(RISK)).p_value == 1
 
 
 def test_delong_equals_its_definition_over_all_pairs():

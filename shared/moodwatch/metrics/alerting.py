@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from moodwatch.alerts import CLOSING_SHARE_OF_THRESHOLD, MAX_LEAD_DAYS, PolicyState, weigh_score
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.events import Score
-from moodwatch.metrics import statistics as metrics
+from moodwatch.metrics import statistics
 from moodwatch.metrics.bootstrap import Metric
 from moodwatch.times import DAY_US, YEAR_DAYS, from_us
 
@@ -61,11 +61,11 @@ class AlertVerdicts:
 
     @property
     def sensitivity(self) -> Metric:
-        return metrics.ratio(self.first_warnings, self.days.onsets)
+        return statistics.ratio(self.first_warnings, self.days.onsets)
 
     @property
     def median_lead_days(self) -> Metric:
-        return metrics.median(self.days.lead_days, self.first_warnings)
+        return statistics.median(self.days.lead_days, self.first_warnings)
 
     @property
     def well_years(self) -> Float64s:
@@ -73,7 +73,7 @@ class AlertVerdicts:
 
     @property
     def false_per_year(self) -> Metric:
-        return metrics.ratio(self.false_alerts, self.well_years)
+        return statistics.ratio(self.false_alerts, self.well_years)
 
 
 def onset_alerts(days: ScoredDays, threshold: float) -> Bools:

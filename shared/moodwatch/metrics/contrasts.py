@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import binomtest, norm, rankdata
 
 from moodwatch.arrays import Bools, Float64s
-from moodwatch.metrics import statistics as metrics
+from moodwatch.metrics import statistics
 from moodwatch.metrics.bootstrap import Difference
 from moodwatch.metrics.cohort import ScoredCohort
 from moodwatch.metrics.onsets import daily_risks, ranking, scored_years, sensitivity, yearly_rate
@@ -109,7 +109,7 @@ def subgroup_figures(cohort: ScoredCohort, forecasts: StateForecasts | None) -> 
         found = {
             "patients": len(members),
             "scored_share": estimate(
-                metrics.sensitivity(rows & monitored, np.isfinite(cohort.scores["risk"]))
+                statistics.sensitivity(rows & monitored, np.isfinite(cohort.scores["risk"]))
             ),
             "alerts_per_patient_year": yearly_rate(cohort, cohort.scores["alerted"] & rows, years * rows),
         }
@@ -120,10 +120,10 @@ def subgroup_figures(cohort: ScoredCohort, forecasts: StateForecasts | None) -> 
                 "false_alerts_per_patient_year": yearly_rate(
                     cohort, own.false_alerts * rows, own.well_years * rows
                 ),
-                "auroc": estimate(metrics.among(rows, auroc)),
+                "auroc": estimate(statistics.among(rows, auroc)),
             }
         if forecasts:
-            accuracy = metrics.sensitivity(np.isin(forecasts.patient, members), forecasts.right)
+            accuracy = statistics.sensitivity(np.isin(forecasts.patient, members), forecasts.right)
             found["state_accuracy"] = forecasts.sample.estimate(accuracy)
         return found
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import binomtest, gamma
 
 from moodwatch.arrays import Bools, Float64s
-from moodwatch.metrics import statistics as metrics
+from moodwatch.metrics import statistics
 from moodwatch.metrics.alerting import (
     AlertVerdicts,
     ScoredDays,
@@ -48,7 +48,7 @@ def onset_figures(cohort: ScoredCohort) -> dict[str, Any]:
 def sensitivity(cohort: ScoredCohort, verdicts: AlertVerdicts, among: Bools | bool = True) -> Estimate:
     """With few onsets the bootstrap is too sure of itself, so its interval is widened to Wilson's."""
     caught, onsets = verdicts.first_warnings * among, cohort.days.onsets & among
-    drawn = cohort.sample.estimate(metrics.ratio(caught, onsets))
+    drawn = cohort.sample.estimate(statistics.ratio(caught, onsets))
     if not onsets.any():
         return drawn
     return _covering(drawn, *binomtest(int(caught.sum()), int(onsets.sum())).proportion_ci(method="wilson"))
@@ -56,7 +56,7 @@ def sensitivity(cohort: ScoredCohort, verdicts: AlertVerdicts, among: Bools | bo
 
 def yearly_rate(cohort: ScoredCohort, events: Bools | Float64s, years: Float64s) -> Estimate:
     """Likewise widened, to the exact Poisson interval."""
-    drawn, count = cohort.sample.estimate(metrics.ratio(events, years)), events.sum()
+    drawn, count = cohort.sample.estimate(statistics.ratio(events, years)), events.sum()
     if not years.any():
         return drawn
     low, high = np.nan_to_num(gamma.ppf(TAILS, [count, count + 1])) / years.sum()
@@ -95,21 +95,21 @@ def daily_figures(cohort: ScoredCohort, is_probability: bool) -> dict[str, Any]:
     happened, risk = cohort.happened, cohort.days.risk
     flagged = risk >= cohort.scores["threshold"]
     weights = _sampling_weights(cohort)
-    calibration = {"brier": metrics.brier, "ece": metrics.ece} if is_probability else {}
+    calibration = {"brier": statistics.brier, "ece": metrics.ece} if is_probability else {}
     figures = {
-        "prevalence": metrics.mean(happened),
-        "sensitivity": metrics.sensitivity(happened, flagged),
-        "specificity": metrics.specificity(happened, flagged),
-        "ppv": metrics.ppv(happened, flagged),
-        "npv": metrics.npv(happened, flagged),
-        "ppv_sampled_2_to_1": metrics.among(weights, metrics.ppv(happened, flagged)),
-        "npv_sampled_2_to_1": metrics.among(weights, metrics.npv(happened, flagged)),
+        "prevalence": statistics.mean(happened),
+        "sensitivity": statistics.sensitivity(happened, flagged),
+        "specificity": statistics.specificity(happened, flagged),
+        "ppv": statistics.ppv(happened, flagged),
+        "npv": statistics.npv(happened, flagged),
+        "ppv_sampled_2_to_1": statistics.among(weights, statistics.ppv(happened, flagged)),
+        "npv_sampled_2_to_1": statistics.among(weights, statistics.npv(happened, flagged)),
         **{name: metric(happened, np.nan_to_num(risk)) for name, metric in calibration.items()},
     }
     return {
         "days_at_risk": np.count_nonzero(cohort.at_risk),
         "days_before_an_onset": np.count_nonzero(cohort.at_risk & happened),
-        **{name: cohort.sample.estimate(metrics.among(cohort.at_risk, m)) for name, m in figures.items()},
+        **{name: cohort.sample.estimate(statistics.among(cohort.at_risk, m)) for name, m in figures.items()},
         "methods": {
             method: {name: cohort.sample.estimate(metric) for name, metric in ranking(cohort, own).items()}
             for method, own in daily_risks(cohort).items()
@@ -124,8 +124,8 @@ def daily_risks(cohort: ScoredCohort) -> dict[str, Float64s]:
 
 def ranking(cohort: ScoredCohort, risk: Float64s) -> dict[str, Metric]:
     happened, known = cohort.happened & cohort.at_risk, np.nan_to_num(risk)
-    figures = {"auroc": metrics.auroc(happened, known), "auprc": metrics.auprc(happened, known)}
-    return {name: metrics.among(cohort.at_risk, metric) for name, metric in figures.items()}
+    figures = {"auroc": statistics.auroc(happened, known), "auprc": statistics.auprc(happened, known)}
+    return {name: statistics.among(cohort.at_risk, metric) for name, metric in figures.items()}
 
 
 def _of_method(cohort: ScoredCohort, method: str) -> dict[str, Estimate]:
@@ -137,11 +137,11 @@ def _of_method(cohort: ScoredCohort, method: str) -> dict[str, Estimate]:
         "sensitivity": estimate(verdicts.sensitivity) if is_expected else sensitivity(cohort, verdicts),
         "median_lead_time_days": estimate(verdicts.median_lead_days),
         # An onset between two ratings may have come just after the first.
-        "least_sensitivity": estimate(metrics.ratio(in_time, days.onsets)),
-        "least_median_lead_time_days": estimate(metrics.median(least_lead_days, verdicts.first_warnings)),
+        "least_sensitivity": estimate(statistics.ratio(in_time, days.onsets)),
+        "least_median_lead_time_days": estimate(statistics.median(least_lead_days, verdicts.first_warnings)),
         "false_alerts_per_patient_year": yearly_rate(cohort, verdicts.false_alerts, verdicts.well_years),
         "alerts_followed_by_an_onset": estimate(
-            metrics.ratio(alerts * days.warns, alerts * (days.warns | days.well))
+            statistics.ratio(alerts * days.warns, alerts * (days.warns | days.well))
         ),
     }
 
@@ -158,11 +158,11 @@ def _by_polarity(cohort: ScoredCohort) -> Iterator[tuple[str, dict[str, Any]]]:
         }
         for method, verdicts in cohort.verdicts.items():
             figures[method] = {
-                "sensitivity": cohort.sample.estimate(metrics.among(chosen, verdicts.sensitivity))
+                "sensitivity": cohort.sample.estimate(statistics.among(chosen, verdicts.sensitivity))
                 if method == "random"
                 else sensitivity(cohort, verdicts, chosen),
                 "median_lead_time_days": cohort.sample.estimate(
-                    metrics.among(chosen, verdicts.median_lead_days)
+                    statistics.among(chosen, verdicts.median_lead_days)
                 ),
             }
         yield STATES[state], figures

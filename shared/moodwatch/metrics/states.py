@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from moodwatch.arrays import Bools, Float64s, Int64s
-from moodwatch.metrics import statistics as metrics
+from moodwatch.metrics import statistics
 from moodwatch.metrics.bootstrap import Bootstrap, Metric
 from moodwatch.metrics.cohort import ScoredCohort
 from moodwatch.metrics.outcomes import SCORE_STATUSES, STATES
@@ -53,19 +53,19 @@ class StateForecasts:
 
     def of_model(self) -> dict[str, Metric]:
         return {
-            "accuracy": metrics.mean(self.right),
-            "covered_accuracy": metrics.ratio(self.right & self.covered, self.covered),
-            "accuracy_with_abstentions_as_errors": metrics.mean(self.right & self.covered),
-            "coverage": metrics.mean(self.covered),
+            "accuracy": statistics.mean(self.right),
+            "covered_accuracy": statistics.ratio(self.right & self.covered, self.covered),
+            "accuracy_with_abstentions_as_errors": statistics.mean(self.right & self.covered),
+            "coverage": statistics.mean(self.covered),
             "macro_f1": metrics.macro_f1(self.truth, self.predicted),
-            "macro_auroc": metrics.macro_auroc(self.truth, self.probabilities),
-            "ece": metrics.ece(self.truth, self.probabilities),
-            "brier": metrics.brier(self.truth, self.probabilities),
+            "macro_auroc": statistics.macro_auroc(self.truth, self.probabilities),
+            "ece": statistics.ece(self.truth, self.probabilities),
+            "brier": statistics.brier(self.truth, self.probabilities),
         }
 
     def of_record(self) -> dict[str, Metric]:
         return {
-            "accuracy": metrics.mean(self.on_record == self.truth),
+            "accuracy": statistics.mean(self.on_record == self.truth),
             "macro_f1": metrics.macro_f1(self.truth, self.on_record),
         }
 
@@ -76,7 +76,7 @@ def state_figures(forecasts: StateForecasts) -> dict[str, Any]:
 
     def figures(chosen: Bools) -> dict[str, Any]:
         return {"days": np.count_nonzero(chosen)} | {
-            method: {name: estimate(metrics.among(chosen, metric)) for name, metric in own.items()}
+            method: {name: estimate(statistics.among(chosen, metric)) for name, metric in own.items()}
             for method, own in methods.items()
         }
 
@@ -84,11 +84,11 @@ def state_figures(forecasts: StateForecasts) -> dict[str, Any]:
         is_it, said = truth == state, predicted == state
         return {
             "days": np.count_nonzero(is_it),
-            "precision": estimate(metrics.ppv(is_it, said)),
-            "recall": estimate(metrics.sensitivity(is_it, said)),
+            "precision": estimate(statistics.ppv(is_it, said)),
+            "recall": estimate(statistics.sensitivity(is_it, said)),
             "f1": estimate(metrics.f1(is_it, said)),
-            "auroc": estimate(metrics.auroc(is_it, forecasts.probabilities[:, state])),
-            "abstained": estimate(metrics.sensitivity(is_it, ~forecasts.covered)),
+            "auroc": estimate(statistics.auroc(is_it, forecasts.probabilities[:, state])),
+            "abstained": estimate(statistics.sensitivity(is_it, ~forecasts.covered)),
         }
 
     count = len(STATES)
