@@ -29,7 +29,7 @@ CLASSES = rng.dirichlet(np.ones(3), ROWS)
         (statistics.npv, reference.precision_score, (HAPPENED, FLAGGED), {"pos_label": False}),
         (statistics.sensitivity, reference.recall_score, (HAPPENED, FLAGGED), {}),
         (statistics.specificity, reference.recall_score, (HAPPENED, FLAGGED), {"pos_label": False}),
-        (metrics.macro_f1, reference.f1_score, (LABELS, CLASSES.argmax(axis=1)), {"average": "macro"}),
+        (statistics.macro_f1, reference.f1_score, (LABELS, CLASSES.argmax(axis=1)), {"average": "macro"}),
         (statistics.macro_auroc, reference.roc_auc_score, (LABELS, CLASSES), {"multi_class": "ovr"}),
     ],
 )

@@ -95,7 +95,7 @@ def daily_figures(cohort: ScoredCohort, is_probability: bool) -> dict[str, Any]:
     happened, risk = cohort.happened, cohort.days.risk
     flagged = risk >= cohort.scores["threshold"]
     weights = _sampling_weights(cohort)
-    calibration = {"brier": statistics.brier, "ece": metrics.ece} if is_probability else {}
+    calibration = {"brier": statistics.brier, "ece": statistics.ece} if is_probability else {}
     figures = {
         "prevalence": statistics.mean(happened),
         "sensitivity": statistics.sensitivity(happened, flagged),

@@ -57,7 +57,7 @@ class StateForecasts:
             "covered_accuracy": statistics.ratio(self.right & self.covered, self.covered),
             "accuracy_with_abstentions_as_errors": statistics.mean(self.right & self.covered),
             "coverage": statistics.mean(self.covered),
-            "macro_f1": metrics.macro_f1(self.truth, self.predicted),
+            "macro_f1": statistics.macro_f1(self.truth, self.predicted),
             "macro_auroc": statistics.macro_auroc(self.truth, self.probabilities),
             "ece": statistics.ece(self.truth, self.probabilities),
             "brier": statistics.brier(self.truth, self.probabilities),
@@ -66,7 +66,7 @@ class StateForecasts:
     def of_record(self) -> dict[str, Metric]:
         return {
             "accuracy": statistics.mean(self.on_record == self.truth),
-            "macro_f1": metrics.macro_f1(self.truth, self.on_record),
+            "macro_f1": statistics.macro_f1(self.truth, self.on_record),
         }
 
 
@@ -86,7 +86,7 @@ def state_figures(forecasts: StateForecasts) -> dict[str, Any]:
             "days": np.count_nonzero(is_it),
             "precision": estimate(statistics.ppv(is_it, said)),
             "recall": estimate(statistics.sensitivity(is_it, said)),
-            "f1": estimate(metrics.f1(is_it, said)),
+            "f1": estimate(statistics.f1(is_it, said)),
             "auroc": estimate(statistics.auroc(is_it, forecasts.probabilities[:, state])),
             "abstained": estimate(statistics.sensitivity(is_it, ~forecasts.covered)),
         }

@@ -17,7 +17,7 @@ from moodwatch.metrics import (
     judge_alerts,
     onset_alerts,
     random_alerts,
-    statistics as metrics,
+    statistics,
 )
 from moodwatch.models import entropy_nats
 from moodwatch.models.bdnet import (
@@ -83,12 +83,12 @@ def measure_held_out(
     def onset_figures(theirs: Answers, their_risk: Float64s) -> OnsetFigures:
         tried = days_at_risk(days, their_risk, theirs.manic)
         alerts = onset_alerts(tried, theirs.alert_threshold)
-        verdicts, auprc = judge_alerts(tried, alerts), metrics.auprc(happened, tried.risk)
+        verdicts, auprc = judge_alerts(tried, alerts), statistics.auprc(happened, tried.risk)
         estimate = of_days_at_risk.estimate
         return OnsetFigures(
-            auroc=estimate(metrics.auroc(happened, tried.risk)),
+            auroc=estimate(statistics.auroc(happened, tried.risk)),
             auprc=estimate(auprc),
-            auprc_less_bdnets=of_days_at_risk.difference(auprc, metrics.auprc(happened, risk)),
+            auprc_less_bdnets=of_days_at_risk.difference(auprc, statistics.auprc(happened, risk)),
             caught_share=estimate(verdicts.sensitivity),
             median_lead_days=estimate(verdicts.median_lead_days),
             false_per_year=estimate(verdicts.false_per_year),
@@ -96,15 +96,15 @@ def measure_held_out(
         )
 
     def state_figures(states: Float64s) -> StateFigures:
-        accuracy = metrics.mean(states.argmax(axis=1) == days["state"])
+        accuracy = statistics.mean(states.argmax(axis=1) == days["state"])
         return StateFigures(
             accuracy=of_days.estimate(accuracy),
-            accuracy_less_bdnets=of_days.difference(accuracy, metrics.mean(right)),
+            accuracy_less_bdnets=of_days.difference(accuracy, statistics.mean(right)),
             transition_accuracy=of_days.estimate(
-                metrics.among(days["state"] != days["known_state"], accuracy)
+                statistics.among(days["state"] != days["known_state"], accuracy)
             ),
-            macro_f1=of_days.estimate(metrics.macro_f1(days["state"], states.argmax(axis=1))),
-            calibration_error=of_days.estimate(metrics.ece(days["state"], states)),
+            macro_f1=of_days.estimate(statistics.macro_f1(days["state"], states.argmax(axis=1))),
+            calibration_error=of_days.estimate(statistics.ece(days["state"], states)),
         )
 
     return BdNetFigures(

@@ -22,7 +22,7 @@ from moodwatch.metrics import (
     delong_p,
     holm,
     mcnemar_p,
-    statistics as metrics,
+    statistics,
 )
 from moodwatch.models import METRICS_FILE, REPORT_FILE
 from moodwatch.models.comorbidity import ComorbidityFigures, ComorbidityManifest, Fitted, Pieces, Sets
@@ -109,14 +109,14 @@ class HeldOutAdmissions:
 
     def scores(self, probabilities: Float64s) -> ComorbidityFigures:
         labels, predicted = self.labels, probabilities.argmax(axis=1)
-        precisions = [metrics.auprc(labels == k, probabilities[:, k]) for k in self.judged_classes]
+        precisions = [statistics.auprc(labels == k, probabilities[:, k]) for k in self.judged_classes]
         figures = (
             self._auroc(probabilities),
-            metrics.mean_of(precisions),
-            metrics.macro_f1(labels, predicted),
-            metrics.mean(predicted == labels),
-            metrics.log_loss(labels, probabilities),
-            metrics.ece(labels, probabilities),
+            statistics.mean_of(precisions),
+            statistics.macro_f1(labels, predicted),
+            statistics.mean(predicted == labels),
+            statistics.log_loss(labels, probabilities),
+            statistics.ece(labels, probabilities),
         )
         return ComorbidityFigures(*map(self.sample.estimate, figures))
 
@@ -140,13 +140,13 @@ class HeldOutAdmissions:
     def uncertainty(self, sigma: Float64s, review_sigma: float) -> Uncertainty:
         right, flagged = self.probabilities.argmax(axis=1) == self.labels, sigma > review_sigma
         figures = (
-            metrics.mean(flagged),
-            metrics.ratio(right & ~flagged, ~flagged),
-            metrics.ratio(right & flagged, flagged),
-            metrics.median(np.where(right, sigma, np.nan)),
-            metrics.median(np.where(right, np.nan, sigma)),
-            metrics.auroc(~right, sigma),
-            metrics.auroc(~right, -self.probabilities.max(axis=1)),
+            statistics.mean(flagged),
+            statistics.ratio(right & ~flagged, ~flagged),
+            statistics.ratio(right & flagged, flagged),
+            statistics.median(np.where(right, sigma, np.nan)),
+            statistics.median(np.where(right, np.nan, sigma)),
+            statistics.auroc(~right, sigma),
+            statistics.auroc(~right, -self.probabilities.max(axis=1)),
         )
         return Uncertainty(*map(self.sample.estimate, figures))
 
@@ -156,8 +156,8 @@ class HeldOutAdmissions:
         return [1] if self.probabilities.shape[1] == 2 else np.unique(self.labels).tolist()
 
     def _auroc(self, probabilities: Float64s) -> Metric:
-        return metrics.mean_of(
-            [metrics.auroc(self.labels == k, probabilities[:, k]) for k in self.judged_classes]
+        return statistics.mean_of(
+            [statistics.auroc(self.labels == k, probabilities[:, k]) for k in self.judged_classes]
         )
 
 

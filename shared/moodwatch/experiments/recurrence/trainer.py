@@ -15,7 +15,7 @@ from moodwatch.experiments.jobs import Progress, unheard
 from moodwatch.experiments.recurrence.follow_up import FollowUp, censoring_weights, follow_up
 from moodwatch.experiments.trainer import Trainer
 from moodwatch.io import Study
-from moodwatch.metrics import Bootstrap, statistics as metrics
+from moodwatch.metrics import Bootstrap, statistics
 from moodwatch.models import SHARES, Provenance, Scaling, Split, Weights, split_patients
 from moodwatch.models.recurrence import (
     CANDIDATES,
@@ -74,8 +74,8 @@ def choose(logits: Mapping[Candidate, Float64s], validation: LandmarkCases) -> C
     """
     recurred, weights, sample = validation.recurred, validation.weights, Bootstrap(validation.patient)
     losses = {
-        name: metrics.among(
-            weights, metrics.log_loss(recurred, fit_scaling(own, recurred, weights).risk(own))
+        name: statistics.among(
+            weights, statistics.log_loss(recurred, fit_scaling(own, recurred, weights).risk(own))
         )
         for name, own in logits.items()
     }
@@ -245,6 +245,6 @@ def _check_follow_up(study: Study, followed: Sequence[FollowUp]) -> None:
 
 def _held_out(model: Classifier, scaling: Scaling, test: LandmarkCases) -> RecurrenceFigures:
     risk, sample = scaling.risk(model.logits(test.graphs)), Bootstrap(test.patient)
-    auc = metrics.among(test.weights, metrics.auroc(test.recurred, risk))
-    brier = metrics.among(test.weights, metrics.brier(test.recurred, risk))
+    auc = statistics.among(test.weights, statistics.auroc(test.recurred, risk))
+    brier = statistics.among(test.weights, statistics.brier(test.recurred, risk))
     return RecurrenceFigures(auc=sample.estimate(auc), brier=sample.estimate(brier))

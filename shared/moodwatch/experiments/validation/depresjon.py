@@ -15,7 +15,7 @@ from moodwatch.epochs import Epochs
 from moodwatch.experiments.validation.folds import held_out_risks
 from moodwatch.features import daily_table, local_clock_us, measure_rhythm
 from moodwatch.io import read_recording, read_table
-from moodwatch.metrics import Bootstrap, statistics as metrics
+from moodwatch.metrics import Bootstrap, statistics
 from moodwatch.signals import clean_in_pieces
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US
 
@@ -63,10 +63,10 @@ def validate_depresjon(folder: Path) -> dict[str, Any]:
     for name, features_of in {"simple": _simple, "sleep and rhythm": _sleep_and_rhythm}.items():
         risk = _risks(list(map(features_of, people)), is_patient)
         figures[name] = {
-            "mcc": metrics.mcc(is_patient, risk >= 0.5),
-            "sensitivity": metrics.sensitivity(is_patient, risk >= 0.5),
-            "specificity": metrics.specificity(is_patient, risk >= 0.5),
-            "auroc": metrics.auroc(is_patient, risk),
+            "mcc": statistics.mcc(is_patient, risk >= 0.5),
+            "sensitivity": statistics.sensitivity(is_patient, risk >= 0.5),
+            "specificity": statistics.specificity(is_patient, risk >= 0.5),
+            "auroc": statistics.auroc(is_patient, risk),
         }
     return {
         "people": len(people),

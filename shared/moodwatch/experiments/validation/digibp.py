@@ -14,7 +14,7 @@ from moodwatch.events import Assessment
 from moodwatch.experiments.validation.folds import held_out_risks
 from moodwatch.features import MEASURES, RAISED, SUMMARY_MEASURES, Chart, History, Week, WeekBuilder
 from moodwatch.io import Study
-from moodwatch.metrics import Bootstrap, Metric, statistics as metrics
+from moodwatch.metrics import Bootstrap, Metric, statistics
 from moodwatch.models import Detector
 from moodwatch.times import DAY_US, MAX_TIME_US, to_us
 
@@ -41,7 +41,9 @@ def validate_digibp(study: Study) -> dict[str, Any]:
         tables = [
             np.array([np.concatenate([own[n] for n in names]) for own in blocks]) for names in feature_sets
         ]
-        return metrics.auroc(happened, held_out_risks(tables, happened, person, StratifiedGroupKFold(_FOLDS)))
+        return statistics.auroc(
+            happened, held_out_risks(tables, happened, person, StratifiedGroupKFold(_FOLDS))
+        )
 
     results = {}
     for inputs, added in _ADDED.items():

@@ -11,7 +11,7 @@ from moodwatch.experiments.recurrence.paper.entrants import COMPARATORS, PAPER_M
 from moodwatch.experiments.recurrence.paper.published import SUBGROUP_AUC
 from moodwatch.experiments.recurrence.paper.worlds import Group, ReproductionPlan, Trial, World, build_world
 from moodwatch.experiments.recurrence.trainer import best_f1_threshold, choose
-from moodwatch.metrics import Bootstrap, Difference, Estimate, curves, holm, statistics as metrics
+from moodwatch.metrics import Bootstrap, Difference, Estimate, curves, holm, statistics
 from moodwatch.models.recurrence import CANDIDATES, RELATIONS, Candidate, GnnEnsemble, Setting
 
 # The paper never gives its effective count. Its BIC of 302.8 on 105 patients implies about this many.
@@ -39,34 +39,37 @@ def score_models(
     outcomes: Mapping[str, EntrantResult], world: World, group: Group, sample: Bootstrap
 ) -> dict[str, EntrantFigures]:
     recurred, reference = world.cases[group].recurred, outcomes["rgcn"].risk(group)
-    reference_auc, reference_loss = metrics.auroc(recurred, reference), metrics.log_loss(recurred, reference)
+    reference_auc, reference_loss = (
+        statistics.auroc(recurred, reference),
+        statistics.log_loss(recurred, reference),
+    )
 
     def score(outcome: EntrantResult) -> EntrantFigures:
         risk = outcome.risk(group)
         flagged = risk >= best_f1_threshold(world.cases["validation"].recurred, outcome.risk("validation"))
-        auc = metrics.auroc(recurred, risk)
+        auc = statistics.auroc(recurred, risk)
         return EntrantFigures(
             auc=sample.estimate(auc),
-            f1=sample.estimate(metrics.f1(recurred, flagged)),
-            sensitivity=sample.estimate(metrics.sensitivity(recurred, flagged)),
-            specificity=sample.estimate(metrics.specificity(recurred, flagged)),
-            brier=sample.estimate(metrics.brier(recurred, risk)),
-            unscaled_brier=sample.estimate(metrics.brier(recurred, outcome.score(group))),
-            calibration_error=metrics.ece(recurred, risk).value(),
+            f1=sample.estimate(statistics.f1(recurred, flagged)),
+            sensitivity=sample.estimate(statistics.sensitivity(recurred, flagged)),
+            specificity=sample.estimate(statistics.specificity(recurred, flagged)),
+            brier=sample.estimate(statistics.brier(recurred, risk)),
+            unscaled_brier=sample.estimate(statistics.brier(recurred, outcome.score(group))),
+            calibration_error=statistics.ece(recurred, risk).value(),
             auc_gap=sample.difference(reference_auc, auc),
-            log_loss_gap=sample.difference(reference_loss, metrics.log_loss(recurred, risk)),
+            log_loss_gap=sample.difference(reference_loss, statistics.log_loss(recurred, risk)),
         )
 
     return {name: score(outcome) for name, outcome in outcomes.items()}
 
 
 def auc_of(outcome: EntrantResult, world: World, group: Group) -> float:
-    return metrics.auroc(world.cases[group].recurred, outcome.risk(group)).value() or 0.0
+    return statistics.auroc(world.cases[group].recurred, outcome.risk(group)).value() or 0.0
 
 
 def oracle_auc(world: World) -> float:
     fresh = world.cohorts["fresh"]
-    return metrics.auroc(fresh.recurred, fresh.true_risk).value() or 0.0
+    return statistics.auroc(fresh.recurred, fresh.true_risk).value() or 0.0
 
 
 def comparators_beaten(outcomes: Mapping[str, EntrantResult], world: World, resamples: int) -> int:
@@ -74,7 +77,7 @@ def comparators_beaten(outcomes: Mapping[str, EntrantResult], world: World, resa
     test = world.cases["test"]
     sample = Bootstrap(test.patient, resamples)
     ours, *theirs = (
-        metrics.auroc(test.recurred, outcomes[name].risk("test")) for name in ("rgcn", *COMPARATORS)
+        statistics.auroc(test.recurred, outcomes[name].risk("test")) for name in ("rgcn", *COMPARATORS)
     )
     gaps = [sample.difference(ours, other) for other in theirs]
     corrected = holm([gap.p_value for gap in gaps])
@@ -225,10 +228,10 @@ def _subgroups(outcome: EntrantResult, world: World, group: Group, sample: Boots
         "Few episodes": ~episodes,
         "On a mood stabilizer": stabilized,
     }
-    auc = metrics.auroc(cases.recurred, outcome.risk(group))
+    auc = statistics.auroc(cases.recurred, outcome.risk(group))
     return {
         name: Subgroup(
-            int(own.sum()), int(cases.recurred[own].sum()), sample.estimate(metrics.among(own, auc))
+            int(own.sum()), int(cases.recurred[own].sum()), sample.estimate(statistics.among(own, auc))
         )
         for name, own in members.items()
     }
