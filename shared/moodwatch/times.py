@@ -1,14 +1,19 @@
-"""Time as whole microseconds since 1970 in UTC, which compares exactly in numpy and in SQL."""
+"""Time as whole microseconds since 1970 in UTC, and a clock that no step of the machine's disturbs."""
 
 import struct
+from collections import deque
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import cache
 from io import BytesIO
+from time import CLOCK_BOOTTIME, clock_gettime_ns, time_ns
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.steady_clock import CLOCK
 
+# A smaller step is followed. It can bring a score forward, or hold one up, by no more than its size.
+LARGE_STEP_US = 15 * 60_000_000
+_NOTICED_STEP_US = 60_000_000
 SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
 HOUR_US = 60 * MINUTE_US
@@ -25,6 +30,57 @@ MAX_TIME_US = 7_258_118_400 * SECOND_US  # the start of LATEST_YEAR
 
 _ORIGIN = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+
+
+class ClockStep(NamedTuple):
+    time_us: int  # on the steady clock
+    size_us: int  # negative for a step back
+
+
+class SteadyClock:
+    """The machine's clock, until `steady` is called. From then on, time passes at the pace of its uptime."""
+
+    def __init__(self) -> None:
+        self.steps = deque[ClockStep](maxlen=16)  # for whoever reports them
+        # When the machine started, by this clock and by its own.
+        self._boot_us: int | None = None
+        self._machines_boot_us = 0
+
+    def now_us(self) -> int:
+        machines_us = time_ns() // 1000
+        if self._boot_us is None:
+            return machines_us
+        up_us = uptime_us()
+        before_us, self._machines_boot_us = self._machines_boot_us, machines_us - up_us
+        if abs(size_us := self._machines_boot_us - before_us) >= _NOTICED_STEP_US:
+            self.steps.append(ClockStep(self._boot_us + up_us, size_us))
+        if abs(self._machines_boot_us - self._boot_us) < LARGE_STEP_US:
+            self._boot_us = self._machines_boot_us
+            return machines_us
+        return self._boot_us + up_us
+
+    def step_us(self) -> int:
+        """How far the machine's clock was ahead of this one at the last reading. Usually 0."""
+        step_us = 0 if self._boot_us is None else self._machines_boot_us - self._boot_us
+        return step_us if abs(step_us) >= LARGE_STEP_US else 0
+
+    def steady(self, not_before_us: int = 0) -> None:
+        """Starts from the machine's time, or from `not_before_us` if that is much later."""
+        up_us = uptime_us()
+        self._machines_boot_us = time_ns() // 1000 - up_us
+        self._boot_us = max(self._machines_boot_us, not_before_us - up_us)
+
+    def follow_machine(self) -> None:
+        if self._boot_us is not None:
+            self.steady()
+
+
+def uptime_us() -> int:
+    # Unlike `time.monotonic`, this runs on while the machine sleeps.
+    return clock_gettime_ns(CLOCK_BOOTTIME) // 1000
+
+
+CLOCK = SteadyClock()
 
 
 class UnknownZoneError(MoodwatchError, ValueError):

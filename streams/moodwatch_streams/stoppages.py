@@ -9,10 +9,9 @@ from moodwatch.alerts import Fault
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM, Alert
 from moodwatch.pipeline import TICK_S, TOPICS_OF_ROLE, report_faults, system_state
-from moodwatch.steady_clock import LARGE_STEP_US
 from moodwatch.store import reading
 from moodwatch.store.data import latest_score_us, slowest_through_us
-from moodwatch.times import HOUR_US, MINUTE_US, in_words, wall_clock_us
+from moodwatch.times import HOUR_US, LARGE_STEP_US, MINUTE_US, in_words, wall_clock_us
 from moodwatch_streams.metrics import LOST_RECORDS
 
 log = logging.getLogger(__name__)

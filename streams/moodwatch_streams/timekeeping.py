@@ -6,7 +6,6 @@ from sqlalchemy import Engine
 
 from moodwatch.alerts import Fault
 from moodwatch.events import SYSTEM
-from moodwatch.steady_clock import CLOCK, LARGE_STEP_US, uptime_us
 from moodwatch.store import oldest_due_score_us, reading
 from moodwatch.store.data import (
     has_early_arrivals,
@@ -15,7 +14,16 @@ from moodwatch.store.data import (
     rewind_arrivals,
     undoes_a_jump,
 )
-from moodwatch.times import DAY_US, MINUTE_US, in_words, utc_minute, wall_clock_us
+from moodwatch.times import (
+    CLOCK,
+    DAY_US,
+    LARGE_STEP_US,
+    MINUTE_US,
+    in_words,
+    uptime_us,
+    utc_minute,
+    wall_clock_us,
+)
 from moodwatch_streams.stoppages import HOW_TO_RESET, STALLED_AFTER_US, ahead_or_back, role_marks_us
 
 _REPORTED_SKEW_US = 2 * MINUTE_US  # with a little more, the workers would seem to have stopped

@@ -11,9 +11,8 @@ from sqlalchemy.exc import DBAPIError
 from moodwatch.alerts import Fault
 from moodwatch.events import SYSTEM, FaultCause
 from moodwatch.pipeline import TICK_S, clear_faults, report_faults, system_state
-from moodwatch.steady_clock import uptime_us
 from moodwatch.store import oldest_due_score_us, reading
-from moodwatch.times import MINUTE_US, SECOND_US, wall_clock_us
+from moodwatch.times import MINUTE_US, SECOND_US, uptime_us, wall_clock_us
 from moodwatch_streams.stoppages import LONG_WAIT_US, role_marks_us, stalled_worker
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import typer
 from typer.testing import CliRunner
 
 from moodwatch.errors import InputError
-from moodwatch_services.cli.redact import redact
+from moodwatch_services.cli.clean import redact
 
 app = typer.Typer()
 app.command()(redact)

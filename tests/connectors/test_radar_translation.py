@@ -6,8 +6,7 @@ import pytest
 
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.connectors.radar import RadarSettings
-from moodwatch_services.connectors.radar.settings import Question
-from moodwatch_services.connectors.radar.translation import Translation
+from moodwatch_services.connectors.radar.translation import Question, Translation
 from moodwatch_streams.settings import load_settings
 
 MOOD = {"topic": "questionnaire_response", "item": "mood", "at_0": 0, "at_100": 4}

@@ -23,8 +23,8 @@ from moodwatch.store.care import (
 )
 from moodwatch.store.data import Switch, read_alerts
 from moodwatch.store.data.bundles import write_switch
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import bundle_files, snapshots
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import wall_clock_us
 from moodwatch_services.console import worklist
 from moodwatch_services.console.panels import recurrence

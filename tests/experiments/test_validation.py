@@ -11,7 +11,7 @@ from moodwatch.experiments.validation.depresjon import read_people
 from moodwatch.experiments.validation.folds import held_out_risks
 from moodwatch.io import read_study
 from moodwatch.simulation import Recipe, write_study
-from moodwatch_services.cli.validate import app
+from moodwatch_services.cli.studies import app
 
 
 def test_a_persons_own_outcomes_and_their_folds_features_never_shape_their_risk():

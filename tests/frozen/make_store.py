@@ -20,7 +20,7 @@ from moodwatch.models.recurrence import Outlook
 from moodwatch.pipeline import export_system
 from moodwatch.pipeline.alerting import act
 from moodwatch.store import SQLITE_FILE, open_embedded
-from moodwatch.store.access import accounts, accounts as sessions, audit, gateways
+from moodwatch.store.access import accounts, audit, gateways
 from moodwatch.store.care import save_route, teams
 from moodwatch.store.data import StoredEstimate, bundles, queue_outputs, read_alerts
 from moodwatch.store.data.estimates import write_estimate
@@ -89,9 +89,9 @@ def set_up_care(db, scratch):
 def set_up_access(db):
     accounts.add_account(db, accounts.Account("ana", hash_password("a simulated password", "ana")))
     with patch("secrets.token_urlsafe", return_value="frozen"):
-        sessions.start_session(db, "ana", NOW_US)
-        sessions.issue_link(db, "ana", NOW_US)
-    sessions.spend_attempt(db, "ben", None, NOW_US)
+        accounts.start_session(db, "ana", NOW_US)
+        accounts.issue_link(db, "ana", NOW_US)
+    accounts.spend_attempt(db, "ben", None, NOW_US)
     audit.record(db, NOW_US, "ana", "192.0.2.1", "viewed patient", PATIENT)
 
 

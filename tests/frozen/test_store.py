@@ -15,7 +15,7 @@ from moodwatch.models import Detector
 from moodwatch.pipeline import Rules
 from moodwatch.pipeline.alerting import act
 from moodwatch.store import SQLITE_FILE, erased_among, metadata, open_embedded, open_postgres, peek_postgres
-from moodwatch.store.access import accounts, accounts as sessions, audit, gateways
+from moodwatch.store.access import accounts, audit, gateways
 from moodwatch.store.care import due_deliveries, open_alerts, read_deliveries, require_route, standings, teams
 from moodwatch.store.data import (
     bundles,
@@ -127,9 +127,9 @@ def test_what_operators_set_up_still_holds(stores, tmp_path):
         assert (tmp_path / "README.md").read_text().startswith("A bundle's card.")
     with stores[1].begin() as db:
         assert is_password("a simulated password", accounts.require_account(db, "ana").password_hash)
-        assert sessions.resume_session(db, "frozen", NOW_US, is_activity=False).name == "ana"
-        assert sessions.redeem_link(db, "frozen", NOW_US) == "ana"
-        assert [sessions.spend_attempt(db, "ben", None, NOW_US) > 0 for _ in range(5)] == [*[False] * 4, True]
+        assert accounts.resume_session(db, "frozen", NOW_US, is_activity=False).name == "ana"
+        assert accounts.redeem_link(db, "frozen", NOW_US) == "ana"
+        assert [accounts.spend_attempt(db, "ben", None, NOW_US) > 0 for _ in range(5)] == [*[False] * 4, True]
         audit.record(db, NOW_US, "ben", "-", "viewed patient", "sim-1")
         assert [entry.account for entry in audit.read_entries(db, 0, patient_id="sim-1")] == ["ana", "ben"]
 

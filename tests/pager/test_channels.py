@@ -14,10 +14,9 @@ from fhirclient.models.bundle import Bundle
 
 from moodwatch.alerts import Team
 from moodwatch.errors import MoodwatchError
-from moodwatch.steady_clock import CLOCK
 from moodwatch.store.access import Account, add_account
 from moodwatch.store.care import assign_team, channel_health, save_team
-from moodwatch.times import DAY_US, wall_clock_us
+from moodwatch.times import CLOCK, DAY_US, wall_clock_us
 from moodwatch_services.pager import PagerSettings, check_url, create_answers_app, send_test_page
 from moodwatch_services.pager.deliveries import claim
 from moodwatch_services.pager.fhir import transaction

@@ -28,7 +28,7 @@ from moodwatch.store.data import Switch, read_alerts, read_records
 from moodwatch.store.data.bundles import write_bundle_files, write_switch
 from moodwatch.times import MAX_TIME_US
 from moodwatch_services.cli.publish import export
-from moodwatch_services.cli.replay import replay
+from moodwatch_services.cli.studies import replay
 from moodwatch_services.demo import BUNDLE
 from tests.bench import Bench
 from tests.timelines import at, at_us, chunks, episode, reports

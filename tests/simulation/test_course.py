@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from moodwatch.simulation.body import draw_life_events, onset_rate_ratio
 from moodwatch.simulation.course import Liability, draw_course, draw_null_course
-from moodwatch.simulation.life import draw_life_events, onset_rate_ratio
 from moodwatch.times import HORIZON_DAYS
 
 DAYS = 364

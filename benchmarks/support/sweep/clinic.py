@@ -22,8 +22,8 @@ from moodwatch.store.access.audit import Entry
 from moodwatch.store.care import assign_team, save_team
 from moodwatch.store.data import Switch, write_scores
 from moodwatch.store.data.bundles import write_switch
+from moodwatch.store.database import insert_rows
 from moodwatch.store.erasure import patient_mark
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, EPOCH_US, from_us, wall_clock_us
 
 WEEKS = 78

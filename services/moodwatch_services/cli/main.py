@@ -15,25 +15,22 @@ from moodwatch_services.cli import (
     account,
     comorbidity,
     gateway,
+    importing as omop,
     model,
-    omop,
     patient,
     recurrence,
     rejected,
     route,
+    studies as validate,
     team,
-    validate,
 )
-from moodwatch_services.cli.bdbert import bdbert
-from moodwatch_services.cli.clean import clean
+from moodwatch_services.cli.clean import clean, redact
 from moodwatch_services.cli.demo import demo
 from moodwatch_services.cli.publish import export, publish
-from moodwatch_services.cli.redact import redact
-from moodwatch_services.cli.replay import replay
 from moodwatch_services.cli.serve import clock, doctor, init, serve
-from moodwatch_services.cli.simulate import simulate
+from moodwatch_services.cli.studies import replay, simulate
 from moodwatch_services.cli.terminal import out, print_error
-from moodwatch_services.cli.train import distill, evaluate, train, tune
+from moodwatch_services.cli.train import bdbert, distill, evaluate, train, tune
 
 app = typer.Typer(
     help="Early warning of bipolar mood episodes. Research software; not validated on patients.",

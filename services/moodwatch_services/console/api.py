@@ -6,8 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic_core import to_json
 
 from moodwatch.events import AlertKind
-from moodwatch_services.console.desk import AtDesk, PageNumber, PatientId, Search
-from moodwatch_services.console.forms import Act
+from moodwatch_services.console.desk import Act, AtDesk, PageNumber, PatientId, Search
 from moodwatch_services.console.visitors import Fields
 
 router = APIRouter(prefix="/api")

@@ -8,8 +8,7 @@ from fastapi.responses import RedirectResponse
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM, AlertKind
 from moodwatch.times import DAY_US, to_us
-from moodwatch_services.console.desk import AtDesk, Desk, PageNumber, PatientId, Search
-from moodwatch_services.console.forms import Act
+from moodwatch_services.console.desk import Act, AtDesk, Desk, PageNumber, PatientId, Search
 from moodwatch_services.console.rendering import page, url
 from moodwatch_services.console.visitors import Fields
 from moodwatch_streams.inlet import InletDownError

@@ -15,8 +15,7 @@ from standardwebhooks import Webhook
 
 from moodwatch.alerts import PageEvent, Route
 from moodwatch.errors import MoodwatchError
-from moodwatch.steady_clock import CLOCK
-from moodwatch.times import from_us, wall_clock_us
+from moodwatch.times import CLOCK, from_us, wall_clock_us
 from moodwatch_services.pager.chat import ChatSender, open_service
 from moodwatch_services.pager.fhir import send_to_record
 from moodwatch_services.pager.http import Line, Request, check_url

@@ -1,10 +1,3 @@
-from .actions import (
-    LONGEST_SNOOZE as LONGEST_SNOOZE,
-    Action as Action,
-    ActionDue as ActionDue,
-    Departure as Departure,
-    PolicyInput as PolicyInput,
-)
 from .base import (
     INPUT_TOPICS as INPUT_TOPICS,
     TOPICS as TOPICS,
@@ -19,7 +12,6 @@ from .base import (
     ZoneName as ZoneName,
     is_name as is_name,
 )
-from .known import Input as Input, Known as Known, usable_from_us as usable_from_us
 from .records import (
     HRV_SUMMARIES as HRV_SUMMARIES,
     MAX_DIAGNOSES as MAX_DIAGNOSES,
@@ -43,16 +35,21 @@ from .records import (
     study_columns as study_columns,
 )
 from .results import (
+    LONGEST_SNOOZE as LONGEST_SNOOZE,
     SYSTEM as SYSTEM,
+    Action as Action,
+    ActionDue as ActionDue,
     Alert as Alert,
     AlertKind as AlertKind,
     Comment as Comment,
+    Departure as Departure,
     Direction as Direction,
     Ending as Ending,
     FaultCause as FaultCause,
     Gap as Gap,
     OnsetConfirmed as OnsetConfirmed,
     Outcome as Outcome,
+    PolicyInput as PolicyInput,
     Rejection as Rejection,
     Reopening as Reopening,
     Score as Score,
@@ -68,6 +65,8 @@ from .sensors import (
     Samples as Samples,
 )
 from .wire import (
+    Input as Input,
+    Known as Known,
     Message as Message,
     UnreadableMessageError as UnreadableMessageError,
     decode as decode,
@@ -77,4 +76,5 @@ from .wire import (
     to_message as to_message,
     topic_of as topic_of,
     unpack as unpack,
+    usable_from_us as usable_from_us,
 )

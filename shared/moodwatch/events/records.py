@@ -6,7 +6,6 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from moodwatch.events.actions import Action
 from moodwatch.events.base import (
     Hamd,
     KeyedEvent,
@@ -20,6 +19,7 @@ from moodwatch.events.base import (
     Ymrs,
     ZoneName,
 )
+from moodwatch.events.results import Action
 from moodwatch.icd import System, dotted
 from moodwatch.times import DAY_US, EARLIEST_YEAR, LATEST_YEAR
 

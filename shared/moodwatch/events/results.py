@@ -1,17 +1,19 @@
-"""What moodwatch says: about a patient, and about itself."""
+"""What moodwatch says about a patient or about itself, and what people and the pager do about it."""
 
-from datetime import datetime
-from typing import Annotated, ClassVar, Literal, get_args
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
 from moodwatch.events.base import (
     Event,
     EventSpec,
+    KeyedEvent,
     MoodState,
     Name,
     Polarity,
     Preference,
+    RecordSpec,
     Result,
     Time,
 )
@@ -41,6 +43,16 @@ Comment = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, 
 SYSTEM = "(moodwatch)"  # stands in for a patient when the trouble is everybody's
 
 _FAULTS: tuple[FaultCause, ...] = get_args(FaultCause)
+LONGEST_SNOOZE = timedelta(days=14)
+
+_NEEDS = {
+    "acknowledge": ("by", "alert_id"),
+    "snooze": ("by", "alert_id", "owner", "note", "until"),
+    "resolve": ("by", "alert_id", "outcome"),
+    "override": ("by", "score_time", "verdict", "note"),
+    "deliver": ("by", "alert_id", "round"),
+    "wake": ("alert_id",),
+}
 
 
 class Tick(Result):
@@ -182,3 +194,60 @@ class Alert(Event, Result):
     @property
     def snoozed_until(self) -> datetime | None:
         return self.history[-1].until if self.status == "snoozed" else None
+
+
+class Action(KeyedEvent):
+    spec = RecordSpec(
+        topic="clinical",
+        table="actions.csv",
+        key=("time", "act", "alert_id", "score_time"),
+        waits_for_its_time=False,
+        starts_monitoring=False,
+    )
+
+    type: Literal["action"] = "action"
+    time: Time
+    act: Literal["acknowledge", "snooze", "resolve", "override", "deliver", "wake"]
+    by: Name | None = None
+    alert_id: Name | None = None
+    # An answer to one page counts only while that page still waits for one.
+    round: Annotated[int, Field(ge=1)] | None = None
+    note: Comment | None = None
+    owner: Name | None = None
+    until: Time | None = None
+    outcome: Outcome | None = None
+    score_time: Time | None = None
+    verdict: Literal["at_risk", "not_at_risk"] | None = None
+    polarity: Direction | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        needs = (*_NEEDS[self.act], *(["polarity"] if self.verdict == "at_risk" else []))
+        if missing := [name for name in needs if getattr(self, name) is None]:
+            raise ValueError(f"to {self.act}, give {' and '.join(missing)}")
+        if self.until and not self.time < self.until <= self.time + LONGEST_SNOOZE:
+            raise ValueError(f"a snooze must end within the next {LONGEST_SNOOZE.days} days")
+        return self
+
+
+class ActionDue(Event, Result):
+    """Hands the alert policy an action from history, in order with the patient's scores."""
+
+    spec = EventSpec(topic="scores")
+
+    type: Literal["action_due"] = "action_due"
+    time: Time  # the action's `known_at`
+    action: Action
+
+
+class Departure(Event, Result):
+    """Tells the alert policy of a pause or a discharge, in order with the patient's scores."""
+
+    spec = EventSpec(topic="scores")
+
+    type: Literal["departure"] = "departure"
+    time: Time
+    status: Literal["paused", "discharged"]
+
+
+PolicyInput = Score | OnsetConfirmed | ActionDue | Departure

@@ -1,16 +1,37 @@
 """Events in transit: each is one MessagePack map on its topic, told apart by its `type` and `version`."""
 
+from dataclasses import dataclass
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Generic, TypeVar
 
 import msgpack
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
-from moodwatch.events.actions import PolicyInput
 from moodwatch.events.base import VERSION, Topic, is_name
-from moodwatch.events.known import Input
-from moodwatch.events.results import Alert, Rejection, Tick
+from moodwatch.events.records import Record
+from moodwatch.events.results import Alert, PolicyInput, Rejection, Tick
+from moodwatch.events.sensors import Chunk, EpochBlock
+from moodwatch.times import to_us
+
+Input = Record | Chunk | EpochBlock
+InputT = TypeVar("InputT", bound=Input, covariant=True)
+
+
+@dataclass(frozen=True)
+class Known(Generic[InputT]):
+    """`known_at_us` is no part of the event, because a live sender has no say in it."""
+
+    event: InputT
+    known_at_us: int
+
+
+def usable_from_us(known: Known[Record]) -> int:
+    """A record dated after its arrival, by a fast clock, may have to wait for its own time."""
+    if known.event.spec.waits_for_its_time:
+        return max(known.known_at_us, to_us(known.event.time))  # type: ignore[union-attr]  # a test sees to it
+    return known.known_at_us
+
 
 Message = Input | PolicyInput | Alert | Tick | Rejection
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(

@@ -16,9 +16,9 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from moodwatch.drafts import written_whole
 from moodwatch.errors import MoodwatchError
 from moodwatch.experiments.jobs import StageProgress, unheard
+from moodwatch.files import written_whole
 from moodwatch.models import TrainingSchedule, mixed_precision
 
 BatchT = TypeVar("BatchT")

@@ -16,7 +16,7 @@ from .clock import (
     EPOCHS_PER_HOUR as EPOCHS_PER_HOUR,
     local_clock_us as local_clock_us,
 )
-from .days import daily_table as daily_table
+from .days import daily_table as daily_table, measure_rhythm as measure_rhythm
 from .drift import (
     Reference as Reference,
     describe_inputs as describe_inputs,
@@ -27,6 +27,7 @@ from .drift import (
 from .episodes import (
     RAISED as RAISED,
     EpisodeSpans as EpisodeSpans,
+    severity_of as severity_of,
     state_from_ratings as state_from_ratings,
     state_of as state_of,
 )
@@ -42,7 +43,6 @@ from .measures import (
     SUMMARY_MEASURES as SUMMARY_MEASURES,
     WRISTBAND_MEASURES as WRISTBAND_MEASURES,
 )
-from .rhythm import measure_rhythm as measure_rhythm
 from .sleep import find_rest as find_rest, while_worn as while_worn
 from .studies import (
     daily_features as daily_features,

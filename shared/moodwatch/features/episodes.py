@@ -1,10 +1,4 @@
-"""How long an episode lasts, and the mood state that ratings stand for.
-
-An episode lasts until its recorded end. Without one it lasts until the first of: a later euthymic rating, the
-start of a later episode, and 180 days. Such an end is assumed. It says when the episode stops counting, and
-not when the patient recovered, so it is never written into the record. An end that was recorded before it
-came is only a plan, or a stand-in such as the year 2199, so the same three cut it short.
-"""
+"""How long and how severe an episode is, and the mood state that ratings stand for."""
 
 from bisect import bisect_left, bisect_right, insort
 from dataclasses import dataclass
@@ -16,10 +10,17 @@ from moodwatch.arrays import Int64s
 from moodwatch.events import OPEN_EPISODE_US, Admission, Assessment, Episode, MoodState
 from moodwatch.times import DAY_US, from_us, to_us, wall_clock_us
 
+_MAX_YMRS, _MAX_HAMD_17 = 60, 52
 RAISED, _HAMD_DEPRESSED, _YMRS_MANIC = 8, 14, 20
 _HYPOMANIA_DAYS = 4
 _END_AHEAD_US = DAY_US  # an end of "today" may be sent as 23:59, and is no plan
 _NEVER_US = np.iinfo(np.int64).max
+
+
+def severity_of(episode: Episode) -> float | None:
+    """The worse of its two ratings, as a share of that scale."""
+    ratings = (episode.ymrs, _MAX_YMRS), (episode.hamd, _MAX_HAMD_17)
+    return max((points / top for points, top in ratings if points is not None), default=None)
 
 
 def state_of(rating: Assessment | Admission) -> MoodState | None:

@@ -13,6 +13,7 @@ from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import Assessment, Episode, Gap, Note, Profile
 from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline, signal_matrix
+from moodwatch.features.days import measure_rhythm
 from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.imputation import Imputed, impute
 from moodwatch.features.measure_types import Measure
@@ -23,7 +24,6 @@ from moodwatch.features.measures import (
     SUMMARY_MEASURES,
     WRISTBAND_MEASURES,
 )
-from moodwatch.features.rhythm import measure_rhythm
 from moodwatch.times import DAY_US, EPOCH_US
 
 WEEK_US = 7 * DAY_US

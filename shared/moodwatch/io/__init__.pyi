@@ -19,6 +19,7 @@ from .recordings import read_recording as read_recording, recordings_at as recor
 from .redacting import redact_table as redact_table
 from .roster import Roster as Roster, loosely as loosely, read_patients as read_patients
 from .source import MAX_DISORDER_US as MAX_DISORDER_US, Format as Format, Recording as Recording
+from .spellings import NO_TIME_US as NO_TIME_US
 from .spreadsheets import WriteRows as WriteRows, csv_table as csv_table
 from .study import (
     Study as Study,
@@ -37,4 +38,3 @@ from .study_tables import (
     table_columns as table_columns,
 )
 from .tables import read_table as read_table
-from .wall_clock import NO_TIME_US as NO_TIME_US

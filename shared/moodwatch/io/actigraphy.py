@@ -9,8 +9,8 @@ import numpy as np
 from moodwatch.errors import InputError
 from moodwatch.io.headers import find_header
 from moodwatch.io.source import Format, Recording, check_clock, read_as_utc
+from moodwatch.io.spellings import NO_TIME_US
 from moodwatch.io.tables import read_table
-from moodwatch.io.wall_clock import NO_TIME_US
 from moodwatch.recording import Signal
 from moodwatch.times import DAY_US, MINUTE_US, SECOND_US
 

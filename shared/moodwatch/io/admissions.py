@@ -17,9 +17,9 @@ from moodwatch.events import MAX_DIAGNOSES, Admission, Diagnosis, Known
 from moodwatch.icd import SYSTEM_NAMES, dotted
 from moodwatch.io import spellings
 from moodwatch.io.admission_versions import DIAGNOSIS_COLUMNS, DatedDiagnosis, as_known
+from moodwatch.io.spellings import NO_TIME_US
 from moodwatch.io.study_tables import FLAGS, Rows, merge_repeats, read_columns, to_fields, zones_by_row
 from moodwatch.io.tables import Table, TableSource, read_table
-from moodwatch.io.wall_clock import NO_TIME_US
 from moodwatch.times import MAX_TIME_US
 
 ADMISSIONS_FILE, DIAGNOSES_FILE = Admission.spec.table, "diagnoses.csv"

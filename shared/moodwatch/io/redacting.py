@@ -11,8 +11,8 @@ from loky import cpu_count
 from more_itertools import chunked
 
 from moodwatch.cores import parallel_map
-from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError
+from moodwatch.files import written_whole
 from moodwatch.io.headers import find_header, match_columns, read_errors, too_many_cells
 from moodwatch.io.spreadsheets import spreadsheet_cell
 from moodwatch.privacy import redact

@@ -1,15 +1,22 @@
-"""The ways people and spreadsheets spell one number, date, clock time or UTC offset.
-
-Each parser takes one cell and raises ValueError with the rest of a sentence that begins with the cell.
-"""
+"""The ways people and spreadsheets spell a number, a date or a time, and a local clock's time in UTC."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
-from moodwatch.times import HOUR_US, MINUTE_US, SECOND_US, to_us
+import numpy as np
+import pandas as pd
 
+from moodwatch.arrays import Bools, Int64s
+from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, SECOND_US, to_us
+
+NO_TIME_US = np.iinfo(np.int64).min  # numpy's NaT, as an integer
+
+# One zone for all rows, or each zone with the rows that are in it.
+Zones = ZoneInfo | Mapping[ZoneInfo, Bools]
 MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null")
 
 # Splits a time into parts that repeat from row to row. It runs in Arrow, so it keeps to RE2's syntax.
@@ -19,6 +26,36 @@ TIME_PARTS = (
     r"(?P<clock>\d{1,2}(?:[:.]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\s*[ap]\.?m\.?))"
     r"\s*(?P<offset>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d{1,2}(?::?\d\d)?)?)?$"
 )
+
+
+def wall_to_utc_us(wall_us: Int64s, zones: Zones, *, in_order: bool = False) -> Int64s:
+    """The moments at which clocks showed `wall_us`. NO_TIME_US passes through.
+
+    A time that the clocks showed twice is the later moment, so that nothing counts as known too early. With
+    `in_order`, the rows are a log: it is the earlier moment until the log steps back. A time that the
+    clocks skipped is read on a clock that was not yet put forward.
+    """
+    if not isinstance(zones, ZoneInfo):
+        utc_us = wall_us.copy()
+        for zone, rows in zones.items():
+            utc_us[rows] = wall_to_utc_us(wall_us[rows], zone, in_order=in_order)
+        return utc_us
+
+    one, other = (_localize(wall_us, zones, summer) for summer in (True, False))
+    earlier_us, utc_us = np.minimum(one, other), np.maximum(one, other)
+    if in_order and len(twice := np.flatnonzero(earlier_us != utc_us)):
+        for night in np.split(twice, np.flatnonzero(np.abs(np.diff(wall_us[twice])) > DAY_US) + 1):
+            stepped_back = np.logical_or.accumulate(np.diff(wall_us[night], prepend=wall_us[night[0]]) < 0)
+            utc_us[night[~stepped_back]] = earlier_us[night[~stepped_back]]
+    skipped = (utc_us == NO_TIME_US) & (wall_us != NO_TIME_US)
+    utc_us[skipped] = _localize(wall_us[skipped] - DAY_US, zones, summer=False) + DAY_US
+    return utc_us
+
+
+def _localize(wall_us: Int64s, zone: ZoneInfo, summer: bool) -> Int64s:
+    wall = pd.DatetimeIndex(wall_us.view("datetime64[us]"))
+    local = wall.tz_localize(zone, ambiguous=np.full(len(wall), summer), nonexistent="NaT")
+    return local.tz_convert(None).to_numpy("datetime64[us]").view(np.int64)
 
 
 class Habits(NamedTuple):

@@ -14,9 +14,9 @@ from moodwatch.arrays import Bools, Int64s
 from moodwatch.epochs import COLUMN, FEATURES, Epochs
 from moodwatch.errors import InputError
 from moodwatch.io.headers import match_columns
+from moodwatch.io.spellings import NO_TIME_US, wall_to_utc_us
 from moodwatch.io.study_tables import merge_repeats
 from moodwatch.io.tables import NamedFrame, TableSource
-from moodwatch.io.wall_clock import NO_TIME_US, wall_to_utc_us
 from moodwatch.times import EPOCH_US, MAX_TIME_US
 
 UTC_TIME = pa.timestamp("us", tz="UTC")

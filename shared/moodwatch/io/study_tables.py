@@ -16,8 +16,8 @@ from pydantic import ValidationError
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError, describe_invalid
 from moodwatch.events import RECORD_TYPES, Action, Admission, Episode, Known, Profile, Record, study_columns
+from moodwatch.io.spellings import Zones, wall_to_utc_us
 from moodwatch.io.tables import Table, TableSource, read_table
-from moodwatch.io.wall_clock import Zones, wall_to_utc_us
 from moodwatch.times import DAY_US, UnknownZoneError, zone_named
 
 FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(

@@ -30,7 +30,7 @@ from moodwatch.io.headers import (
     read_errors,
     too_many_cells,
 )
-from moodwatch.io.wall_clock import NO_TIME_US, Zones, wall_to_utc_us
+from moodwatch.io.spellings import NO_TIME_US, Zones, wall_to_utc_us
 from moodwatch.times import DAY_US, EARLIEST_YEAR, LATEST_YEAR
 
 EARLIEST_US, LATEST_US = np.array([str(EARLIEST_YEAR), str(LATEST_YEAR)], "datetime64[us]").view(np.int64)

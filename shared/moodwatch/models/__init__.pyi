@@ -42,5 +42,4 @@ from .loading import (
 from .own import OwnModel as OwnModel
 from .runtime import best_device as best_device, mixed_precision as mixed_precision, weights_of as weights_of
 from .schedule import TrainingSchedule as TrainingSchedule
-from .severity import severity_of as severity_of
 from .succession import Succession as Succession

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from moodwatch.drafts import written_whole
 from moodwatch.features import daily_table
+from moodwatch.files import written_whole
 from moodwatch.io import Recording, read_recording
 from moodwatch.signals import SCHEMAS, TIME, Cleaned, clean_in_pieces, hrv_indices
 from moodwatch.times import zone_named

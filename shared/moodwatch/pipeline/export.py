@@ -10,9 +10,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Table, select, union
 
-from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError
 from moodwatch.events import Admission, Chunk, Known, Profile, Record, encode
+from moodwatch.files import written_whole
 from moodwatch.io import (
     ADMISSIONS_FILE,
     AS_RECEIVED,

@@ -29,7 +29,6 @@ from moodwatch.pipeline.estimates import schedule_estimates
 from moodwatch.pipeline.isolation import isolate
 from moodwatch.pipeline.rules import Rules
 from moodwatch.privacy import deidentified, deidentified_payload
-from moodwatch.steady_clock import CLOCK
 from moodwatch.store import erased_among, hold_off_erasure
 from moodwatch.store.data import (
     Wakeup,
@@ -44,7 +43,7 @@ from moodwatch.store.data import (
     write_epochs,
     write_records,
 )
-from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, ceil_to, to_us, wall_clock_us
+from moodwatch.times import CLOCK, DAY_US, HOUR_US, MINUTE_US, ceil_to, to_us, wall_clock_us
 
 MAX_CLOCK_LEAD_US = HOUR_US
 _UNSTORED = "moodwatch failed to store some of this patient's data, and has set it aside. Tell your operator"

@@ -7,8 +7,8 @@ from pathlib import Path
 from loky import cpu_count
 
 from moodwatch.cores import parallel_map
-from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError
+from moodwatch.files import written_whole
 from moodwatch.io import PATIENTS_FILE, Roster, per_patient, recorded_chunks, write_epochs_file
 from moodwatch.signals import clean_chunks
 from moodwatch.times import zone_named

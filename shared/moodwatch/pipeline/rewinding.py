@@ -8,7 +8,6 @@ from moodwatch.alerts import Fault
 from moodwatch.events import SYSTEM
 from moodwatch.pipeline.alerting import report_faults, rewind_alerts
 from moodwatch.pipeline.scoring import rewind_scoring
-from moodwatch.steady_clock import CLOCK
 from moodwatch.store.data import (
     SCORER,
     latest_score_us,
@@ -17,7 +16,7 @@ from moodwatch.store.data import (
     slowest_through_us,
     undoes_a_jump,
 )
-from moodwatch.times import in_words, utc_minute
+from moodwatch.times import CLOCK, in_words, utc_minute
 
 log = logging.getLogger(__name__)
 

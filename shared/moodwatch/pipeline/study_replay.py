@@ -16,10 +16,10 @@ import pandas as pd
 from loky import cpu_count
 
 from moodwatch.cores import parallel_map
-from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError, MoodwatchError, require_whole_number
 from moodwatch.events import RECORD_TYPES, Alert, Score
 from moodwatch.features import History, Week, study_epochs
+from moodwatch.files import written_whole
 from moodwatch.io import Study, StudySource, as_study, csv_table
 from moodwatch.metrics import PatientOutcome, outcome_of
 from moodwatch.models import (

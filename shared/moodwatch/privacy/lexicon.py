@@ -14,8 +14,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from moodwatch.cache import cache_folder
-from moodwatch.drafts import written_whole
+from moodwatch.files import cache_folder, written_whole
 
 PACKAGES = ("spylls", "faker", "drug-named-entity-recognition")
 

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
-from moodwatch.privacy import terms as clinical, terms as cues
+from moodwatch.privacy import terms
 from moodwatch.privacy.lexicon import lexicon
 from moodwatch.privacy.words import MAX_NAME_WORDS, MIN_NAME_LETTERS, Span, Word
 
 _AFTER_CUE = (" ", ", ", ": ", ":", " (", " - ", ' "', ', "', ":, ")
 _NAMED_THINGS = ("brand", "drug", "medication", "procedure", "test")
-_NEVER_ALONE = cues.TITLES | cues.WEAK_TITLES | cues.NAME_PARTICLES | cues.MODALS
+_NEVER_ALONE = terms.TITLES | terms.WEAK_TITLES | terms.NAME_PARTICLES | terms.MODALS
 
 
 def has_title(word: Word) -> bool:
     """As in "Dr. Wood" or "mrs okafor"."""
     title = word.before
-    is_sure = title.key in cues.TITLES
-    if not (is_sure or title.key in cues.WEAK_TITLES) or not word.is_joined or title.possessive:
+    is_sure = title.key in terms.TITLES
+    if not (is_sure or title.key in terms.WEAK_TITLES) or not word.is_joined or title.possessive:
         return False
     if title.case == "capital" and (is_sure or title.key == "ms"):
         is_plain = word.kind == "other" or (word.case == "lower" and word.kind in ("ordinary", "clinical"))
@@ -32,22 +32,20 @@ def has_title(word: Word) -> bool:
 def is_introduced(word: Word) -> bool:
     """As in "her son Will", "Name: okafor" or "patient is Hope"."""
     cue = word.before.before if word.before.key == "is" else word.before
-    if cue.key not in cues.INTRODUCTIONS or cue.possessive or word.gap not in _AFTER_CUE:
+    if cue.key not in terms.INTRODUCTIONS or cue.possessive or word.gap not in _AFTER_CUE:
         return False
-    is_relation = cue.key in cues.RELATIONS
-    is_named = cue.key in cues.NAMING_WORDS and cue.before.key not in _NAMED_THINGS
+    is_relation = cue.key in terms.RELATIONS
+    is_named = cue.key in terms.NAMING_WORDS and cue.before.key not in _NAMED_THINGS
     if word.kind == "clinical":
-        return (
-            word.key in clinical.ALSO_NAMES and word.is_given and word.before is cue and word.key != "major"
-        )
-    if word.kind == "other" or word.key in cues.INTRODUCTIONS or word.begins_term or word.is_dosed:
+        return word.key in terms.ALSO_NAMES and word.is_given and word.before is cue and word.key != "major"
+    if word.kind == "other" or word.key in terms.INTRODUCTIONS or word.begins_term or word.is_dosed:
         return False
     if word.case == "capital":
         is_plain = word.kind == "ordinary" and not (is_named or (is_relation and word.stands_out))
         return not (is_plain or word.is_heading)
     if word.kind == "ambiguous":
         is_given = word.is_common_given or (is_relation and word.key == "hope")
-        return word.key not in cues.MODALS and (is_given or (is_named and ":" in word.gap))
+        return word.key not in terms.MODALS and (is_given or (is_named and ":" in word.gap))
     if word.kind == "proper":
         return len(word.key) > 2 and (is_relation or is_named or word.key in lexicon().names)
     return (is_relation or is_named or ":" in word.gap) and word.could_be_name
@@ -71,7 +69,7 @@ def _is_capitalized_name(word: Word) -> bool:
     has_initial = (
         after.gap == " " and after.case == "initial" and (after.dotted or after.key not in ("a", "i"))
     )
-    acts = bool(word.possessive) or (after.gap == " " and after.key in cues.PERSON_VERBS)
+    acts = bool(word.possessive) or (after.gap == " " and after.key in terms.PERSON_VERBS)
     if word.kind == "proper":
         return len(word.key) > 2 or word.is_common_given or has_surname or has_initial or acts
     if word.kind == "unknown":
@@ -82,14 +80,14 @@ def _is_capitalized_name(word: Word) -> bool:
         return (
             len(word.key) >= MIN_NAME_LETTERS
             and not is_prefix
-            and (is_running_text or after.key in cues.AUXILIARIES)
+            and (is_running_text or after.key in terms.AUXILIARIES)
         )
     if acts or _is_plainly_given(word) or _has_credentials(word):
         return True
     if word.is_given and (has_surname or has_initial):
         return True
     if word.is_common_given and (
-        after.key in cues.AUXILIARIES or (after.key == "and" and after.after.is_given)
+        after.key in terms.AUXILIARIES or (after.key == "and" and after.after.is_given)
     ):
         return True
     if after.gap == " " and after.key.isdigit():  # as in Ward 7
@@ -115,11 +113,11 @@ def _is_uncased_name(word: Word) -> bool:
 
 
 def _is_plainly_given(word: Word) -> bool:
-    return word.is_common_given and word.key not in cues.PLAIN_GIVEN_NAMES
+    return word.is_common_given and word.key not in terms.PLAIN_GIVEN_NAMES
 
 
 def _has_credentials(word: Word) -> bool:
-    return word.after.key in cues.CREDENTIALS and word.after.gap == ", "
+    return word.after.key in terms.CREDENTIALS and word.after.gap == ", "
 
 
 def find_people(words: Sequence[Word]) -> Iterator[Span]:
@@ -153,7 +151,7 @@ def _leading(word: Word) -> list[Word]:
 def _precedes(word: Word) -> bool:
     """Whether it is an initial, a given name, or the surname in "Brown, Mary"."""
     name = word.after
-    if word.possessive or word.key in cues.INTRODUCTIONS:
+    if word.possessive or word.key in terms.INTRODUCTIONS:
         return False
     if name.gap == ", ":
         is_listed_first = word.is_common_surname and name.is_given and word.case == name.case != "lower"
@@ -162,7 +160,7 @@ def _precedes(word: Word) -> bool:
         return False
     if word.is_letter:
         return word.dotted and word.case == "initial" and word.gap not in ("/", "-")
-    if word.key in cues.NAME_PARTICLES:
+    if word.key in terms.NAME_PARTICLES:
         return True
     is_plain_word = word.kind == "ambiguous" and (
         word.case != "capital" or not (word.is_given or word.stands_out)
@@ -173,24 +171,24 @@ def _precedes(word: Word) -> bool:
 def _continues(word: Word) -> bool:
     """Whether it carries on a name that ends at the word before."""
     last = word.before
-    if last.possessive or word.key in cues.TITLES:
+    if last.possessive or word.key in terms.TITLES:
         return False
     if word.is_letter:
         is_word = word.key in ("a", "i") and word.after.gap == " " and word.after.case == "lower"
         is_shorthand = is_word or word.after.gap.startswith(("/", "-", "&"))
         return (word.dotted and word.after.gap != ".") or (word.case == "initial" and not is_shorthand)
-    if word.key in cues.NAME_PARTICLES and word.after.is_joined:
-        return word.after.could_be_name or word.after.key in cues.NAME_PARTICLES or word.is_capitalized
+    if word.key in terms.NAME_PARTICLES and word.after.is_joined:
+        return word.after.could_be_name or word.after.key in terms.NAME_PARTICLES or word.is_capitalized
     if "." in word.gap:  # the dot of an initial may also end the sentence
         is_listed = word.is_unusual or word.is_common_surname or word.key in lexicon().proper
         is_same_case = (word.case == "lower") == (last.case == "lower")
         return is_listed and is_same_case and (word.could_be_name or word.kind == "ordinary")
     if word.case == "capital":
         if word.kind == "clinical":
-            return word.key in clinical.ALSO_NAMES or word.key in clinical.LONE_EPONYMS
+            return word.key in terms.ALSO_NAMES or word.key in terms.LONE_EPONYMS
         return word.kind != "other" and not (word.kind == "ordinary" and word.is_heading)
     if word.case == "lower" and last.is_capitalized:
         return word.kind == "proper" and len(word.key) >= MIN_NAME_LETTERS
     if word.kind == "ambiguous":
-        return word.is_common_surname and word.key not in cues.MODALS and (last.is_given or word.gap == "-")
+        return word.is_common_surname and word.key not in terms.MODALS and (last.is_given or word.gap == "-")
     return word.could_be_name and len(word.key) > 2

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
-from moodwatch.privacy import terms as clinical, terms as cues
+from moodwatch.privacy import terms
 from moodwatch.privacy.words import MAX_NAME_WORDS, MIN_NAME_LETTERS, Span, Word
 
 _MAX_PHRASE_WORDS = 10
-_NEVER_DISTINCT = clinical.DEPARTMENTS | cues.FACILITIES | {"general", "med"}
+_NEVER_DISTINCT = terms.DEPARTMENTS | terms.FACILITIES | {"general", "med"}
 
 Phrase = list[Word]
 
@@ -34,7 +34,7 @@ def _phrase_from(word: Word) -> Phrase:
     while len(phrase) < _MAX_PHRASE_WORDS:
         last, after = phrase[-1], phrase[-1].after
         ends_sentence = (
-            last.dotted and last.key in ("ave", "blvd", "hosp", "rd") and after.key not in cues.PREMISES
+            last.dotted and last.key in ("ave", "blvd", "hosp", "rd") and after.key not in terms.PREMISES
         )
         if (after.is_joined or after.gap == " & ") and _is_marked(after) and not ends_sentence:
             phrase.append(after)
@@ -46,13 +46,13 @@ def _phrase_from(word: Word) -> Phrase:
 
 
 def _is_marked(word: Word) -> bool:
-    is_acronym = word.case == "upper" and (word.is_unusual or word.key in cues.CITY_ACRONYMS)
-    return (is_acronym or (word.case == "capital" and word.kind != "other")) and word.key not in cues.TITLES
+    is_acronym = word.case == "upper" and (word.is_unusual or word.key in terms.CITY_ACRONYMS)
+    return (is_acronym or (word.case == "capital" and word.kind != "other")) and word.key not in terms.TITLES
 
 
 def _is_link(word: Word) -> bool:
     """As in "University of Utah" and "Brigham and Women's Hospital"."""
-    after, follows_facility = word.after, word.before.key in cues.FACILITIES
+    after, follows_facility = word.after, word.before.key in terms.FACILITIES
     if word.key not in ("and", "for", "of") or not (word.gap == after.gap == " " and _is_marked(after)):
         return False
     if word.key == "and":
@@ -62,16 +62,16 @@ def _is_link(word: Word) -> bool:
 
 def _uncased_phrase(word: Word) -> Phrase:
     """As in "st mary's", "at mercy general hospital", "seen at ucsf" or "from boston"."""
-    if word.key in cues.PLACE_OPENINGS and word.after.is_joined and word.after.is_given:
+    if word.key in terms.PLACE_OPENINGS and word.after.is_joined and word.after.is_given:
         return [] if word.before.key.isdigit() else [word, word.after]
-    is_attended = word.before.key in ("at", "to") and word.before.before.key in cues.ATTENDING
+    is_attended = word.before.key in ("at", "to") and word.before.before.key in terms.ATTENDING
     if word.kind == "proper" or is_attended or word.before.key == "at":
         run = [word, *takewhile(lambda part: part.kind != "other", islice(word.following(), 3))]
-        while run and not (run[-1].key in cues.FACILITIES or (is_attended and run[-1].kind == "proper")):
+        while run and not (run[-1].key in terms.FACILITIES or (is_attended and run[-1].kind == "proper")):
             run.pop()
         if len(run) > 1 and (is_attended or word.could_be_name):
             return run
-    is_town = word.kind == "proper" or (word.kind == "unknown" and word.before.before.key in cues.RESIDING)
+    is_town = word.kind == "proper" or (word.kind == "unknown" and word.before.before.key in terms.RESIDING)
     is_acronym = word.kind == "unknown" and is_attended and word.before.key == "at"
     return (
         [word]
@@ -86,16 +86,16 @@ def _is_place(phrase: Phrase) -> bool:
         return False
     distinct = [word for word in phrase if word.key not in _NEVER_DISTINCT and word.kind != "other"]
     is_clinical = all(word.kind == "clinical" for word in distinct)
-    if len(phrase) > 1 and keys & cues.FACILITIES:
-        return not is_clinical or "general" in keys or bool(keys & clinical.EPONYMS)
+    if len(phrase) > 1 and keys & terms.FACILITIES:
+        return not is_clinical or "general" in keys or bool(keys & terms.EPONYMS)
     if is_clinical or any(word.begins_term or word.is_dosed for word in distinct):
         return False
-    if len(phrase) > 1 and first.key in cues.PLACE_OPENINGS:
+    if len(phrase) > 1 and first.key in terms.PLACE_OPENINGS:
         return first.case != "upper" or phrase[1].is_given  # ST is also part of an ECG
     is_named = any(word.is_unusual for word in distinct)
-    if last.key in cues.PLACE_ENDINGS and distinct[0] is not last:
+    if last.key in terms.PLACE_ENDINGS and distinct[0] is not last:
         return is_named or not first.opens_sentence or last.key not in ("health", "medical")
-    if first.case == "capital" and last.after.key in cues.PREMISES and last.after.gap == " ":
+    if first.case == "capital" and last.after.key in terms.PREMISES and last.after.gap == " ":
         return not last.possessive and (is_named or not first.opens_sentence)
     if _has_state(last) and last.case == "capital" and last.after.key not in ("md", "pa"):
         return is_named or _preposition_of(first) is not None
@@ -107,15 +107,13 @@ def _follows_preposition(phrase: Phrase, distinct: Phrase) -> bool:
     if (preposition := _preposition_of(first)) is None:
         return False
     verb = first.before.before.before if first.before.key in ("our", "the") else first.before.before
-    is_attended = verb.key in cues.ATTENDING and preposition == "at" and first.kind == "unknown"
-    if is_attended or verb.key in cues.RESIDING or first.key in cues.CITY_ACRONYMS:
+    is_attended = verb.key in terms.ATTENDING and preposition == "at" and first.kind == "unknown"
+    if is_attended or verb.key in terms.RESIDING or first.key in terms.CITY_ACRONYMS:
         return True
-    arrives = preposition == "at" or (verb.key in cues.ARRIVING and preposition in ("from", "to"))
+    arrives = preposition == "at" or (verb.key in terms.ARRIVING and preposition in ("from", "to"))
     is_running_text = first.before.case == "lower"
     if all(word.case == "upper" and word.kind != "proper" for word in phrase) or len(first.key) < 3:
-        is_measure = (
-            first.after.gap in ("-", "/") or first.after.key.isdigit() or first.key in clinical.DOSING
-        )
+        is_measure = first.after.gap in ("-", "/") or first.after.key.isdigit() or first.key in terms.DOSING
         return arrives and is_running_text and not is_measure
     if first.is_common_given and not (arrives or preposition in ("in", "near")):
         return False  # more likely a person
@@ -131,20 +129,20 @@ def _preposition_of(word: Word) -> str | None:
     before = word.before.before if word.before.key in ("our", "the") else word.before
     if word.gap == " @ ":
         return "at"
-    return before.key if before.key in cues.PLACE_PREPOSITIONS and word.gap == " " else None
+    return before.key if before.key in terms.PLACE_PREPOSITIONS and word.gap == " " else None
 
 
 def _has_state(word: Word) -> bool:
-    return word.after.gap == ", " and word.after.case == "upper" and word.after.key in cues.STATE_CODES
+    return word.after.gap == ", " and word.after.case == "upper" and word.after.key in terms.STATE_CODES
 
 
 def _with_surroundings(last: Word) -> Word:
     """The last word of "Elm clinic in Salem, OR", given that of "Elm"."""
     for _ in range(MAX_NAME_WORDS):
         after = last.after
-        if (after.is_joined and after.key in cues.PREMISES) or _has_state(last):
+        if (after.is_joined and after.key in terms.PREMISES) or _has_state(last):
             last = after
-        elif after.gap == " " and after.key in cues.DISTRICTS and after.after.key in cues.PREMISES:
+        elif after.gap == " " and after.key in terms.DISTRICTS and after.after.key in terms.PREMISES:
             last = after.after
         elif town := _town_from(after.after if (after.gap, after.key) == (" ", "in") else after):
             last = town[-1]
@@ -155,9 +153,9 @@ def _with_surroundings(last: Word) -> Word:
 
 def _town_from(word: Word) -> Phrase:
     is_linked = word.gap in (", ", "., ") or (word.gap, word.before.key) == (" ", "in")
-    if not is_linked or not (word.case == "capital" or word.key in cues.CITY_ACRONYMS):
+    if not is_linked or not (word.case == "capital" or word.key in terms.CITY_ACRONYMS):
         return []
     phrase = _phrase_from(word)
     is_person = word.is_common_given and word.after.is_joined and word.after.is_capitalized
-    is_named = word.key in cues.CITY_ACRONYMS or any(part.could_be_name for part in phrase)
+    is_named = word.key in terms.CITY_ACRONYMS or any(part.could_be_name for part in phrase)
     return phrase if is_named and not (is_person or word.begins_term or word.is_dosed) else []

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple, cast, get_args
 
-from moodwatch.privacy import terms as clinical, terms as cues
+from moodwatch.privacy import terms
 from moodwatch.privacy.lexicon import key_of, lexicon
 
 Label = Literal["NAME", "PLACE", "DATE", "AGE", "CONTACT", "ID"]
@@ -101,7 +101,7 @@ class Word:
     @property
     def is_joined(self) -> bool:
         """Whether it could be part of one name with the word before."""
-        is_shortened = self.before.key in cues.SHORTENED or self.before.is_letter
+        is_shortened = self.before.key in terms.SHORTENED or self.before.is_letter
         return self.gap in (" ", "-", "_") or (self.gap in (".", ". ") and is_shortened)
 
     @property
@@ -126,18 +126,18 @@ class Word:
     @property
     def begins_term(self) -> bool:
         """As in "Wilson's disease" or "Young Mania Rating Scale"."""
-        is_eponym = self.key in clinical.EPONYMS
+        is_eponym = self.key in terms.EPONYMS
         if not is_eponym and self.is_common_given:
             return self.after.key == "wort"
         owner = self if self.possessive and not is_eponym else None
         for word in islice(self.following(), MAX_NAME_WORDS):
-            if word.key in clinical.CONDITIONS:
+            if word.key in terms.CONDITIONS:
                 return not (owner and owner.is_given)
-            if word.key in clinical.INSTRUMENTS:
+            if word.key in terms.INSTRUMENTS:
                 return owner is None
-            if word.key in cues.FACILITIES or (word.is_common_given and word.key not in clinical.EPONYMS):
+            if word.key in terms.FACILITIES or (word.is_common_given and word.key not in terms.EPONYMS):
                 return False
-            if not (word.is_capitalized or word.gap == "-" or word.key in clinical.QUALIFIERS):
+            if not (word.is_capitalized or word.gap == "-" or word.key in terms.QUALIFIERS):
                 return False
         return False
 
@@ -147,23 +147,23 @@ class Word:
         after, before = self.after, self.before
         if after.is_joined and after.key[0].isdigit():
             unit = after.key.lstrip("0123456789") or after.after.key
-            if unit in clinical.DOSING and not (self.is_common_given or self.is_common_surname):
+            if unit in terms.DOSING and not (self.is_common_given or self.is_common_surname):
                 return True
         if (
             self.kind != "unknown"
             or self.possessive
-            or after.key in cues.PERSON_VERBS
+            or after.key in terms.PERSON_VERBS
             or after.case == "capital"
         ):
             return False
         verb = before.before if before.key in ("of", "to") else before
-        if (after.is_joined and after.key in clinical.DOSING) or (
-            self.gap == " " and verb.key in clinical.PRESCRIBING
+        if (after.is_joined and after.key in terms.DOSING) or (
+            self.gap == " " and verb.key in terms.PRESCRIBING
         ):
             return True
         beside = [before.before if before.key in _LIST_LINKS else before if self.gap == ", " else self]
         beside.append(after.after if after.key in _LIST_LINKS else self)
-        return after.key not in cues.AUXILIARIES and any(
+        return after.key not in terms.AUXILIARIES and any(
             w.kind == "clinical" and w.key in lexicon().drugs for w in beside
         )
 
@@ -195,8 +195,8 @@ def split_words(text: str) -> list[Word]:
 
 def _runs_on(word: Word) -> bool:
     """Whether a line that ends in this word was only wrapped."""
-    is_cue = word.key in cues.RELATIONS or word.key in cues.PLACE_PREPOSITIONS
-    return word.key in cues.SHORTENED or (is_cue and word.case == "lower")
+    is_cue = word.key in terms.RELATIONS or word.key in terms.PLACE_PREPOSITIONS
+    return word.key in terms.SHORTENED or (is_cue and word.case == "lower")
 
 
 @lru_cache(65_536)
@@ -217,9 +217,9 @@ def _describe(spelling: str) -> tuple[str, Case, Kind]:
 
 def kind_of(key: str) -> Kind:
     is_contraction = "'" in key and not key.startswith(("o'", "d'"))
-    if len(key) == 1 or key in cues.FUNCTION_WORDS or is_contraction:
+    if len(key) == 1 or key in terms.FUNCTION_WORDS or is_contraction:
         return "other"
-    if key in clinical.KEPT or key.removesuffix("s") in clinical.KEPT:
+    if key in terms.KEPT or key.removesuffix("s") in terms.KEPT:
         return "clinical"
     is_name = key in lexicon().names
     if key in lexicon().ordinary:
@@ -227,6 +227,6 @@ def kind_of(key: str) -> Kind:
         return "ambiguous" if is_familiar or (is_name and key in lexicon().proper) else "ordinary"
     if key not in lexicon().given and key in lexicon().drugs:
         return "clinical"
-    if not is_name and clinical.MEDICAL_FORM.search(key):
+    if not is_name and terms.MEDICAL_FORM.search(key):
         return "clinical"
     return "proper" if is_name or key in lexicon().proper else "unknown"

@@ -1,4 +1,3 @@
-from .cards import ModelCard as ModelCard, table as table
 from .episode_graphs import draw_graph as draw_graph
 from .figures import (
     FAINT_COLOR as FAINT_COLOR,
@@ -13,10 +12,12 @@ from .figures import (
 )
 from .overview import Overview as Overview
 from .pages import (
+    ModelCard as ModelCard,
     as_json as as_json,
     number as number,
     percent as percent,
     render_page as render_page,
+    table as table,
     with_interval as with_interval,
 )
 from .replay import render_replay_report as render_replay_report

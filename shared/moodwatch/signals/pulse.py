@@ -21,8 +21,7 @@ from moodwatch.signals.heart_rate import (
 )
 from moodwatch.signals.masks import MIN_MEASURED_S, Reason, Trace, runs
 from moodwatch.signals.motion import BAND_HZ, MOVING_G, Motion
-from moodwatch.signals.profiles import SensorProfile
-from moodwatch.signals.window import GRID_HZ, IN_EPOCH, MARGIN_S, WINDOW_S
+from moodwatch.signals.window import GRID_HZ, IN_EPOCH, MARGIN_S, WINDOW_S, SensorProfile
 
 MIN_PAIRS = 10
 # Two and a half cycles at the bottom of the LF band.

@@ -1,16 +1,13 @@
-"""Lays one device's samples around an epoch onto fixed grids.
-
-Everything downstream reads these grids alone. They come out the same however the samples were cut, ordered
-or repeated, and so does the epoch.
-"""
+"""How each wristband's sensors behave, and one device's samples around an epoch on fixed grids."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from math import floor
 
 import numpy as np
 
 from moodwatch.arrays import Float32s
-from moodwatch.recording import MARGIN_US, Channel, Signal
+from moodwatch.recording import MARGIN_US, Channel, DeviceModel, Signal
 from moodwatch.signals.compiling import compiled
 from moodwatch.times import EPOCH_S, EPOCH_US, SECOND_US
 
@@ -28,6 +25,26 @@ _TIE = 2**0.5 - 1
 
 # For each channel, an array of (axes, slots). NaN is an empty slot, and infinity is one in conflict.
 Grids = dict[Channel, Float32s]
+
+
+@dataclass(frozen=True)
+class SensorProfile:
+    eda_contact_us: float  # conductance above this needs skin between the electrodes
+    bvp_dark_range: float  # what a second of pulse spans, in the device's unit, when no skin is lit
+    bvp_polarity: int  # 1 if the signal rises with a beat, -1 if it falls, 0 if not known
+
+
+_PROFILES: dict[DeviceModel, SensorProfile] = {
+    # Open electrodes read up to 0.03 µS.
+    "e4": SensorProfile(eda_contact_us=0.04, bvp_dark_range=3.0, bvp_polarity=1),
+    # Open electrodes read about -0.07 µS, and dry skin just above zero.
+    "embraceplus": SensorProfile(eda_contact_us=0.0, bvp_dark_range=0.005, bvp_polarity=-1),
+}
+_UNKNOWN = SensorProfile(eda_contact_us=0.04, bvp_dark_range=0.0, bvp_polarity=0)
+
+
+def profile_of(device_model: DeviceModel) -> SensorProfile:
+    return _PROFILES.get(device_model, _UNKNOWN)
 
 
 def lay_out(signals: Iterable[Signal], epoch_start_us: int) -> Grids:

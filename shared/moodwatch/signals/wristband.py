@@ -17,9 +17,8 @@ from moodwatch.recording import Channel, Signal
 from moodwatch.signals.filters import nearby_mean, nearby_sum, smoothed, widened
 from moodwatch.signals.masks import MIN_MEASURED_S, Reason, Trace, runs, screen
 from moodwatch.signals.motion import MOVING_G, Motion, activity_features, measure_motion
-from moodwatch.signals.profiles import profile_of
 from moodwatch.signals.pulse import Pulse, mask_untrusted, measure_pulse, pulse_features
-from moodwatch.signals.window import GRID_HZ, IN_EPOCH, MARGIN_S, WINDOW_S, lay_out
+from moodwatch.signals.window import GRID_HZ, IN_EPOCH, MARGIN_S, WINDOW_S, lay_out, profile_of
 
 REACH_S = 20
 WARM_C = 30.0

@@ -11,8 +11,8 @@ from numpy.random import Generator
 from moodwatch.arrays import Bools
 from moodwatch.events import Assessment, Episode, Known, Medication, MoodState, Note, Record
 from moodwatch.simulation import constants as c
+from moodwatch.simulation.body import Calendar
 from moodwatch.simulation.course import Bout, HiddenCourse
-from moodwatch.simulation.life import Calendar
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, floor_to, from_us, local_time_us, to_us
 
 _MILD_LEVEL, _MARKED_LEVEL = 0.3, 0.75  # assumed

@@ -13,10 +13,17 @@ from moodwatch.events import SELF_REPORT_ITEMS, DailySummary, Episode, Known, Pr
 from moodwatch.recording import Signal
 from moodwatch.simulation import constants as c
 from moodwatch.simulation.admissions import HospitalStay, draw_stays
-from moodwatch.simulation.body import Body, draw_body
+from moodwatch.simulation.body import (
+    Body,
+    Calendar,
+    DailyLife,
+    draw_body,
+    draw_days,
+    draw_life_events,
+    onset_rate_ratio,
+)
 from moodwatch.simulation.clinic import Clinic, as_reported
 from moodwatch.simulation.course import HiddenCourse, Liability, draw_course, draw_null_course
-from moodwatch.simulation.life import Calendar, DailyLife, draw_days, draw_life_events, onset_rate_ratio
 from moodwatch.simulation.wristband import SimulatedE4, draw_epochs
 from moodwatch.times import HORIZON_DAYS, MINUTE_US, from_us
 

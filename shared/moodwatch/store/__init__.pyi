@@ -1,6 +1,7 @@
 from . import schema as schema
 from .database import (
     SQLITE_FILE as SQLITE_FILE,
+    Row as Row,
     explaining_errors as explaining_errors,
     open_embedded as open_embedded,
     open_postgres as open_postgres,
@@ -27,4 +28,3 @@ from .schema import (
     progress as progress,
     wakeups as wakeups,
 )
-from .writes import Row as Row

@@ -9,9 +9,8 @@ from sqlalchemy import Connection, Engine, delete, func, select
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.care import queue_closings
 from moodwatch.store.data import erase_rejections, names_by_rejection
-from moodwatch.store.database import reading
+from moodwatch.store.database import insert_rows, reading
 from moodwatch.store.schema import erasures, metadata, progress
-from moodwatch.store.writes import insert_rows
 
 _PATIENT_TABLES = [table for table in metadata.tables.values() if "patient_id" in table.columns]
 _LOCK = 0x65726173

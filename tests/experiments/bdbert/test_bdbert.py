@@ -20,7 +20,7 @@ from moodwatch.experiments.bdbert.tasks import backward_with_surgery, reconcile
 from moodwatch.experiments.bdnet import split_study
 from moodwatch.metrics import STATES
 from moodwatch.models.bdnet import NoteEmbedder, recipe_of
-from moodwatch_services.cli.bdbert import bdbert
+from moodwatch_services.cli.train import bdbert
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
 TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "mood", "is", "low", "steady", "takes", "misses"]

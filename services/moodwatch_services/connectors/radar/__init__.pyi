@@ -1,2 +1,2 @@
 from .bridge import run_bridge as run_bridge
-from .settings import RadarSettings as RadarSettings
+from .translation import RadarSettings as RadarSettings

@@ -20,8 +20,12 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.events import UnreadableMessageError, is_name
 from moodwatch.pipeline import set_aside
 from moodwatch.times import wall_clock_us
-from moodwatch_services.connectors.radar.settings import RadarSettings
-from moodwatch_services.connectors.radar.translation import SENSOR_TOPICS, ZONE_TOPICS, Translation
+from moodwatch_services.connectors.radar.translation import (
+    SENSOR_TOPICS,
+    ZONE_TOPICS,
+    RadarSettings,
+    Translation,
+)
 from moodwatch_streams.client import broker_error, connection_options
 from moodwatch_streams.deployed import OutageError, retry_on_outage
 from moodwatch_streams.inlet import Inlet

@@ -10,10 +10,10 @@ from pathlib import Path
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import Assessment, Episode, Known, Medication, MoodState, Note, Record
 from moodwatch.experiments.bdnet import split_study
-from moodwatch.features import Chart
+from moodwatch.features import Chart, severity_of
 from moodwatch.io import Study, loosely, read_table
 from moodwatch.metrics import STATES
-from moodwatch.models import SHARES, Split, severity_of, split_patients
+from moodwatch.models import SHARES, Split, split_patients
 from moodwatch.models.bdnet import Task
 from moodwatch.privacy import redact
 from moodwatch.times import MAX_TIME_US, to_us

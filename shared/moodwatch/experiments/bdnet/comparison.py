@@ -13,7 +13,6 @@ import numpy as np
 from loky import cpu_count
 
 from moodwatch.cores import parallel_map
-from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError
 from moodwatch.experiments.bdnet.baselines import SUMMARIES
 from moodwatch.experiments.bdnet.dataset import (
@@ -23,7 +22,7 @@ from moodwatch.experiments.bdnet.dataset import (
     too_few_onsets,
     unseen_inputs,
 )
-from moodwatch.experiments.bdnet.days import NO_ONSET, Labels
+from moodwatch.experiments.bdnet.days import NO_ONSET, Labels, split_study
 from moodwatch.experiments.bdnet.fitting import calibrate, fit_members, member_logits
 from moodwatch.experiments.bdnet.held_out import (
     BDNET,
@@ -34,9 +33,9 @@ from moodwatch.experiments.bdnet.held_out import (
     measure_held_out,
     untrained_rivals,
 )
-from moodwatch.experiments.bdnet.splits import split_study
 from moodwatch.experiments.bdnet.trainer import verdict
 from moodwatch.experiments.jobs import unheard
+from moodwatch.files import written_whole
 from moodwatch.metrics import curves, delong_p, holm, mcnemar_p
 from moodwatch.models import METRICS_FILE, REPORT_FILE, Split, best_device
 from moodwatch.models.bdnet import BdNetFigures, BdNetPreset, Branch, MemberLogits, recipe_of

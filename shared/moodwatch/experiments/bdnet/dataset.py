@@ -15,12 +15,11 @@ from more_itertools import sliced
 
 from moodwatch.arrays import Float32s, Float64s, Int64s
 from moodwatch.cores import parallel_map
-from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError
-from moodwatch.experiments.bdnet.days import DAY_TYPE, Labels, PatientJob, write_patient
-from moodwatch.experiments.bdnet.splits import MIN_ONSETS
+from moodwatch.experiments.bdnet.days import DAY_TYPE, MIN_ONSETS, Labels, PatientJob, write_patient
 from moodwatch.experiments.jobs import Progress, StageProgress, study_stamp, unheard, workspace
 from moodwatch.features import SIGNALS
+from moodwatch.files import written_whole
 from moodwatch.io import Study
 from moodwatch.models import Provenance, Split
 from moodwatch.models.bdnet import (

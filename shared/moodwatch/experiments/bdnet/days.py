@@ -1,7 +1,4 @@
-"""One patient's days: what came of each, judged with hindsight, and the window that the model is shown.
-
-Worker processes run this, so it loads no torch. No label is ever an input.
-"""
+"""Which patients teach BD-Net, and each one's days: what came of it, and the window that it is shown."""
 
 from dataclasses import dataclass
 from datetime import time, timedelta
@@ -12,14 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moodwatch.arrays import Float64s
+from moodwatch.errors import InputError
 from moodwatch.events import Assessment, DailySummary, Episode, Note, Profile, SelfReport
-from moodwatch.features import WEEK_US, Chart, History, WeekBuilder, study_history
+from moodwatch.features import WEEK_US, Chart, History, WeekBuilder, latest_episodes, study_history
 from moodwatch.io import Study
 from moodwatch.metrics import NEVER_US, STATES, course_of_episodes
-from moodwatch.models import Detector
+from moodwatch.models import Detector, Split, split_patients
 from moodwatch.models.bdnet import BdNetArchitecture, encode_week, recent_notes
 from moodwatch.times import HORIZON_US, MAX_TIME_US, local_date, local_time_us, to_us
 
+MIN_ONSETS: dict[Split, int] = {"training": 5, "validation": 1}
 NO_ONSET, DEPRESSIVE_ONSET, MANIC_ONSET = range(3)
 LABEL_FIELDS = [
     ("time_us", np.int64),
@@ -30,6 +29,36 @@ LABEL_FIELDS = [
     ("rating", np.float32, (2,)),  # the next HAMD and YMRS within the horizon, or NaN
 ]
 Labels = NDArray[np.void]
+
+
+def split_study(study: Study, seed: int) -> dict[str, Split]:
+    """Balanced on the number of onsets, then on subtype and site."""
+    strata: dict[str, tuple[int | str, ...]] = {}
+    for patient_id in study.patient_ids:
+        # An episode that was once known without its end is one that the study saw begin.
+        watched = {episode.episode_id for episode in _episodes(study, patient_id) if episode.end is None}
+        profile = study.profile(patient_id)
+        strata[patient_id] = len(watched), profile.subtype or "", profile.site or ""
+    return split_patients(strata, seed)
+
+
+def require_episodes(study: Study) -> None:
+    """Refuses at once a study that would otherwise be refused after all its weeks were built."""
+    needed, found = sum(MIN_ONSETS.values()), 0
+    for patient_id in study.patient_ids:
+        found += len({episode.episode_id for episode in _episodes(study, patient_id)})
+        if found >= needed:
+            return
+    raise InputError(
+        study.path, f"too few onsets to train on: episodes.csv has {found}, and {needed} are needed"
+    )
+
+
+def _episodes(study: Study, patient_id: str) -> list[Episode]:
+    """Every version of each episode that was not withdrawn."""
+    records = study.records(patient_id, Episode)
+    standing = {episode.episode_id for episode in latest_episodes(patient_id, records)}
+    return [k.event for k in records if isinstance(k.event, Episode) and k.event.episode_id in standing]
 
 
 def label_days(history: History) -> Labels:

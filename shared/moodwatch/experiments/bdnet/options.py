@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, ValidationError
 
 from moodwatch.errors import InputError, MoodwatchError, describe_invalid, require_extra
-from moodwatch.experiments.bdnet.splits import require_episodes
+from moodwatch.experiments.bdnet.days import require_episodes
 from moodwatch.experiments.jobs import Progress, unheard
 from moodwatch.io import Study, StudySource, as_study
 from moodwatch.models import Part

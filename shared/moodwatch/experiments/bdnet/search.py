@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import optuna
 
 from moodwatch.experiments.bdnet.dataset import BdNetJob
+from moodwatch.experiments.bdnet.days import split_study
 from moodwatch.experiments.bdnet.fitting import fit_members
 from moodwatch.experiments.bdnet.options import SETTINGS_FILE, WIDTHS, TunedSettings
-from moodwatch.experiments.bdnet.splits import split_study
 from moodwatch.experiments.jobs import StageProgress
 from moodwatch.experiments.search import run_search
 from moodwatch.io import csv_table

@@ -11,7 +11,7 @@ from more_itertools import sliced
 
 from moodwatch.errors import InputError
 from moodwatch.experiments.bdnet.dataset import BdNetJob, Dataset, count_onsets
-from moodwatch.experiments.bdnet.days import NO_ONSET
+from moodwatch.experiments.bdnet.days import NO_ONSET, split_study
 from moodwatch.experiments.bdnet.fitting import calibrate, fit_members, member_logits
 from moodwatch.experiments.bdnet.held_out import (
     BDNET,
@@ -22,7 +22,6 @@ from moodwatch.experiments.bdnet.held_out import (
     measure_held_out,
     untrained_rivals,
 )
-from moodwatch.experiments.bdnet.splits import split_study
 from moodwatch.experiments.trainer import Trainer
 from moodwatch.features import describe_inputs
 from moodwatch.models import Bundle, Split, Weights, weights_of

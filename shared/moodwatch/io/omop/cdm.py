@@ -18,8 +18,8 @@ from numpy.typing import ArrayLike
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError
 from moodwatch.io import spellings
+from moodwatch.io.spellings import NO_TIME_US, wall_to_utc_us
 from moodwatch.io.tables import EARLIEST_US, LATEST_US, Cells, Table
-from moodwatch.io.wall_clock import NO_TIME_US, wall_to_utc_us
 from moodwatch.times import DAY_US, SECOND_US
 
 MAX_LISTED_VALUES = 1000

@@ -35,7 +35,7 @@ from moodwatch.io.omop.episodes import (
     meaning_of_name,
 )
 from moodwatch.io.omop.visits import Stay, last_ongoing_day_us
-from moodwatch.io.wall_clock import NO_TIME_US
+from moodwatch.io.spellings import NO_TIME_US
 from moodwatch.times import DAY_US
 
 Status = Literal["unconfirmed", "history", "resolved", "present"]

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from moodwatch.drafts import written_whole
 from moodwatch.errors import InputError, require_extra
+from moodwatch.files import written_whole
 from moodwatch.io.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
 from moodwatch.io.omop.cdm import STEMS, Cdm, Ledger, Source, read_vocabulary
 from moodwatch.io.omop.conditions import Conditions
 from moodwatch.io.omop.csv_source import CsvSource
 from moodwatch.io.omop.records import MAX_POINTS, read_medications, read_notes, read_ratings
 from moodwatch.io.omop.visits import Stay, read_people, read_stays
+from moodwatch.io.spellings import NO_TIME_US
 from moodwatch.io.spreadsheets import csv_table
 from moodwatch.io.study_tables import OMOP_FOLDER, PATIENTS_FILE
-from moodwatch.io.wall_clock import NO_TIME_US
 from moodwatch.times import from_us
 
 _TIMES = ("time", "start", "end", "admitted", "discharged", "consulted", "known_at")

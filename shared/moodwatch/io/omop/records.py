@@ -18,7 +18,7 @@ from moodwatch.events import MAX_NOTE_CHARACTERS, OTHER_DRUG_CLASS
 from moodwatch.io.omop.cdm import NO_DATE, Block, Cdm, Filter, Remark, Vocabulary, concept_columns
 from moodwatch.io.omop.conditions import ICD_VOCABULARIES, Conditions
 from moodwatch.io.omop.visits import Stay
-from moodwatch.io.wall_clock import NO_TIME_US
+from moodwatch.io.spellings import NO_TIME_US
 from moodwatch.privacy import redact
 
 _TABLE = "drug_exposure"

@@ -9,7 +9,7 @@ import numpy as np
 
 from moodwatch.arrays import Bools, Int64s
 from moodwatch.io.omop.cdm import NO_DATE, Block, Cdm, Vocabulary
-from moodwatch.io.wall_clock import NO_TIME_US
+from moodwatch.io.spellings import NO_TIME_US
 from moodwatch.times import DAY_US, EARLIEST_YEAR, HOUR_US, LATEST_YEAR, local_date, local_time_us
 
 _SEXES = {"8507": "male", "8532": "female"}

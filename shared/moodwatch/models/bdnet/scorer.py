@@ -25,7 +25,7 @@ from moodwatch.models.bdnet.presets import Branch
 from moodwatch.models.bdnet.text import NoteEmbedder
 from moodwatch.models.bundles import Bundle, BundledModel
 from moodwatch.models.contract import Prediction, ScorerInfo
-from moodwatch.models.reasons import explain
+from moodwatch.models.detector import explain
 
 _GROUP_OF = {measure.name: measure.group for measure in MEASURES} | RHYTHM_GROUPS
 # Training hides inputs at random, so a week without a group is nothing new to the model.

@@ -13,8 +13,8 @@ import torch
 from safetensors import SafetensorError
 
 from moodwatch.arrays import Float32s
-from moodwatch.cache import cache_folder
 from moodwatch.errors import MoodwatchError
+from moodwatch.files import cache_folder
 from moodwatch.privacy import redact
 
 _LOCK_PATIENCE_S = 2

@@ -1,12 +1,14 @@
-from .codes import group_of as group_of, labels_of as labels_of, read_groups as read_groups
 from .cohort import (
     UNLABELLED as UNLABELLED,
     AdmissionCohort as AdmissionCohort,
     Target as Target,
     days_between as days_between,
+    group_of as group_of,
     label_target as label_target,
+    labels_of as labels_of,
     onset_target as onset_target,
     read_cohort as read_cohort,
+    read_groups as read_groups,
     state_target as state_target,
 )
 from .manifest import (

@@ -1,10 +1,11 @@
 """A study's admissions as a table, the codes that each holds, and what the model is to tell of each."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,24 @@ from moodwatch.arrays import Bools, Int64s
 from moodwatch.errors import InputError
 from moodwatch.events import HRV_SUMMARIES, Admission, Assessment, Episode, MoodState
 from moodwatch.features import Chart, state_from_ratings, state_of
-from moodwatch.icd import category_of
-from moodwatch.io import ADMISSIONS_FILE, DIAGNOSES_FILE, Study, read_labels
-from moodwatch.models.comorbidity.codes import Code, is_mood_code, node_of
+from moodwatch.icd import SYSTEM_NAMES, System, category_of, chapter_of, icd10_title
+from moodwatch.io import (
+    ADMISSIONS_FILE,
+    DIAGNOSES_FILE,
+    Study,
+    merge_repeats,
+    read_codes,
+    read_labels,
+    read_table,
+)
 from moodwatch.models.comorbidity.settings import PAPER_MIN_CODES, Kind, Selection
 from moodwatch.times import DAY_US, HORIZON_US, MAX_TIME_US, to_us
 
+# ICD-9 scatters what ICD-10 has in F30 to F39.
+_MOOD_CODES: dict[System, tuple[str, ...]] = {
+    "icd10": ("F3",),
+    "icd9": ("296", "298.0", "300.4", "301.1", "311"),
+}
 _TIMES = ("admitted", "discharged", "consulted")
 _NUMBERS = ("ymrs", "hamd", "mmse", *HRV_SUMMARIES)
 _IS_FEMALE = {"female": 1, "f": 1, "woman": 1, "male": 0, "m": 0, "man": 0}
@@ -27,6 +40,53 @@ _ADULT_YEARS = 18
 UNLABELLED = -1
 MAX_CLASSES = 20
 _FOLLOW_UP_US = 21 * DAY_US  # a later rating says too little about the week after discharge
+
+
+class Code(NamedTuple):
+    system: Literal[System, "group"]
+    name: str
+
+    @property
+    def chapter(self) -> str | None:
+        return None if self.system == "group" else chapter_of(self.name, self.system)
+
+    @property
+    def title(self) -> str:
+        """ICD-9 has no titles here, so its chapter stands in."""
+        if self.system == "group":
+            return self.name
+        title = icd10_title(self.name) if self.system == "icd10" else None
+        return title or f"{self.chapter} ({SYSTEM_NAMES[self.system]} chapter)"
+
+
+def node_of(system: System, code: str, groups: Mapping[str, str]) -> Code:
+    group = group_of(system, code, groups)
+    return Code("group", group) if group else Code(system, category_of(code))
+
+
+def group_of(system: str, code: str, groups: Mapping[str, str]) -> str | None:
+    """The group of the longest listed code that this one begins with."""
+    beginnings = (f"{system}:{code[:length]}" for length in range(len(code), 2, -1))
+    return next((groups[key] for key in beginnings if key in groups), None)
+
+
+def is_mood_code(system: System, code: str) -> bool:
+    return code.startswith(_MOOD_CODES[system])
+
+
+def labels_of(codes: Sequence[Code]) -> list[str]:
+    """Each code's name, with its system where another has the same."""
+    uses = Counter(code.name for code in codes)
+    return [code.name if uses[code.name] == 1 else f"{code.name} ({code.system})" for code in codes]
+
+
+def read_groups(path: Path) -> dict[str, str]:
+    """From a CSV file with the columns code, system and group."""
+    table = read_table(path, ("code", "system", "group"))
+    table.refuse((table.cells["group"] == "").to_numpy(bool), "group", "is missing")
+    rows = {**read_codes(table), "group": table.cells["group"].to_numpy(object)}
+    rows = merge_repeats(path, rows, ("system", "code"), table.cells.index.to_numpy())
+    return dict(zip(rows["system"] + ":" + rows["code"], rows["group"], strict=True))
 
 
 @dataclass(frozen=True)

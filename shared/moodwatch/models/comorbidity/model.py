@@ -13,8 +13,7 @@ from scipy import sparse
 from moodwatch.events import Admission
 from moodwatch.io import csv_table
 from moodwatch.models.bundles import Bundle, BundledModel
-from moodwatch.models.comorbidity.codes import Code, node_of
-from moodwatch.models.comorbidity.cohort import AdmissionCohort
+from moodwatch.models.comorbidity.cohort import AdmissionCohort, Code, node_of
 from moodwatch.models.comorbidity.manifest import (
     ComorbidityManifest,
     PatientView,

@@ -11,10 +11,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from moodwatch.events import OTHER_DRUG_CLASS, Episode, Medication
-from moodwatch.features import REACH_US, WEEK_US, Chart, measure_rhythm
+from moodwatch.features import REACH_US, WEEK_US, Chart, measure_rhythm, severity_of
 from moodwatch.models.contract import EpochReader
 from moodwatch.models.recurrence.graphs import MAX_EPISODES, POLARITIES, Courses
-from moodwatch.models.severity import severity_of
 from moodwatch.signals import mask_long_stillness
 from moodwatch.times import EPOCH_US, floor_to, to_us
 

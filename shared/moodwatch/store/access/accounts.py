@@ -9,8 +9,8 @@ from sqlalchemy import Connection, delete, select, text, update
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.access.gateways import hash_token
 from moodwatch.store.care import plan_again
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import accounts, sessions, sign_in_attempts, sign_in_links
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import HOUR_US, MINUTE_US
 
 WINDOW_US = 15 * MINUTE_US

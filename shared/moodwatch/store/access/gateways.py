@@ -8,8 +8,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import gateway_patients, gateways
-from moodwatch.store.writes import insert_rows
 
 _BY_TOKEN = select(gateways.c.name, gateways.c.clinical).where(gateways.c.token_sha256 == bindparam("hashed"))
 _ASSIGNED = select(gateway_patients.c.patient_id).where(

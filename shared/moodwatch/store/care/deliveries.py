@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, func, select
 
 from moodwatch.alerts import Audience, Channel, DeliveryState, Page, PageEvent, PageStatus, Route
 from moodwatch.store.care.routes import Condition, list_routes
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import deliveries, escalations, pseudonyms, unindexed
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, wall_clock_us
 
 FAILURES_TO_BE_DOWN = 3

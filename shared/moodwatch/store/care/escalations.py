@@ -12,8 +12,8 @@ from sqlalchemy import Connection, Row, delete, func, insert, select, tuple_, up
 
 from moodwatch.alerts import FOLLOW_UPS, Route
 from moodwatch.events import Alert
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import alerts, deliveries, escalations, progress, pseudonyms, routes, unindexed
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import wall_clock_us
 
 _STAND_IN = "\terased-"  # no patient's id has a control character

@@ -10,8 +10,8 @@ from moodwatch.alerts import Route
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.care.escalations import forget_closed, plan_again
 from moodwatch.store.care.teams import require_team
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import deliveries, routes
-from moodwatch.store.writes import insert_rows
 
 
 class Condition(NamedTuple):

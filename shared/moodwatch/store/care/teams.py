@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select, true
 from moodwatch.alerts import Team
 from moodwatch.errors import MoodwatchError
 from moodwatch.store.care.escalations import plan_again
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import patient_teams, pseudonyms, teams
-from moodwatch.store.writes import insert_rows
 
 _LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # none that is mistaken for another when read out
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, Select, Text, bindparam, cast, delete, func, select, update
 
 from moodwatch.epochs import DueEpoch
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import due_epochs, first_inputs, stage_states, wakeups
-from moodwatch.store.writes import insert_rows
 
 _NEW = "{}"
 Cause = Literal["score", "onset", "late_data", "action"]

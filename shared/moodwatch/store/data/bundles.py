@@ -9,8 +9,8 @@ from sqlalchemy import Connection, delete, select
 from moodwatch.features import Reference
 from moodwatch.io import csv_table
 from moodwatch.models import BUNDLE_FILES, MANIFEST_FILE, MODELS_FOLDER, SWITCHES_FILE
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import bundle_files, model_switches, scores
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import from_us, wall_clock_us
 
 

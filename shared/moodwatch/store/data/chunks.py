@@ -6,8 +6,8 @@ from sqlalchemy import Connection, bindparam, delete, func, select, text
 
 from moodwatch.events import MAX_CHUNK_SPAN_US, Chunk, Known
 from moodwatch.signals import PackedChunk, pack_samples
+from moodwatch.store.database import digest, insert_rows
 from moodwatch.store.schema import chunks
-from moodwatch.store.writes import digest, insert_rows
 from moodwatch.times import MAX_TIME_US
 
 _OVERLAPPING = (

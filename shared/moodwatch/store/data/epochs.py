@@ -10,8 +10,8 @@ from sqlalchemy import Connection, bindparam, select
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import EpochBlock
+from moodwatch.store.database import Row, insert_rows
 from moodwatch.store.schema import epochs
-from moodwatch.store.writes import Row, insert_rows
 from moodwatch.times import MAX_TIME_US
 
 _ROWS_PER_FETCH = 1024

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import due_estimates, estimates, records
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import MAX_TIME_US
 
 Kind = Literal["recurrence", "comorbidity"]

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, bindparam, delete, func, select
 from moodwatch.alerts import MAX_LEAD_DAYS
 from moodwatch.events import Alert, OnsetConfirmed, Polarity
 from moodwatch.store.care import within_teams
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import alerts, onsets, scores, standings
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import DAY_US, MINUTE_US, YEAR_DAYS, from_us, to_us
 
 

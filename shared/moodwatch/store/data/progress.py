@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from moodwatch.steady_clock import LARGE_STEP_US
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import chunks, first_inputs, progress, records, time_jumps
-from moodwatch.store.writes import insert_rows
-from moodwatch.times import DAY_US, HOUR_US, from_us
+from moodwatch.times import DAY_US, HOUR_US, LARGE_STEP_US, from_us
 
 SCORER = "clock"  # the topic that a deployed scorer reads
 ARRIVALS = "arrivals"

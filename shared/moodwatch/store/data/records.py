@@ -10,8 +10,8 @@ from sqlalchemy import Connection, Text, cast, select
 
 from moodwatch.events import Known, Record
 from moodwatch.features import Chart
+from moodwatch.store.database import digest, insert_rows
 from moodwatch.store.schema import records
-from moodwatch.store.writes import digest, insert_rows
 from moodwatch.times import MAX_TIME_US, SECOND_US
 
 _RECORD: TypeAdapter[Record] = TypeAdapter(

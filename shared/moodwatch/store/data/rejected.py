@@ -11,8 +11,8 @@ from sqlalchemy import Connection, delete, select, union
 from moodwatch.errors import MoodwatchError
 from moodwatch.events import Rejection
 from moodwatch.privacy import names_in
+from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import first_inputs, outbox, records, rejected
-from moodwatch.store.writes import insert_rows
 from moodwatch.times import from_us
 
 _DESCRIPTION = [column for column in rejected.columns if column is not rejected.c.payload]

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, Text, cast, select
 
 from moodwatch.alerts import Suppression
 from moodwatch.events import Alert, AlertKind, Score
+from moodwatch.store.database import Row, insert_rows
 from moodwatch.store.schema import alerts, scores, standings, suppressions, unindexed
-from moodwatch.store.writes import Row, insert_rows
 from moodwatch.times import DAY_US, MAX_TIME_US, to_us
 
 _LONGEST_COVER_US = 7 * DAY_US  # a score speaks for its week, not for a longer break before it

@@ -4,7 +4,6 @@ from sqlalchemy import Column, Connection, Table, Text, cast, delete, func, inse
 
 from moodwatch.epochs import DEADLINE_US, DueEpoch
 from moodwatch.events import Enrollment, Known
-from moodwatch.steady_clock import LARGE_STEP_US
 from moodwatch.store import schema
 from moodwatch.store.data.agenda import Wakeup, schedule_epochs, schedule_wakeups
 from moodwatch.store.data.estimates import DueEstimate, schedule_estimates
@@ -12,7 +11,7 @@ from moodwatch.store.data.progress import ARRIVALS, SCORER, Progress, slowest_th
 from moodwatch.store.data.records import in_order_of_arrival, parse_record, write_records
 from moodwatch.store.data.results import read_scores, update_standings
 from moodwatch.store.schema import due_estimates, estimates, model_switches, snapshots
-from moodwatch.times import EPOCH_US, MAX_TIME_US, MINUTE_US, SECOND_US, from_us, to_us
+from moodwatch.times import EPOCH_US, LARGE_STEP_US, MAX_TIME_US, MINUTE_US, SECOND_US, from_us, to_us
 
 
 def _rewind_inputs(db: Connection, now_us: int) -> None:

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, Text, cast, func, select
 
 from moodwatch.features import MEASURES, SIGNALS, Week, week_means
 from moodwatch.store.care import within_teams
+from moodwatch.store.database import Row, insert_rows
 from moodwatch.store.schema import snapshots
-from moodwatch.store.writes import Row, insert_rows
 
 SNAPSHOT_DAYS = 28
 _MEASURE_NAMES = [measure.name for measure in MEASURES]

@@ -1,9 +1,15 @@
-"""Writes a file or a folder so that a job which stops halfway leaves no half of it."""
+"""Where moodwatch keeps what it can make again, and how it writes a file whole or not at all."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+
+def cache_folder() -> Path:
+    """It may not exist, or be writable. Raises RuntimeError for a user without a home."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "moodwatch").expanduser()
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 import pytest
 
-from moodwatch.drafts import written_whole
+from moodwatch.files import written_whole
 
 
 def contents(folder):
