@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from moodwatch.store import access, care
+from moodwatch_services import console
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import DataFolder, existing_store, require_names, settings_with, snapshot
 
@@ -27,11 +29,9 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Make an account, and print a link that signs it in once, so that its owner can choose a password."""
-    from moodwatch.store.access import Account, add_account
-
     require_names("an account's name", [name])
     with _managing(data, f"added {'coordinator' if coordinator else 'clinician'} {name}") as db:
-        add_account(db, Account(name, coordinator=coordinator))
+        access.add_account(db, access.Account(name, coordinator=coordinator))
         url = _link(db, name)
     terminal.out.print(url)
 
@@ -39,11 +39,9 @@ def add(
 @app.command()
 def reset(name: AccountName, data: DataFolder = None) -> None:
     """Void the account's password and sessions, enable and unlock it, and print a new one-time link."""
-    from moodwatch.store.access import change_account, forgive_attempts
-
     with _managing(data, f"reset {name}") as db:
-        change_account(db, name, password_hash=None, disabled=False)
-        forgive_attempts(db, name)
+        access.change_account(db, name, password_hash=None, disabled=False)
+        access.forgive_attempts(db, name)
         url = _link(db, name)
     terminal.out.print(url)
 
@@ -51,19 +49,16 @@ def reset(name: AccountName, data: DataFolder = None) -> None:
 @app.command()
 def password(name: AccountName, data: DataFolder = None) -> None:
     """Set the account's password, which is asked for, or read from a pipe."""
-    from moodwatch.store.access import change_account, forgive_attempts, require_account
-    from moodwatch_services.console import hash_password
-
     with _managing(data) as db:  # before anybody is asked to type it twice
-        require_account(db, name)
+        access.require_account(db, name)
     if sys.stdin.isatty():
         typed = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
     else:
         typed = sys.stdin.readline().rstrip("\r\n")
-    password_hash = hash_password(typed, name)
+    password_hash = console.hash_password(typed, name)
     with _managing(data, f"set the password of {name}") as db:
-        change_account(db, name, password_hash=password_hash)
-        forgive_attempts(db, name)
+        access.change_account(db, name, password_hash=password_hash)
+        access.forgive_attempts(db, name)
     terminal.out.print(f"{name} has a new password, and is signed out everywhere.")
 
 
@@ -74,32 +69,25 @@ def role(
     data: DataFolder = None,
 ) -> None:
     """A clinician sees their teams' patients. A coordinator sees every patient."""
-    from moodwatch.store.access import change_account
-
     new_role = "coordinator" if coordinator else "clinician"
     with _managing(data, f"made {name} a {new_role}") as db:
-        change_account(db, name, coordinator=coordinator)
+        access.change_account(db, name, coordinator=coordinator)
     terminal.out.print(f"{name} is a {new_role}.")
 
 
 @app.command()
 def disable(name: AccountName, data: DataFolder = None) -> None:
     """Sign the account out, refuse it, stop paging it and end its snoozes. The name stays taken."""
-    from moodwatch.store.access import change_account
-
     with _managing(data, f"disabled {name}") as db:
-        change_account(db, name, disabled=True)
+        access.change_account(db, name, disabled=True)
     terminal.out.print(f"{name} is disabled.")
 
 
 @app.command("list")
 def list_(data: DataFolder = None) -> None:
     """List the accounts, with their teams."""
-    from moodwatch.store.access import list_accounts
-    from moodwatch.store.care import list_teams
-
     with snapshot(data) as db:
-        teams = list_teams(db)
+        teams = care.list_teams(db)
     with _managing(data) as db:
         rows = [
             (
@@ -108,7 +96,7 @@ def list_(data: DataFolder = None) -> None:
                 "disabled" if account.disabled else "active" if account.password_hash else "no password yet",
                 ", ".join(team.name for team in teams if account.name in team.members) or "-",
             )
-            for account in list_accounts(db)
+            for account in access.list_accounts(db)
         ]
     terminal.print_table(("account", "role", "state", "teams"), rows)
 
@@ -122,13 +110,12 @@ def audit(
     data: DataFolder = None,
 ) -> None:
     """Print who saw and did what in the console. Times are in UTC."""
-    from moodwatch.store.access import patients_by_mark, read_entries
     from moodwatch.times import DAY_US, from_us, wall_clock_us
 
     with snapshot(data) as db:
-        patient_ids = patients_by_mark(db) | {None: "-"}
+        patient_ids = access.patients_by_mark(db) | {None: "-"}
     with _managing(data) as db:
-        entries = read_entries(db, wall_clock_us() - days * DAY_US, account, patient)
+        entries = access.read_entries(db, wall_clock_us() - days * DAY_US, account, patient)
     terminal.print_table(
         ("time", "account", "address", "patient", "action"),
         (
@@ -144,24 +131,21 @@ def audit(
 def _managing(data: Path | None, change: str | None = None) -> Iterator["Connection"]:
     """The store that holds the accounts. Without a `change` for the audit log, it is only read."""
     from moodwatch.store import reading
-    from moodwatch.store.access import record
     from moodwatch.times import wall_clock_us
-    from moodwatch_services.console import open_access_store
 
     settings = settings_with(data=data)
     with existing_store(settings) as own:
-        store = open_access_store(settings, own)
+        store = console.open_access_store(settings, own)
         with store.begin() if change else reading(store) as db:
             yield db
             if change:
-                record(db, wall_clock_us(), "(command)", "-", change)
+                access.record(db, wall_clock_us(), "(command)", "-", change)
 
 
 def _link(db: "Connection", name: str) -> str:
-    from moodwatch.store.access import issue_link
     from moodwatch.times import wall_clock_us
     from moodwatch_services.settings import ServerSettings
     from moodwatch_streams.settings import load_settings
 
     url = load_settings(ServerSettings).console_url
-    return f"{url}/sign-in?next=/password&link={issue_link(db, name, wall_clock_us())}"
+    return f"{url}/sign-in?next=/password&link={access.issue_link(db, name, wall_clock_us())}"

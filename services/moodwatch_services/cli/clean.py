@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from moodwatch import io, pipeline
 from moodwatch.errors import InputError, MoodwatchError, require_extra
 from moodwatch.times import zone_named
 from moodwatch_services.cli import terminal
@@ -23,10 +24,8 @@ def redact(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
 ) -> None:
     """De-identify the text column of a CSV of notes. Best-effort: it will miss some identifiers."""
-    from moodwatch.io import redact_table
-
     with terminal.progress_bars() as bars:
-        redacted = redact_table(file, out, partial(bars.advance, bars.add_task("Redacting", total=None)))
+        redacted = io.redact_table(file, out, partial(bars.advance, bars.add_task("Redacting", total=None)))
     terminal.out.print(
         f"Wrote {out}, with identifiers replaced in {redacted.changed:,} of {redacted.notes:,} notes."
     )
@@ -108,10 +107,8 @@ def _name_folders(paths: list[Path], out_dir: Path) -> dict[Path, Path]:
 
 def _recordings_in(path: Path) -> Iterator[tuple[Path, str]]:
     """Each with its name. Those in a folder of recordings keep their places under the folder's name."""
-    from moodwatch.io import recordings_at
-
     try:
-        found = recordings_at(path)
+        found = io.recordings_at(path)
     except OSError:
         found = [path]  # reading it will say what is wrong
     for own in found:
@@ -124,14 +121,11 @@ def _absolute(path: Path) -> Path:
 
 
 def _clean_one(path: Path, folder: Path, timezone: str | None, hrv: bool) -> Outcome:
-    from moodwatch.io import read_recording
-
     try:
-        recording = read_recording(path, timezone)
+        recording = io.read_recording(path, timezone)
         # Only now, so that a wrong path does not wait for the cleaner.
-        from moodwatch.pipeline import write_cleaned
 
-        write_cleaned(recording, folder, hrv=hrv)
+        pipeline.write_cleaned(recording, folder, hrv=hrv)
     except (MoodwatchError, OSError) as error:
         return error
     return recording.notices

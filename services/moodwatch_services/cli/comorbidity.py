@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from moodwatch import io, models, reports
 from moodwatch.errors import require_extra
+from moodwatch.experiments import comorbidity
 from moodwatch.models.comorbidity import GIRVAN_NEWMAN_MAX_CODES, GraphThresholds, Selection
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.fitting import (
@@ -66,19 +68,17 @@ def network(
     """Find which diagnoses go together. It needs no labels."""
     require_extra("comorbidity")
 
-    from moodwatch.experiments.comorbidity import PAGE_FILE, find_network, write_network
     from moodwatch.models.comorbidity import read_cohort
-    from moodwatch.reports import number
 
     selection, known = Selection(min_codes, paper_cohort, _read_groups(groups)), _read_groups(reference)
     cohort = read_cohort(_open_admissions(study, timezone), selection)
     out.mkdir(parents=True, exist_ok=True)
     with terminal.progress_bars() as bars:
         bars.add_task("Finding communities", total=None)
-        found = find_network(
+        found = comorbidity.find_network(
             cohort, GraphThresholds(min_admissions, min_pairs, fdr), known, girvan_newman_limit, seed
         )
-        write_network(found, out)
+        comorbidity.write_network(found, out)
     terminal.out.print(
         f"Admissions: {len(cohort):,}. Codes: {len(found.graph):,}. Links: {len(found.graph.edges):,}."
     )
@@ -90,7 +90,7 @@ def network(
                     name,
                     d.communities,
                     *(
-                        number(figure, 3)
+                        reports.number(figure, 3)
                         for figure in (d.modularity, d.reference_nmi, d.seed_stability, d.resample_stability)
                     ),
                 )
@@ -102,7 +102,7 @@ def network(
             f" {comparison.rewired_modularity:.3f}. {comparison.remark or ''}".rstrip()
         )
     warn(found.sparseness)
-    terminal.out.print(f"Wrote {out}. Open {out / PAGE_FILE}.")
+    terminal.out.print(f"Wrote {out}. Open {out / comorbidity.PAGE_FILE}.")
 
 
 @app.command()
@@ -159,8 +159,6 @@ def train(
     else:
         labels = onset_target(cohort, patients) if target == "onset" else state_target(cohort)
 
-    from moodwatch.experiments.comorbidity import ComorbidityPlan, ComorbidityTrainer
-    from moodwatch.models import REPORT_FILE
     from moodwatch.models.comorbidity import PRESETS
 
     settings = replace(
@@ -169,14 +167,16 @@ def train(
         schedule=PRESETS[preset].schedule.lasting(epochs),
         review_share=None if paper_threshold else review_share,
     )
-    plan = ComorbidityPlan(settings, GraphThresholds(min_admissions, min_pairs, fdr), seed, trials, report)
+    plan = comorbidity.ComorbidityPlan(
+        settings, GraphThresholds(min_admissions, min_pairs, fdr), seed, trials, report
+    )
     with terminal.stage_bars() as on_progress:
-        trainer = ComorbidityTrainer(cohort, labels, plan, on_progress)
+        trainer = comorbidity.ComorbidityTrainer(cohort, labels, plan, on_progress)
         trainer.train(out)
     warn(trainer.warning)
     print_card(out)
     if report:
-        terminal.out.print(f"Open {out / REPORT_FILE}.")
+        terminal.out.print(f"Open {out / models.REPORT_FILE}.")
 
 
 @app.command()
@@ -211,10 +211,10 @@ def predict(
 def _open_admissions(
     folder: Path, timezone: str | None, *, with_follow_up: bool = False, label: str | None = None
 ) -> "Study":
-    from moodwatch.io import ADMISSIONS_FILE, DIAGNOSES_FILE, PATIENTS_FILE, read_study
-
     follow_up = ("assessments.csv", "episodes.csv") if with_follow_up else ()
-    study = read_study(folder, timezone, only=(PATIENTS_FILE, ADMISSIONS_FILE, DIAGNOSES_FILE, *follow_up))
+    study = io.read_study(
+        folder, timezone, only=(io.PATIENTS_FILE, io.ADMISSIONS_FILE, io.DIAGNOSES_FILE, *follow_up)
+    )
     for notice in study.notices:
         if f"column {label!r} is ignored".lower() not in notice.lower():
             terminal.err.print(notice)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from moodwatch import models
 from moodwatch.errors import MoodwatchError, has_extra, how_to_install
 from moodwatch_services.cli import terminal
 
@@ -34,7 +35,6 @@ def demo(
     ] = False,
 ) -> None:
     """Stream simulated patients through every stage, up to an alert, and then show the console."""
-    from moodwatch.models import load_scorer
     from moodwatch.store import open_embedded
     from moodwatch_services.demo import BUNDLE, choose_story
 
@@ -50,7 +50,7 @@ def demo(
             detector = True
         with terminal.progress_bars() as bars:
             bars.add_task("Loading the model and simulating patients", total=None)
-            model = load_scorer(None if detector else BUNDLE)
+            model = models.load_scorer(None if detector else BUNDLE)
             story = choose_story(model)
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="moodwatch-demo-")))
         store = open_embedded(folder)

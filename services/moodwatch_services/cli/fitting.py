@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from moodwatch import models
 from moodwatch_services.cli import terminal
 
 NewBundle = Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle folder to write.")]
@@ -28,9 +29,7 @@ Encoder = Annotated[
 
 
 def print_card(out: Path) -> None:
-    from moodwatch.models import CARD_FILE
-
-    terminal.out.print(f"{(out / CARD_FILE).read_text('utf-8')}\nWrote {out}.")
+    terminal.out.print(f"{(out / models.CARD_FILE).read_text('utf-8')}\nWrote {out}.")
 
 
 def warn(warning: str | None) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.store import access
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
     DataFolder,
@@ -26,12 +27,10 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Print a new token, which is shown only once. It replaces the gateway's earlier one."""
-    from moodwatch.store.access import Gateway, issue_token, list_gateways
-
     require_names("a gateway's name", [name])
     with transaction(data) as db:
-        earlier = next((gateway for gateway, _, _ in list_gateways(db) if gateway.name == name), None)
-        token = issue_token(db, Gateway(name, clinical))
+        earlier = next((gateway for gateway, _, _ in access.list_gateways(db) if gateway.name == name), None)
+        token = access.issue_token(db, access.Gateway(name, clinical))
     terminal.out.print(token)
     if earlier:
         terminal.err.print(f"The earlier token of {name} no longer works.")
@@ -42,31 +41,25 @@ def add(
 @app.command()
 def revoke(name: GatewayName, data: DataFolder = None) -> None:
     """Refuse the gateway's token from its next request on."""
-    from moodwatch.store.access import revoke_token
-
     with transaction(data) as db:
-        revoke_token(db, name)
+        access.revoke_token(db, name)
     terminal.out.print(f"Revoked the token of {name}.")
 
 
 @app.command()
 def assign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Let the gateway send data for these patients."""
-    from moodwatch.store.access import assign_patients
-
     with assigning(patient_ids, data) as db:
-        assign_patients(db, name, patient_ids)
+        access.assign_patients(db, name, patient_ids)
     terminal.out.print(f"{name} may now send data for {', '.join(patient_ids)}.")
 
 
 @app.command()
 def unassign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None) -> None:
     """Stop the gateway from sending data for these patients."""
-    from moodwatch.store.access import unassign_patient
-
     with transaction(data) as db:
         for patient_id in dict.fromkeys(patient_ids):
-            if not unassign_patient(db, patient_id, name):
+            if not access.unassign_patient(db, patient_id, name):
                 raise MoodwatchError(f"{patient_id!r} is not assigned to {name}, so nothing was changed")
     terminal.out.print(f"{name} may no longer send data for {', '.join(patient_ids)}.")
 
@@ -74,11 +67,9 @@ def unassign(name: GatewayName, patient_ids: PatientIds, data: DataFolder = None
 @app.command("list")
 def list_(data: DataFolder = None) -> None:
     """List the gateways."""
-    from moodwatch.store.access import list_gateways
-
     with snapshot(data) as db:
         rows = [
             (gateway.name, "valid" if is_valid else "revoked", "yes" if gateway.clinical else "no", patients)
-            for gateway, is_valid, patients in list_gateways(db)
+            for gateway, is_valid, patients in access.list_gateways(db)
         ]
     terminal.print_table(("gateway", "token", "clinical", "patients"), rows)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from moodwatch import pipeline
 from moodwatch.errors import MoodwatchError
 from moodwatch.times import zone_named
 from moodwatch_services.cli import terminal
@@ -21,17 +22,15 @@ def recordings(
     timezone: Timezone = None,
 ) -> None:
     """Clean wristband files into a study's epochs. If it is stopped, the same command goes on."""
-    from moodwatch.pipeline import plan_import, run_import
-
     notices: list[str] = []
-    jobs = plan_import(folder, out, timezone, notices)
+    jobs = pipeline.plan_import(folder, out, timezone, notices)
     if folder.resolve() == (out / "recordings").resolve():
         notices.append(f"{folder}: move it out of the study afterwards, or every command cleans it again")
     for notice in notices:
         terminal.err.print(notice)
 
     waiting, failed = [job for job in jobs if not job.epochs_file.exists()], 0
-    for cleaned in terminal.track(run_import(waiting), "Cleaning", len(waiting)):
+    for cleaned in terminal.track(pipeline.run_import(waiting), "Cleaning", len(waiting)):
         for notice in cleaned.notices:
             terminal.err.print(notice)
         if cleaned.error:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from moodwatch import models, pipeline
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import DataFolder, existing_store, settings_with, snapshot
@@ -21,8 +22,6 @@ def use(
     data: DataFolder = None,
 ) -> None:
     """Have every scorer switch to a model, without a restart."""
-    from moodwatch.models import load_scorer
-    from moodwatch.pipeline import switch_model
     from moodwatch.times import from_us
     from moodwatch_streams.stoppages import require_agreed_clock
 
@@ -32,8 +31,8 @@ def use(
     folder = None if bundle == "detector" else Path(bundle)
     with existing_store(settings) as store:
         require_agreed_clock(store)
-        model = load_scorer(folder)
-        switch = switch_model(store, model, folder)
+        model = models.load_scorer(folder)
+        switch = pipeline.switch_model(store, model, folder)
     terminal.out.print(f"{switch.scorer} scores from {from_us(switch.time_us):%Y-%m-%d %H:%M:%S} UTC.")
     if model.info.trained_on_simulated:
         terminal.err.print("It was trained on simulated people, so the detector scores everybody else.")

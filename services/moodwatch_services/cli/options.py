@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 from more_itertools import chunked
 
+from moodwatch import io
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 
@@ -39,9 +40,7 @@ _EVENTS_PER_BATCH = 1000
 
 
 def open_study(folder: Path, timezone: str | None, only: Collection[str] | None = None) -> "Study":
-    from moodwatch.io import read_study
-
-    study = read_study(folder, timezone, only=only) if only else read_study(folder, timezone)
+    study = io.read_study(folder, timezone, only=only) if only else io.read_study(folder, timezone)
     for notice in study.notices:
         terminal.err.print(notice)
     return study

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from moodwatch import io, pipeline
 from moodwatch.errors import InputError, MoodwatchError
+from moodwatch.store import access, care
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
     DataFolder,
@@ -63,8 +65,6 @@ def enroll(
     Enrolling somebody again keeps whatever is not given anew, and ends a pause or a discharge.
     """
     from moodwatch.store import refuse_erased
-    from moodwatch.store.access import assign_patients
-    from moodwatch.store.care import assign_team
     from moodwatch_streams.profiles import held_profiles
     from moodwatch_streams.stoppages import require_agreed_clock
 
@@ -86,9 +86,9 @@ def enroll(
             refuse_erased(db, patient_ids)
             profiles = [_changed_profile(held.current(db, row["patient_id"]), given | row) for row in rows]
             if gateway is not None:
-                assign_patients(db, gateway, patient_ids)
+                access.assign_patients(db, gateway, patient_ids)
             if team is not None:
-                assign_team(db, team, patient_ids)
+                care.assign_team(db, team, patient_ids)
     send([*profiles, *(_enrollment(one, "active") for one in patient_ids)], settings)
     who = f"{patient_ids[0]} is" if len(patient_ids) == 1 else f"{len(patient_ids):,} patients are"
     terminal.out.print(f"{who} active.")
@@ -103,36 +103,30 @@ def pause(patient_id: PatientId, data: DataFolder = None) -> None:
 @app.command()
 def resume(patient_id: PatientId, data: DataFolder = None) -> None:
     """Score and alert again, after a pause or a discharge."""
-    from moodwatch.store.access import gateways_of
-
     _set_status(patient_id, "active", data)
     with snapshot(data) as db:
-        if not gateways_of(db, patient_id):
+        if not access.gateways_of(db, patient_id):
             terminal.err.print("No gateway may send their data over HTTP; see `moodwatch gateway assign`.")
 
 
 @app.command()
 def discharge(patient_id: PatientId, data: DataFolder = None) -> None:
     """Stop scoring, and take the patient off every gateway. Their history stays."""
-    from moodwatch.store.access import unassign_patient
-
     _set_status(patient_id, "discharged", data)
     with transaction(data) as db:
-        unassign_patient(db, patient_id)
+        access.unassign_patient(db, patient_id)
 
 
 @app.command()
 def show(patient_id: PatientId, data: DataFolder = None) -> None:
     """Print the patient's latest epochs, scores and alerts."""
-    from moodwatch.store.access import gateways_of
-    from moodwatch.store.care import teams_of
     from moodwatch.store.data import read_alerts, read_chart, read_latest_epochs, read_scores
     from moodwatch.times import from_us
 
     with snapshot(data) as db:
         _require_known(db, patient_id)
         chart = read_chart(db, patient_id, ["profile", "zone_change", "enrollment"])
-        team, gateways = teams_of(db, [patient_id]).get(patient_id), gateways_of(db, patient_id)
+        team, gateways = care.teams_of(db, [patient_id]).get(patient_id), access.gateways_of(db, patient_id)
         epochs = read_latest_epochs(db, patient_id, 5)
         scores, alerts = read_scores(db, patient_id)[-5:], read_alerts(db, patient_id)[-5:]
     terminal.out.print(f"{patient_id}: {chart.status}, {chart.profile.timezone}. Times are in UTC.")
@@ -161,11 +155,9 @@ def show(patient_id: PatientId, data: DataFolder = None) -> None:
 @app.command()
 def export(patient_id: PatientId, out: NewStudy, data: DataFolder = None) -> None:
     """Write all that is held about a patient, as a study that `replay` can read."""
-    from moodwatch.pipeline import export_patient
-
     with snapshot(data) as db:
         _require_held(db, patient_id)
-        export_patient(db, patient_id, out)
+        pipeline.export_patient(db, patient_id, out)
     terminal.out.print(f"Wrote {out}.")
 
 
@@ -207,10 +199,8 @@ def _require_held(db: "Connection", patient_id: str) -> None:
 
 
 def _read_roster(path: Path) -> list[dict[str, Any]]:
-    from moodwatch.io import read_patients
-
     notices: list[str] = []
-    rows = read_patients(path, notices)
+    rows = io.read_patients(path, notices)
     for notice in notices:
         terminal.err.print(notice)
     if not rows:

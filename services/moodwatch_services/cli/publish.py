@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from moodwatch import io, models, pipeline
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import (
@@ -31,12 +32,10 @@ if TYPE_CHECKING:
 
 def export(out: NewStudy, data: DataFolder = None) -> None:
     """Write the system's whole history as a study that `replay` can read. It may go on running."""
-    from moodwatch.pipeline import export_system, stored_patients
-
     with snapshot(data) as db:
-        if not (patient_ids := stored_patients(db)):
+        if not (patient_ids := pipeline.stored_patients(db)):
             raise MoodwatchError("the store holds no patients")
-        export_system(db, terminal.track(patient_ids, "Exporting", len(patient_ids)), out)
+        pipeline.export_system(db, terminal.track(patient_ids, "Exporting", len(patient_ids)), out)
     terminal.out.print(f"Wrote {len(patient_ids):,} patients to {out}. It holds health data.")
 
 
@@ -70,7 +69,6 @@ def publish(
 
 
 def _open(folder: Path, timezone: str | None, store: "Engine", settings: "Settings") -> "Study":
-    from moodwatch.io import read_study
     from moodwatch.store import reading
     from moodwatch_streams.profiles import held_profiles
 
@@ -81,19 +79,18 @@ def _open(folder: Path, timezone: str | None, store: "Engine", settings: "Settin
             return held.zone(db, patient_id)
 
     # A rehearsal must read the study as replay does.
-    study = read_study(folder, timezone, enrolled_zone=enrolled_zone if settings.clock == "wall" else None)
+    study = io.read_study(folder, timezone, enrolled_zone=enrolled_zone if settings.clock == "wall" else None)
     for notice in study.notices:
         terminal.err.print(notice)
     return study
 
 
 def _import(study: "Study", store: "Engine", settings: "Settings") -> None:
-    from moodwatch.models import load_scorer
     from moodwatch.store import refuse_erased
     from moodwatch_streams.profiles import held_profiles
     from moodwatch_streams.publishing import import_patient, study_events
 
-    model = load_scorer(settings.model)
+    model = models.load_scorer(settings.model)
     with store.begin() as db:
         refuse_erased(db, study.patient_ids)
     with _checking(study):

@@ -8,7 +8,9 @@ from typing import Annotated
 
 import typer
 
+from moodwatch import io
 from moodwatch.errors import require_extra
+from moodwatch.experiments import recurrence
 from moodwatch.models.recurrence import CANDIDATES, FULL_GRID, SHORT_GRID, Candidate, Effort
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.fitting import (
@@ -56,10 +58,8 @@ def train(
         require_extra("models")
     patients = open_study(study, timezone)
 
-    from moodwatch.experiments.recurrence import train_recurrence
-
     with terminal.stage_bars() as on_progress:
-        train_recurrence(
+        recurrence.train_recurrence(
             patients,
             out,
             candidates=[only] if only else CANDIDATES,
@@ -83,7 +83,6 @@ def predict(
     timezone: Timezone = None,
 ) -> None:
     """StoredEstimate each patient's risk at the end of their last finished episode."""
-    from moodwatch.io import csv_table
     from moodwatch.models.recurrence import FLAG_WORDING, PARTS_FOR_PREDICTION, RecurrenceModel, predict_study
 
     trained = RecurrenceModel.load(model)
@@ -92,7 +91,7 @@ def predict(
     if out:
         source = {"model": trained.info.name, "trained_on_simulated": trained.info.trained_on_simulated}
         out.parent.mkdir(parents=True, exist_ok=True)
-        with csv_table(out, COLUMNS) as write:
+        with io.csv_table(out, COLUMNS) as write:
             write({**vars(o), "until": o.until, "flags": "; ".join(o.flags), **source} for o in outlooks)
         terminal.out.print(f"Wrote {out}.")
     else:
@@ -127,11 +126,11 @@ def reproduce(
     """Repeat the paper's experiment on its simulated cohort, and test its claims."""
     require_extra("models")
 
-    from moodwatch.experiments.recurrence import ReproductionPlan, reproduce as run
-
-    plan = ReproductionPlan(_effort(full_grid, epochs), splits=splits, seed=seed)
+    plan = recurrence.ReproductionPlan(_effort(full_grid, epochs), splits=splits, seed=seed)
     with terminal.progress_bars() as bars:
-        findings, claims = run(plan, out, partial(bars.advance, bars.add_task("Training", total=1)))
+        findings, claims = recurrence.reproduce(
+            plan, out, partial(bars.advance, bars.add_task("Training", total=1))
+        )
     terminal.print_table(["VERDICT", "THE PAPER'S CLAIM"], ([claim.verdict, claim.claim] for claim in claims))
     terminal.out.print(
         f"\nAUC on {plan.fresh_patients:,} fresh simulated patients: true risk {findings.oracle_auc:.3f},"

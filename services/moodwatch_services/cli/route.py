@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
+from moodwatch import alerts
 from moodwatch.errors import MoodwatchError
+from moodwatch.store import care
+from moodwatch_services import pager
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import DataFolder, snapshot, transaction
 
@@ -51,33 +54,29 @@ def add(
     data: DataFolder = None,
 ) -> None:
     """Add a route, or replace the one of that name. Open alerts that nobody has answered are sent to it."""
-    from moodwatch.alerts import Route
-    from moodwatch.store.care import list_teams, require_team, save_route
-    from moodwatch_services.pager import EVENTS_URL, check_route, new_signing_secret
-
     audiences = {"team": team, "member": member, "fallback": fallback, "all": every}
     if len(chosen := [audience for audience, value in audiences.items() if value]) != 1:
         raise MoodwatchError("say whose route it is, with one of --team, --member, --fallback and --all")
     with snapshot(data) as db:  # before anybody is asked to type a secret
         if team:
-            require_team(db, team)
-        is_stranger = member and not any(member in one.members for one in list_teams(db))
-    made = new_signing_secret() if channel == "webhook" and not secret else None
+            care.require_team(db, team)
+        is_stranger = member and not any(member in one.members for one in care.list_teams(db))
+    made = pager.new_signing_secret() if channel == "webhook" and not secret else None
     fields = {
         "name": name,
         "channel": channel.value,
         "audience": chosen[0],
         "recipient": team or member,
         "kinds": [kind.value for kind in kinds or ([Kind.onset] if channel == "fhir" else Kind)],
-        "address": _given("URL", url or (EVENTS_URL if channel == "pagerduty" else _ASK)),
+        "address": _given("URL", url or (pager.EVENTS_URL if channel == "pagerduty" else _ASK)),
         "secret": _given("Secret", secret or (_ASK if channel == "pagerduty" else made)),
         "answer_secret": _given("Answer secret", answer_secret),
         "identifier_system": identifier_system,
         "internal": internal,
     }
-    check_route(route := Route.checked(fields))
+    pager.check_route(route := alerts.Route.checked(fields))
     with transaction(data) as db:
-        save_route(db, route)
+        care.save_route(db, route)
     terminal.err.print(f"Saved the route. Try it with `moodwatch route test {name}`.")
     if is_stranger:
         terminal.err.print(f"{member} is in no team, and is not paged until then. Check the spelling.")
@@ -93,14 +92,12 @@ def add(
 @app.command("test")
 def try_out(name: RouteName, data: DataFolder = None) -> None:
     """Send a test page that names no patient. FHIR is only asked for its capabilities."""
-    from moodwatch.store.care import require_route
-    from moodwatch_services.pager import send_test_page
     from moodwatch_services.settings import ServerSettings
     from moodwatch_streams.settings import load_settings
 
     with snapshot(data) as db:
-        route = require_route(db, name)
-    if error := send_test_page(route, load_settings(ServerSettings, data=data)).error:
+        route = care.require_route(db, name)
+    if error := pager.send_test_page(route, load_settings(ServerSettings, data=data)).error:
         raise MoodwatchError(f"the test did not get through to {name}: {error}")
     terminal.out.print(f"{name} took the test.")
 
@@ -108,30 +105,24 @@ def try_out(name: RouteName, data: DataFolder = None) -> None:
 @app.command()
 def retry(name: RouteName, data: DataFolder = None) -> None:
     """Try a route again now, also with what it refused."""
-    from moodwatch.store.care import retry_route
-
     with transaction(data) as db:
-        waiting = retry_route(db, name)
+        waiting = care.retry_route(db, name)
     terminal.out.print(f"The pager will try {name} again. Waiting for it: {waiting}.")
 
 
 @app.command()
 def remove(name: RouteName, data: DataFolder = None) -> None:
     """Remove a route, and drop what waits for it."""
-    from moodwatch.store.care import remove_route
-
     with transaction(data) as db:
-        remove_route(db, name)
+        care.remove_route(db, name)
     terminal.out.print(f"Removed the route {name}.")
 
 
 @app.command("list")
 def list_(data: DataFolder = None) -> None:
     """List the routes and their health, without their addresses and secrets."""
-    from moodwatch.store.care import channel_health, list_routes
-
     with snapshot(data) as db:
-        routes, health = list_routes(db), {one.route: one for one in channel_health(db)}
+        routes, health = care.list_routes(db), {one.route: one for one in care.channel_health(db)}
     rows = []
     for route, _ in routes:
         own, audience = health[route.name], f"{route.audience} {route.recipient or ''}"

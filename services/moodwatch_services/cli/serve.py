@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
+from moodwatch import pipeline
 from moodwatch.errors import MoodwatchError
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import Bundle, DataFolder, existing_store, settings_of, settings_with
+from moodwatch_streams import deployed
 
 clock = typer.Typer(help="Recover from a wrong clock.", no_args_is_help=True)
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
@@ -23,7 +25,6 @@ def reset(
 
     Scores for times that have not come are withdrawn, with their alerts. Stop every moodwatch process first.
     """
-    from moodwatch.pipeline import rewind
     from moodwatch.store import reading
     from moodwatch.times import in_words, utc_minute, wall_clock_us
     from moodwatch_streams.stoppages import is_running, store_ahead_us
@@ -49,7 +50,7 @@ def reset(
                 "moodwatch is running, and would keep its own time; stop every process first"
             )
         with store.begin() as db:
-            withdrawn = rewind(db, wall_clock_us())
+            withdrawn = pipeline.rewind(db, wall_clock_us())
     terminal.out.print(
         f"Set the store back by {in_words(ahead_us)}, and withdrew {withdrawn:,} scores. Start moodwatch,"
         " then run `moodwatch rejected resend` for the samples that seemed too old."
@@ -99,10 +100,8 @@ def init(data: DataFolder = None) -> None:
     if settings.is_deployed:
         import asyncio
 
-        from moodwatch_streams.deployed import create_topics
-
         terminal.out.print(
-            f"The topics are ready, with {asyncio.run(create_topics(settings))} partitions each."
+            f"The topics are ready, with {asyncio.run(deployed.create_topics(settings))} partitions each."
         )
 
 

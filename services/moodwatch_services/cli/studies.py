@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from moodwatch import models, pipeline, reports, simulation
+from moodwatch.experiments import validation
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.options import StudyFolder, Timezone, open_study, settings_with
 
@@ -36,12 +38,9 @@ def replay(
     settings = settings_with(model=model)
     patients = open_study(study, timezone)
 
-    from moodwatch.models import exported_models
-    from moodwatch.pipeline import write_replay
-
-    chosen = model if exported_models(study) else settings.model
+    chosen = model if models.exported_models(study) else settings.model
     with terminal.stage_bars() as on_progress:
-        metrics = write_replay(
+        metrics = pipeline.write_replay(
             patients, chosen, out, settings.rules.schedule, held_out=held_out, on_progress=on_progress
         )
 
@@ -84,28 +83,25 @@ def simulate(
 
     from loky import cpu_count
 
-    from moodwatch.simulation import Recipe, write_study
-
-    recipe = Recipe(patients, weeks, seed, null, raw_days or (7 * weeks if raw else 0), clinic_only)
+    recipe = simulation.Recipe(
+        patients, weeks, seed, null, raw_days or (7 * weeks if raw else 0), clinic_only
+    )
     with terminal.stage_bars() as on_progress:
-        onsets = write_study(recipe, out, partial(on_progress, "Simulating"), cpu_count())
+        onsets = simulation.write_study(recipe, out, partial(on_progress, "Simulating"), cpu_count())
     terminal.out.print(f"Wrote {out}. Simulated patients: {patients:,}. Weeks: {weeks}. Onsets: {onsets:,}.")
 
 
 @app.command()
 def digibp(study: StudyFolder, out: JsonFile = None) -> None:
     """Will next week's YMRS or Hamilton be 8 or more?"""
-    from moodwatch.experiments.validation import validate_digibp
-    from moodwatch.reports import with_interval
-
     patients = open_study(study, None)
     with terminal.progress_bars() as bars:
         bars.add_task("Fitting", total=None)
-        found = validate_digibp(patients)
+        found = validation.validate_digibp(patients)
     terminal.out.print(f"{found['people']} people, {found['weeks']} weeks, {found['raised']} of them raised.")
     terminal.print_table(
         ("AUROC from", "alone", "with ours", "gain"),
-        [(inputs, *map(with_interval, own.values())) for inputs, own in found["auroc"].items()],
+        [(inputs, *map(reports.with_interval, own.values())) for inputs, own in found["auroc"].items()],
     )
     _finish(found, out)
 
@@ -118,25 +114,20 @@ def depresjon(
     out: JsonFile = None,
 ) -> None:
     """Tell depressed patients from controls by their sleep and rhythm."""
-    from moodwatch.experiments.validation import validate_depresjon
-    from moodwatch.reports import with_interval
-
     with terminal.progress_bars() as bars:
         bars.add_task("Cleaning and fitting", total=None)
-        found = validate_depresjon(folder)
+        found = validation.validate_depresjon(folder)
     terminal.out.print(f"{found['people']} people, {found['patients']} of them patients.")
     terminal.print_table(
         ("features", "MCC", "sensitivity", "specificity", "AUROC"),
-        [(name, *map(with_interval, own.values())) for name, own in found["features"].items()],
+        [(name, *map(reports.with_interval, own.values())) for name, own in found["features"].items()],
     )
-    terminal.out.print(f"Gain in MCC: {with_interval(found['mcc_gain'])}")
+    terminal.out.print(f"Gain in MCC: {reports.with_interval(found['mcc_gain'])}")
     _finish(found, out)
 
 
 def _finish(found: dict[str, Any], out: Path | None) -> None:
-    from moodwatch.reports import as_json
-
     terminal.out.print("Brackets hold 95% intervals over people.")
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(as_json(found), encoding="utf-8")
+        out.write_text(reports.as_json(found), encoding="utf-8")

@@ -10,6 +10,7 @@ import typer
 
 import moodwatch
 from moodwatch.errors import require_extra
+from moodwatch.models import bdnet
 from moodwatch_services.cli import terminal
 from moodwatch_services.cli.fitting import (
     MAX_SEED,
@@ -71,11 +72,10 @@ def bdbert(
     corpus = read_corpus(patients, extra_notes or [], seed)
 
     from moodwatch.experiments.bdbert import PRESETS, adapt
-    from moodwatch.models.bdnet import encoder_name
 
     settings = replace(
         PRESETS[preset],
-        base=encoder_name(base) if base else PRESETS[preset].base,
+        base=bdnet.encoder_name(base) if base else PRESETS[preset].base,
         pretraining=PRESETS[preset].pretraining.lasting(epochs),
         tuning=PRESETS[preset].tuning.lasting(epochs),
     )
@@ -169,10 +169,8 @@ def distill(
     timezone: Timezone = None,
 ) -> None:
     """Distill an ensemble into one small, calibrated network, for sites with no GPU."""
-    from moodwatch.models.bdnet import read_bdnet, student_of
-
-    taught = read_bdnet(teacher)
-    with _job(study, timezone, out, epochs, student_of(taught.manifest.preset), seed) as job:
+    taught = bdnet.read_bdnet(teacher)
+    with _job(study, timezone, out, epochs, bdnet.student_of(taught.manifest.preset), seed) as job:
         from moodwatch.experiments.bdnet import train_student
 
         train_student(job, taught)
