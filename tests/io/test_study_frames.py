@@ -88,3 +88,36 @@ def test_a_changed_frame_has_another_digest():
     first, same, *others = (read_study({"ema": frame}).frame_digests for frame in frames)
     assert first == same
     assert first not in others
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Float64", "float64[pyarrow]", "object", "category"])
+def test_ids_that_a_blank_row_made_floats_name_the_same_patients(dtype):
+    ema = EMA.assign(patient_id=7).reindex([0, 1, 2]).astype({"patient_id": dtype})
+    daily = pd.DataFrame({"patient_id": [7], "date": "2024-01-01", "steps": 5000})
+    assert read_study({"ema": ema, "daily": daily}).patient_ids == ["7"]
+    assert read_study({"ema": EMA.assign(patient_id="7.0")}).patient_ids == ["7.0"]
+
+
+def test_arrows_dates_are_dates():
+    daily = pd.DataFrame({"patient_id": ["a"], "date": pd.Timestamp("2024-01-01").date(), "steps": 5000})
+    expected = read_study({"daily": daily}).records("a")
+    assert read_study({"daily": daily.astype({"date": "date32[pyarrow]"})}).records("a") == expected
+
+
+def test_epochs_times_may_be_the_text_that_read_csv_leaves():
+    patients = pd.DataFrame({"patient_id": ["a", "b"], "timezone": ["Europe/Oslo", "Asia/Tokyo"]})
+    text = EPOCHS.assign(
+        start=["2024-01-01 01:00", "2024-01-01 09:05", "2024-01-01T00:10:00Z"], known_at=np.nan
+    )
+    study, expected = (read_study({"patients": patients, "epochs": own}) for own in (text, EPOCHS))
+    for name in "ab":
+        np.testing.assert_equal(study.epochs(name)[0].start_us, expected.epochs(name)[0].start_us)
+        np.testing.assert_equal(study.epochs(name)[1], expected.epochs(name)[1])
+
+
+def test_what_else_a_frame_of_epochs_holds_is_ignored():
+    epochs = EPOCHS.assign(remark=[1, "x", "y"]).rename(columns={"patient_id": "Patient ID"})
+    epochs.attrs["made"] = pd.Timestamp("2024-01-01")
+    study = read_study({"epochs": epochs}, "UTC")
+    assert study.epochs("a")[0]["activity"].tolist() == [1, 3]
+    assert study.notices == ["epochs: column 'remark' is ignored"]

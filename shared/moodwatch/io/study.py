@@ -18,7 +18,7 @@ from moodwatch.events import Admission, Known, Profile, Record
 from moodwatch.io.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE, Admissions, read_admissions
 from moodwatch.io.headers import did_you_mean
 from moodwatch.io.roster import EnrolledZone, Roster
-from moodwatch.io.study_epochs import check_epochs_file, read_epochs
+from moodwatch.io.study_epochs import check_epochs_file, read_epochs, split_epochs
 from moodwatch.io.study_tables import (
     OMOP_FOLDER,
     PATIENTS_FILE,
@@ -29,7 +29,7 @@ from moodwatch.io.study_tables import (
     read_rows,
     to_records,
 )
-from moodwatch.io.tables import NamedFrame, TableSource, read_table
+from moodwatch.io.tables import NamedFrame, TableSource
 from moodwatch.privacy import deidentified
 from moodwatch.times import zone_named
 
@@ -266,13 +266,7 @@ def _epochs_by_patient(source: TableSource, roster: Roster, notices: list[str]) 
     """A folder has a file for each patient, and a data frame has a column that says whose each row is."""
     if isinstance(source, Path):
         return per_patient(source, ".parquet", roster, notices)
-    roster.admit_rows(table := read_table(source, ["patient_id"]))
-    frame = source.columns
-    owners = table.cells["patient_id"].reindex(frame.index)
-    if owners.isna().any():
-        raise InputError(source, f"row {owners.isna().argmax()}: patient_id is missing")
-    features = frame.drop(columns="patient_id", errors="ignore")
-    return {str(name): NamedFrame(source.name, rows) for name, rows in features.groupby(owners)}
+    return split_epochs(source, roster, notices)
 
 
 def per_patient(folder: Path, suffix: str, roster: Roster, notices: list[str]) -> dict[str, Path]:

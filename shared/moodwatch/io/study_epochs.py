@@ -7,6 +7,7 @@ from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -14,9 +15,10 @@ from moodwatch.arrays import Bools, Int64s
 from moodwatch.epochs import COLUMN, FEATURES, Epochs
 from moodwatch.errors import InputError
 from moodwatch.io.headers import match_columns
+from moodwatch.io.roster import Roster
 from moodwatch.io.spellings import NO_TIME_US, wall_to_utc_us
-from moodwatch.io.study_tables import merge_repeats
-from moodwatch.io.tables import NamedFrame, TableSource
+from moodwatch.io.study_tables import merge_repeats, zones_by_row
+from moodwatch.io.tables import NamedFrame, TableSource, read_table
 from moodwatch.times import EPOCH_US, MAX_TIME_US
 
 UTC_TIME = pa.timestamp("us", tz="UTC")
@@ -46,6 +48,28 @@ def check_epochs_file(path: TableSource) -> list[str]:
     """Check the columns from the file's footer alone, and give a notice for each that is ignored."""
     with _opened(path) as file:
         return _fields(path, file.schema_arrow)[1]
+
+
+def split_epochs(source: NamedFrame, roster: Roster, notices: list[str]) -> dict[str, NamedFrame]:
+    """Each patient's rows of one frame, with only the columns that an epochs file has."""
+    frame = source.columns
+    names, ignored = match_columns(
+        source, dict(enumerate(map(str, frame.columns))), ["patient_id", *_TIMES, *FEATURES]
+    )
+    notices += ignored
+    frame = pd.DataFrame({name: frame.iloc[:, position] for position, name in names.items()})
+    frame.attrs = {}  # Parquet would have to hold them
+    spelled = [name for name in _TIMES if name in frame and frame[name].dtype.kind != "M"]
+    table = read_table(NamedFrame(source.name, frame), ["patient_id"], spelled)
+    roster.admit_rows(table)
+    owners = table.cells["patient_id"].reindex(frame.index)
+    if owners.isna().any():
+        raise InputError(source, f"row {owners.isna().argmax()}: patient_id is missing")
+    for name in spelled:
+        times_us = table.times_us(name, zones_by_row(*owners.factorize(), roster.zones()))
+        frame[name] = pd.to_datetime(times_us.view("datetime64[us]"), utc=True)
+    features = frame.drop(columns="patient_id")
+    return {str(name): NamedFrame(source.name, rows) for name, rows in features.groupby(owners)}
 
 
 def read_epochs(path: TableSource, zone: ZoneInfo) -> tuple[Epochs, Int64s]:

@@ -260,9 +260,12 @@ def _read_frame(source: NamedFrame, required: Sequence[str], optional: Sequence[
 
 
 def _as_text(column: "pd.Series[Any]") -> Cells:
-    if column.dtype.kind == "M":
+    if column.dtype.kind == "M" and "[ns" in column.dtype.name:
         column = column.dt.as_unit("us")
-    return column.astype("string[pyarrow]").fillna("").str.strip()
+    text = column.astype("string[pyarrow]").fillna("").str.strip()
+    # One missing cell makes pandas hold whole numbers as floats, and patient 7 must not become 7.0.
+    is_float = any(map(pd.api.types.is_float, column.dropna().head(1)))
+    return text.str.removesuffix(".0") if is_float and text.str.fullmatch(r"(-?\d+\.0)?").all() else text
 
 
 def _without_markup(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
