@@ -8,7 +8,9 @@ import pytest
 
 import moodwatch
 
-each_export = pytest.mark.parametrize("name", moodwatch.__all__)
+each_export = pytest.mark.parametrize(
+    "name", [name for name in moodwatch.__all__ if callable(getattr(moodwatch, name))]
+)
 
 
 @each_export

@@ -1,3 +1,4 @@
+from . import epochs as epochs, errors as errors, features as features, models as models
 from .experiments.bdnet.options import train as train
 from .features.studies import daily_features as daily_features
 from .io.recordings import read_recording as read_recording

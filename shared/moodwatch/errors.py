@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 EXTRA_MODULES = {
@@ -48,6 +50,14 @@ def require_whole_number(name: str, value: Any, least: int, most: int | None = N
     if not hasattr(value, "__index__") or value < least or (most is not None and value > most):
         allowed = f"of at least {least}" if most is None else f"from {least} to {most}"
         raise MoodwatchError(f"{name} must be a whole number {allowed}; got {value!r}")
+
+
+def output_folder(out: object) -> Path:
+    if not isinstance(out, str | PathLike):
+        raise MoodwatchError(f"out must be a folder's path; got {out!r:.40}")
+    if Path(out).is_file():
+        raise InputError(out, "is a file; name a folder to write to")
+    return Path(out)
 
 
 def describe_invalid(errors: Sequence[Mapping[str, Any]]) -> str:

@@ -145,8 +145,8 @@ def fixed_zone(offset_s: int) -> ZoneInfo:
     return ZoneInfo.from_file(BytesIO(header + struct.pack(">l2x", offset_s) + abbreviation), name)
 
 
-def zone_named(name: str) -> ZoneInfo:
+def zone_named(name: str | ZoneInfo) -> ZoneInfo:
     try:
-        return ZoneInfo(name)
+        return ZoneInfo(str(name))  # a zone prints as its name, whichever library made it
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise UnknownZoneError(f"{name!r} is not an IANA time zone such as 'Europe/Oslo'") from None

@@ -10,7 +10,7 @@ from moodwatch.errors import InputError
 from moodwatch.io.headers import find_header
 from moodwatch.io.source import Format, Recording, check_clock, read_as_utc
 from moodwatch.io.spellings import NO_TIME_US
-from moodwatch.io.tables import read_table
+from moodwatch.io.tables import TableSource, read_table
 from moodwatch.recording import Signal
 from moodwatch.times import DAY_US, MINUTE_US, SECOND_US
 
@@ -26,10 +26,11 @@ def holds_counts(path: Path) -> bool:
     return True
 
 
-def read_actigraphy(path: Path, zone: ZoneInfo | None) -> Recording:
-    if path.stat().st_size > MAX_FILE_BYTES:
+def read_actigraphy(source: TableSource, zone: ZoneInfo | None) -> Recording:
+    path = Path(str(source))
+    if isinstance(source, Path) and path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(path, f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    table = read_table(path, _COLUMNS)
+    table = read_table(source, _COLUMNS)
     times_us = table.times_us("timestamp", zone or ZoneInfo("UTC"), in_order=True)
     counts = table.numbers("activity")
     timed = times_us != NO_TIME_US

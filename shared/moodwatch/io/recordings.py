@@ -6,12 +6,15 @@ from functools import cache
 from os import PathLike
 from pathlib import Path
 
-from moodwatch.errors import InputError
-from moodwatch.io.actigraphy import ACTIGRAPHY, holds_counts
+import pandas as pd
+
+from moodwatch.errors import InputError, MoodwatchError
+from moodwatch.io.actigraphy import ACTIGRAPHY, holds_counts, read_actigraphy
 from moodwatch.io.e4 import E4, FILES
 from moodwatch.io.embraceplus import EMBRACEPLUS, avro_files
 from moodwatch.io.headers import read_errors
 from moodwatch.io.source import Format, Recording
+from moodwatch.io.tables import NamedFrame
 from moodwatch.plugins import load_plugins
 from moodwatch.recording import Signal
 from moodwatch.times import zone_named
@@ -27,13 +30,13 @@ def formats() -> tuple[Format, ...]:
     return *load_plugins("moodwatch.formats", Format), E4, EMBRACEPLUS, ACTIGRAPHY
 
 
-def read_recording(path: str | PathLike[str], timezone: str | None = None) -> Recording:
+def read_recording(path: str | PathLike[str] | pd.DataFrame, timezone: str | None = None) -> Recording:
     """Open a recording of any format.
 
     Parameters
     ----------
     path
-        A file, or a folder that is one recording.
+        A file, a folder that is one recording, or an actigraph's data frame of `timestamp` and `activity`.
     timezone
         The IANA zone of times that have no offset, and of the days that `clean` gives. By default, UTC.
 
@@ -57,14 +60,19 @@ def read_recording(path: str | PathLike[str], timezone: str | None = None) -> Re
     >>> signal.channel, signal.values.tolist()
     ('counts', [7.0])
     """
-    path = Path(path)
     zone = zone_named(timezone) if timezone else None
-    with read_errors(path):
-        own, notices = _format_to_read(path)
-        recording = own.read(path, zone)
+    if isinstance(path, pd.DataFrame):
+        own, notices = ACTIGRAPHY, list[str]()
+        recording = read_actigraphy(NamedFrame("data frame", path), zone)
+    elif isinstance(path, str | PathLike):
+        with read_errors(path := Path(path)):
+            own, notices = _format_to_read(path)
+            recording = own.read(path, zone)
+    else:
+        raise MoodwatchError(f"got a {type(path).__name__}; a recording is a path, or a data frame of counts")
 
     def signals() -> Iterator[Signal]:
-        with read_errors(path):
+        with read_errors(recording.path):
             for signal in recording.signals():
                 yield replace(signal, device_model=own.device)
 

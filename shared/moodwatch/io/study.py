@@ -13,7 +13,7 @@ import pandas as pd
 
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
-from moodwatch.errors import InputError
+from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.events import Admission, Known, Profile, Record
 from moodwatch.io.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE, Admissions, read_admissions
 from moodwatch.io.headers import did_you_mean
@@ -47,7 +47,7 @@ class _Patient:
     recordings_folder: Path | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Study:
     """A study whose tables have all been checked. Epochs and recordings stay on disk until asked for."""
 
@@ -58,6 +58,10 @@ class Study:
     parts: Mapping[str, TableSource] = field(
         default_factory=dict
     )  # by their names in a folder, in lower case
+
+    def __repr__(self) -> str:
+        # A notebook saves what it shows, and the rows hold notes that are not yet de-identified.
+        return f"<Study of {self.path}: {len(self._patients):,} patients, {len(self.notices):,} notices>"
 
     @property
     def patient_ids(self) -> list[str]:
@@ -76,15 +80,15 @@ class Study:
 
     def only(self, *patient_ids: str) -> "Study":
         """These patients alone. It pickles to the size of their rows, so hand this to a worker process."""
-        patients = {name: self._patients[name] for name in patient_ids}
+        patients = {name: self._patient(name) for name in patient_ids}
         return Study(self.path, [], patients, self.admissions and self.admissions.only(*patient_ids))
 
     def profile(self, patient_id: str) -> Profile:
-        return self._patients[patient_id].profile
+        return self._patient(patient_id).profile
 
     def stated_profiles(self, patient_id: str) -> list[tuple[int, dict[str, object]]]:
         """Each version of the profile in order: when it was known, and the fields that the study fills in."""
-        patient = self._patients[patient_id]
+        patient = self._patient(patient_id)
         assumed = set() if patient.states_zone or PROFILES_FILE in patient.rows else {"timezone"}
         return [
             (known.known_at_us, known.event.model_dump(exclude_unset=True, exclude=assumed))
@@ -97,7 +101,7 @@ class Study:
         Notes are de-identified. Without `foresight`, a row that has ended comes only whole, which is enough
         to know how things stand at the end.
         """
-        patient = self._patients[patient_id]
+        patient = self._patient(patient_id)
         records: list[Known[Record]] = [] if PROFILES_FILE in patient.rows else [Known(patient.profile, 0)]
         for name, rows in patient.rows.items():
             if not models or RECORD_TABLES[name] in (Profile, *models):
@@ -109,13 +113,19 @@ class Study:
 
     def epochs(self, patient_id: str) -> tuple[Epochs, Int64s]:
         """Versions of epochs in order of start and then of `known_at_us`, and when each was known."""
-        patient = self._patients[patient_id]
+        patient = self._patient(patient_id)
         if patient.epochs_file is None:
             return Epochs.joined([]), np.empty(0, np.int64)
         return read_epochs(patient.epochs_file, patient.profile.zone)
 
     def recordings_folder(self, patient_id: str) -> Path | None:
-        return self._patients[patient_id].recordings_folder
+        return self._patient(patient_id).recordings_folder
+
+    def _patient(self, patient_id: str) -> _Patient:
+        if isinstance(patient_id, str) and patient_id in self._patients:
+            return self._patients[patient_id]
+        such_as = "".join(f", such as {name!r}" for name in self.patient_ids[:1])
+        raise InputError(self.path, f"has no patient {patient_id!r:.40}; ids are text{such_as}")
 
 
 StudySource = str | PathLike[str] | Mapping[str, pd.DataFrame] | Study
@@ -159,6 +169,11 @@ def read_study(
     >>> read_study({"ema": ema}, "Europe/Oslo").patient_ids
     ['007']
     """
+    if not isinstance(path, str | PathLike | Mapping):
+        raise MoodwatchError(
+            f"got a {type(path).__name__}; a study is a folder's path, or data frames by the names of its"
+            " tables, as in {'ema': frame}"
+        )
     notices: list[str] = []
     folder = _FRAMES if isinstance(path, Mapping) else Path(path)
     found = _name_frames(path) if isinstance(path, Mapping) else _find_parts(folder, notices)

@@ -20,13 +20,14 @@ from moodwatch.times import zone_named
 HRV_FILE = "hrv.csv"
 
 
-def clean(recording: Recording | str | PathLike[str], timezone: str | None = None) -> Cleaned:
+def clean(recording: Recording | str | PathLike[str] | pd.DataFrame, timezone: str | None = None) -> Cleaned:
     """Clean one recording into the tables that `moodwatch clean` writes.
 
     Parameters
     ----------
     recording
-        Its path, or what `read_recording` returns, whose `notices` say what the reader assumed.
+        Its path, an actigraph's data frame of `timestamp` and `activity`, or what `read_recording` returns,
+        whose `notices` say what the reader assumed.
     timezone
         The IANA zone of `days` and, given a path, of times without an offset. By default it is the zone
         that the recording was opened with, or else UTC.

@@ -16,7 +16,7 @@ import pandas as pd
 from loky import cpu_count
 
 from moodwatch.cores import parallel_map
-from moodwatch.errors import InputError, MoodwatchError, require_whole_number
+from moodwatch.errors import InputError, MoodwatchError, output_folder, require_whole_number
 from moodwatch.events import RECORD_TYPES, Alert, Score
 from moodwatch.features import History, Week, study_epochs
 from moodwatch.files import written_whole
@@ -111,7 +111,7 @@ def replay(
     if processes is not None:
         require_whole_number("processes", processes, 1)
     with TemporaryDirectory(prefix="moodwatch-replay-") as scratch:
-        folder = Path(scratch if out is None else out)
+        folder = output_folder(scratch if out is None else out)
         metrics = write_replay(
             as_study(study, timezone),
             model,

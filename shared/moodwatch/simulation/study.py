@@ -22,7 +22,7 @@ from loky import cpu_count
 
 from moodwatch.cores import parallel_map
 from moodwatch.epochs import FEATURES
-from moodwatch.errors import InputError, MoodwatchError, require_whole_number
+from moodwatch.errors import InputError, MoodwatchError, output_folder, require_whole_number
 from moodwatch.io import UTC_TIME, Study, read_study
 from moodwatch.recording import Signal
 from moodwatch.simulation.cohort import SimulatedPatient, simulate_clinic_patient, simulate_patient
@@ -172,7 +172,7 @@ def simulate(
     waveform_days = raw_days or (7 * weeks if raw else 0)
     recipe = Recipe(int(patients), int(weeks), int(seed), bool(null), int(waveform_days), bool(clinic_only))
     tell = partial(on_progress, "Simulating") if on_progress else lambda _: None
-    write_study(recipe, Path(out), tell, cpu_count())
+    write_study(recipe, output_folder(out), tell, cpu_count())
     return read_study(out)
 
 

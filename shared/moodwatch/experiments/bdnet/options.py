@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from moodwatch.errors import InputError, MoodwatchError, describe_invalid, require_extra
+from moodwatch.errors import InputError, MoodwatchError, describe_invalid, output_folder, require_extra
 from moodwatch.experiments.bdnet.days import require_episodes
 from moodwatch.experiments.jobs import Progress, unheard
 from moodwatch.io import Study, StudySource, as_study
@@ -121,7 +121,7 @@ def train(
     notes: bool = True,
     epochs: int | None = None,
     timezone: str | None = None,
-    on_progress: Progress = unheard,
+    on_progress: Progress | None = None,
 ) -> "BdNetScorer":
     """Train and calibrate BD-Net on a study, and write its bundle. If it is stopped, the same call goes on.
 
@@ -180,7 +180,8 @@ def train(
         false_alerts_per_year=numbers.false_alerts,
         paper_thresholds=paper_thresholds,
     )
-    job = make_job(as_study(study, timezone), Path(out), chosen, seed, numbers.epochs, on_progress)
+    folder = output_folder(out)
+    job = make_job(as_study(study, timezone), folder, chosen, seed, numbers.epochs, on_progress or unheard)
     from moodwatch.experiments.bdnet.trainer import train_bdnet
     from moodwatch.models.bdnet import BdNetScorer
 
