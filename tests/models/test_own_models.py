@@ -80,6 +80,30 @@ def test_a_bare_risk_gets_its_pole_and_its_reasons_from_the_week(kind):
     assert "mood rated" in " ".join(elated.reasons)
 
 
+@pytest.mark.parametrize("kind", [np.bool_, np.array])
+def test_a_risk_may_be_any_of_numpys_scalars(kind):
+    assert [made.onset_risk for made in answering([kind(0), kind(1)]).predict(WEEKS)] == [0, 1]
+
+
+def test_training_patients_may_be_a_frames_integer_ids():
+    assert answering([], training_patients=pd.Series([7, 8]).unique()).info.training_patients == {"7", "8"}
+
+
+def test_a_model_that_fills_gaps_in_place_changes_no_reason_and_hides_no_silent_device():
+    def fill(weeks):
+        for week in weeks:
+            for values in (week.daily, week.daily_z, week.epochs.values, week.baseline.sd):
+                values[:] = 1
+            week.days.clear()
+        return [0.9] * len(weeks)
+
+    def replayed(predict):
+        model = moodwatch.load_model(SimpleNamespace(predict=predict))
+        return replay_patient(history(RISING), at_us(30), model, Rules("replay"))
+
+    assert replayed(fill) == replayed(lambda weeks: [0.9] * len(weeks))
+
+
 def test_a_prediction_is_kept_as_it_is():
     made = [Prediction(0.1, "manic"), Prediction(0.9, "depressive", ("why",), abstained=True)]
     assert answering(made).predict(WEEKS) == made
@@ -96,6 +120,11 @@ def test_a_prediction_is_kept_as_it_is():
         ({0: 0.1, 1: 0.2}, "a dict instead of a list"),
         (None, "a NoneType instead of a list"),
         ([Prediction(-1, "manic")] * 2, "a risk of -1"),
+        ([Prediction(0.1, "manic", onset_risk_sd=np.nan)] * 2, "a Prediction with a wrong onset_risk_sd"),
+        (
+            [Prediction(0.1, "manic", state_probabilities={"manic": 30})] * 2,
+            "a Prediction with a wrong state",
+        ),
         ([Prediction(0.1, "up")] * 2, "a Prediction with a wrong polarity"),
         ([Prediction(0.1, "manic", "why")] * 2, "a Prediction with a wrong reasons"),
     ],

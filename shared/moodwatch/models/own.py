@@ -1,19 +1,29 @@
 """Makes a scorer of a user's own object, and checks every answer that it gives."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from copy import deepcopy
 from dataclasses import fields, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from moodwatch.errors import MoodwatchError, describe_invalid
+from moodwatch.events import Score
 from moodwatch.features import Week
 from moodwatch.models.contract import Prediction, ScorerInfo
 from moodwatch.models.detector import Detector
 
 _INFO, _PREDICTION = TypeAdapter(ScorerInfo), TypeAdapter(Prediction)
 _LONGEST_NAME = 128
+_ANY_SCORE = {
+    "patient_id": "any",
+    "time": "2000-01-01T00:00:00Z",
+    "status": "scored",
+    "scorer": "any",
+    "risk_scale": "ranking",
+    "alert_threshold": 1,
+}
 
 
 class OwnModel:
@@ -32,7 +42,7 @@ class OwnModel:
     def predict(self, weeks: Sequence[Week]) -> list[Prediction]:
         if not weeks:
             return []
-        answers = self.model.predict(list(weeks))
+        answers = self.model.predict([_copy_of(week) for week in weeks])
         if getattr(answers, "ndim", 1) != 1:
             raise self._wrong(f"an array of shape {tuple(answers.shape)}")
         if not isinstance(answers, Iterable) or isinstance(answers, str | bytes | Mapping | Set):
@@ -48,6 +58,7 @@ class OwnModel:
 
     def _prediction(self, answer: object, week: Week) -> Prediction:
         risk: Any = answer.onset_risk if isinstance(answer, Prediction) else answer
+        risk = risk.item() if getattr(risk, "ndim", None) == 0 else risk
         if not isinstance(risk, Real):
             raise self._wrong(f"a {type(risk).__name__} as a risk")
         if not 0 <= float(risk) <= 1:
@@ -56,15 +67,24 @@ class OwnModel:
             # An alert names a pole and says what changed, which the detector can tell of any week.
             return replace(Detector().predict([week])[0], onset_risk=float(risk))
         try:
-            return _PREDICTION.validate_python(vars(answer))
+            prediction = _PREDICTION.validate_python(vars(answer))
+            # A score has the limits, such as that a probability is at most 1.
+            Score.model_validate(_ANY_SCORE | {k: v for k, v in vars(prediction).items() if k != "abstained"})
         except ValidationError as error:
             raise self._wrong(f"a Prediction with a wrong {describe_invalid(error.errors())}") from None
+        return prediction
 
     def _wrong(self, answer: str) -> MoodwatchError:
         return MoodwatchError(
             f"the model {self.info.name} gave {answer};"
             " predict must give a risk from 0 to 1, or a Prediction, for each week"
         )
+
+
+def _copy_of(week: Week) -> Week:
+    """A model may fill gaps in place, and the score's reasons and gaps are read from the week afterwards."""
+    frozen = week.profile, *week.notes, *week.assessments, *week.episodes
+    return deepcopy(week, {id(event): event for event in frozen})
 
 
 def _info_of(model: Any, name: str | None) -> ScorerInfo:
@@ -76,6 +96,8 @@ def _info_of(model: Any, name: str | None) -> ScorerInfo:
                 said[field.name] = value
     said["name"] = name or said["name"]
     name = str(said["name"])
+    if isinstance(ids := said.get("training_patients"), Iterable) and not isinstance(ids, str):
+        said["training_patients"] = [str(one) if isinstance(one, Integral) else one for one in ids]
     try:
         info = _INFO.validate_python(said)
     except ValidationError as error:
