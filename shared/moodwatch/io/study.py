@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
@@ -46,6 +47,13 @@ class _Patient:
     epochs_file: TableSource | None
     recordings_folder: Path | None
 
+    def digest(self) -> str:
+        tables = [NamedFrame(name, pd.DataFrame(rows)) for name, rows in self.rows.items()]
+        tables += [self.epochs_file] if isinstance(self.epochs_file, NamedFrame) else []
+        return sha256(
+            repr([self.profile, *((own.name, own.digest()) for own in tables)]).encode()
+        ).hexdigest()
+
 
 @dataclass(frozen=True, repr=False)
 class Study:
@@ -73,10 +81,9 @@ class Study:
         return any(patient.profile.simulated for patient in self._patients.values())
 
     @property
-    def frame_digests(self) -> list[tuple[str, str]]:
-        """Of each table that came as a data frame, and so has no file whose change could be noticed."""
-        frames = (part for part in self.parts.values() if isinstance(part, NamedFrame))
-        return [(part.name, part.digest()) for part in frames]
+    def frame_digests(self) -> list[str]:
+        """Of each patient, if the study came as data frames and so has no file that shows a change."""
+        return [self._patient(name).digest() for name in self.patient_ids if self.path == _FRAMES]
 
     def only(self, *patient_ids: str) -> "Study":
         """These patients alone. It pickles to the size of their rows, so hand this to a worker process."""

@@ -186,7 +186,7 @@ class BdNetJob:
 
     @contextmanager
     def workspace(self, *settings: object) -> Iterator[Path]:
-        zones = [self.study.profile(name).timezone for name in self.study.patient_ids]
+        zones = [(name, self.study.profile(name).timezone) for name in self.study.patient_ids]
         encoder = recipe_of(self.preset.text_encoder)
         identity = self.preset, self.seed, FEATURE_SCHEMA, zones, encoder, *settings
         with workspace(
