@@ -7,6 +7,7 @@ from typing import TypeVar
 from moodwatch.errors import MoodwatchError
 
 T = TypeVar("T")
+_APART = "; keep it in a module apart from any model, and import there only what declares it"
 
 
 def load_plugins(group: str, kind: type[T]) -> list[T]:
@@ -17,7 +18,8 @@ def load_plugins(group: str, kind: type[T]) -> list[T]:
         try:
             found = point.load()
         except Exception as error:
-            raise MoodwatchError(f"{about} cannot be loaded: {error!r}") from error
+            hint = _APART if "partially initialized module" in str(error) else ""
+            raise MoodwatchError(f"{about} cannot be loaded: {error!r}{hint}") from error
         if not isinstance(found, kind):
             raise MoodwatchError(f"{about} must name a {kind.__name__}, not a {type(found).__name__}")
         loaded.append(found)

@@ -120,12 +120,27 @@ print(json.dumps([series["sleep_hours"].usual, series["reports"].values[-1], dri
         (TOY.replace('"summary"', '"phone"'), "source must be one of wristband, summary, self_report"),
         (TOY.replace("{way}", "{direction}"), "MILES = toy:MILES in moodwatch.measures cannot be loaded"),
         ("MILES = len", "must name a Measure"),
+        (TOY.replace('"walks"', '"walks", sufficient=True'), "'miles' as sufficient, but the detector"),
     ],
-    ids=["name", "source", "wording", "type"],
+    ids=["name", "source", "wording", "type", "sufficient"],
 )
 def test_a_wrong_declaration_is_refused_at_once(tmp_path, source, message):
     env = with_measures(tmp_path, source, "MILES")
     assert message in run_python(env, "-c", "from moodwatch.features import MEASURES").stderr
+
+
+def test_an_infinite_value_is_missing(tmp_path, study):
+    """It would leave the measure without a baseline for as long as its day is in one."""
+    source = TOY.replace("(day.steps or 0) / 2000", "1e999").replace(".mean()", ".mean() * 1e999")
+    code = "import sys, moodwatch; days = moodwatch.daily_features(sys.argv[1])\n"
+    code += "print(days[['miles', 'evening_activity']].count().tolist())"
+    assert printed(with_measures(tmp_path / "site", source, "MILES", "EVENING"), code, study) == [0, 0]
+
+
+@pytest.mark.parametrize("first", ["toy", "moodwatch.features.days"])
+def test_one_that_shares_a_module_with_a_model_is_told_to_move(tmp_path, first):
+    env = with_measures(tmp_path, "from moodwatch.models import Prediction\n" + TOY, "MILES")
+    assert "keep it in a module apart from any model" in run_python(env, "-c", f"import {first}").stderr
 
 
 def test_every_measure_is_described():

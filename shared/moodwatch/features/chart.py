@@ -291,6 +291,6 @@ def _around(day: date) -> tuple[date, date, date]:
 def _measures(summary: DailySummary | None, reports: list[SelfReport]) -> Float64s:
     if summary is None and not reports:
         return _NOTHING
-    row = [measure.compute(summary) if summary else None for measure in SUMMARY_MEASURES]
-    row += [measure.compute(reports) if reports else None for measure in SELF_REPORT_MEASURES]
+    row = [measure.value_of(summary) if summary else None for measure in SUMMARY_MEASURES]
+    row += [measure.value_of(reports) if reports else None for measure in SELF_REPORT_MEASURES]
     return np.array(row, dtype=np.float64)

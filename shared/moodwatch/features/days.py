@@ -86,7 +86,7 @@ def _activity_rhythm(hourly: Float64s) -> tuple[float, float, float]:
 
 def measure_day(day: WristbandDay) -> Float32s:
     """The day's `WRISTBAND_MEASURES`."""
-    return np.array([measure.compute(day) for measure in WRISTBAND_MEASURES], np.float32)
+    return np.array([measure.value_of(day) for measure in WRISTBAND_MEASURES], np.float32)
 
 
 def daily_table(epochs: "Cleaned | pd.DataFrame | Epochs", zone: str | ZoneInfo = "UTC") -> "pd.DataFrame":

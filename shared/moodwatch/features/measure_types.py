@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any, Literal, NamedTuple, get_args
 
 Source = Literal["wristband", "summary", "self_report"]
@@ -66,7 +67,7 @@ class Measure:
     persistence
         The assumed correlation between nearby days, for which they count as fewer.
     sufficient
-        Whether a week can be scored from this measure alone.
+        Whether a week can be scored from this measure alone. Only moodwatch's own measures can be.
     plotted
         Whether a patient's page in the console shows it.
 
@@ -101,3 +102,8 @@ class Measure:
     @property
     def clock_time(self) -> bool:
         return self.unit == CLOCK_HOURS
+
+    def value_of(self, day: Any) -> float | None:
+        value = self.compute(day)
+        # A ratio can be infinite, and one such day would spoil every baseline that holds it.
+        return value if value is not None and isfinite(value) else None

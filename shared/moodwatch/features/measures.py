@@ -147,6 +147,12 @@ _OTHER_COLUMNS = ("patient_id", "date", "timezone", "worn_hours", *RHYTHM_MEASUR
 for _name, _count in Counter([*_OTHER_COLUMNS, *(measure.name for measure in MEASURES)]).items():
     if _count > 1:
         raise MoodwatchError(f"an entry point in moodwatch.measures adds {_name!r}, but that name is taken")
+for _measure in ADDED_MEASURES:
+    if _measure.sufficient:
+        raise MoodwatchError(
+            f"an entry point in moodwatch.measures adds {_measure.name!r} as sufficient, but the detector"
+            " does not read it, and would call a week that has nothing else low risk"
+        )
 
 
 def measure_means(daily: Float64s) -> tuple[Float64s, Int64s]:
