@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import uuid
+import weakref
 from pathlib import Path
 
 import psutil
@@ -28,8 +30,10 @@ class System:
     """Keyword arguments are settings. Use as a context manager, which stops whatever it started."""
 
     def __init__(self, **settings):
-        self._folder = tempfile.TemporaryDirectory(prefix="moodwatch-system-")
-        self.folder = Path(self._folder.name)
+        self.folder = Path(tempfile.mkdtemp(prefix="moodwatch-system-"))
+        self._remove_folder = weakref.finalize(
+            self, shutil.rmtree, self.folder
+        )  # also if it is never entered
         self.values = {"data": self.folder / "data", "port": free_port(), **settings}
         self.url = f"http://127.0.0.1:{self.values['port']}"
         self.processes = []
@@ -50,7 +54,7 @@ class System:
     def __exit__(self, *_):
         self.kill_all()
         self.store.dispose()
-        self._folder.cleanup()
+        self._remove_folder()
 
     @property
     def settings(self):

@@ -12,7 +12,7 @@ from moodwatch.events import SYSTEM, Known, Note, SelfReport, encode
 from moodwatch.models import Detector
 from moodwatch.pipeline import Rules, take_in
 from moodwatch.store import holds_patient, progress
-from moodwatch.store.data import list_rejections, read_alerts, read_records
+from moodwatch.store.data import Progress, list_rejections, read_alerts, read_records, write_progress
 from moodwatch.times import MAX_TIME_US, SECOND_US, from_us, to_us, wall_clock_us
 from moodwatch_streams.client import KNOWN_AT_HEADER
 from moodwatch_streams.deployed import open_admin
@@ -20,7 +20,7 @@ from moodwatch_streams.deployed.partitions import KafkaRecord, PartitionWork
 from moodwatch_streams.timekeeping import BrokerClock
 from tests.servers.processes import free_port
 from tests.servers.system import System, produce
-from tests.timelines import RISING, at, at_us, chunks
+from tests.timelines import RISING, at, at_us, chunks, score
 
 
 def report(day, patient_id="p1"):
@@ -197,6 +197,14 @@ def test_an_alerter_whose_clock_is_slow_weighs_every_score(system, monkeypatch):
             one.partition, [KafkaRecord(one.offset, one.key, one.value, 1000 * one.timestamp, None)], True
         )
     wait_for_page(system)
+
+
+def test_a_score_from_before_a_reset_that_is_still_on_its_topic_is_passed_over(system):
+    system.read(write_progress, "clock", 0, Progress(through_us=at_us(1)))
+    work = PartitionWork(system.store, "scores", 2, system.settings.rules, Detector(), BrokerClock())
+    for offset, day in enumerate((30, 0)):
+        work.step(0, [KafkaRecord(offset, b"p1", encode(score(day, 0.9)), wall_clock_us(), None)], True)
+    assert [alert.time for alert in system.read(read_alerts, "p1")] == [score(0, 0.9).time]
 
 
 def test_a_topic_that_trusts_the_senders_clock_is_refused(kafka, timescale):

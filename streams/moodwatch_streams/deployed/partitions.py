@@ -38,7 +38,7 @@ from moodwatch.store.data import (
     read_unsent,
     write_progress,
 )
-from moodwatch.times import MAX_TIME_US, from_us, wall_clock_us
+from moodwatch.times import LARGE_STEP_US, MAX_TIME_US, from_us, wall_clock_us
 from moodwatch_streams.metrics import count_work
 from moodwatch_streams.stoppages import report_loss
 from moodwatch_streams.timekeeping import BrokerClock, known_at_us
@@ -167,9 +167,9 @@ class PartitionWork:
 
     def _without_withdrawn(self, db: Connection, messages: Timed) -> Timed:
         """What a wrong clock had sent may still be on its topic, after a reset has set the scorers back."""
-        if self.topic != "scores" or not self._is_live:
+        if self.topic != "scores" or not (self._is_live and (reached_us := furthest_through_us(db, "clock"))):
             return messages
-        latest = from_us(furthest_through_us(db, "clock"))
+        latest = from_us(reached_us + LARGE_STEP_US)
         timed = Score, ActionDue, Departure
         return [pair for pair in messages if not (isinstance(pair[0], timed) and pair[0].time > latest)]
 
