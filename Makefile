@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: setup demo test check-wheel lint pins demo-bundle
+.PHONY: setup demo test test-slow check-wheel lint pins demo-bundle
 
 setup: .venv/.installed
 
@@ -24,7 +24,11 @@ demo: $(if $(shell nvidia-smi --list-gpus 2>/dev/null | grep '^GPU'),setup,.venv
 	$(BIN)/moodwatch demo
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not install and not slow'
+
+# Faults and wrong clocks on running systems, which have to be waited out.
+test-slow: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 check-wheel: setup
 	$(BIN)/pytest -m install tests/install

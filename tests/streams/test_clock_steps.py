@@ -14,6 +14,7 @@ from tests.servers.kafka import LocalKafka
 from tests.servers.system import System
 from tests.timelines import chunks
 
+pytestmark = pytest.mark.slow
 MONTH_S = 30 * 24 * 3600
 WORKERS = ("cleaner", "recorder", "scorer", "alerter")
 

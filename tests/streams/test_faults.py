@@ -12,6 +12,7 @@ from tests.servers.timescale import LocalTimescale
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "faults.py"
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_one_fault_of_each_kind_loses_nothing():
     try:
