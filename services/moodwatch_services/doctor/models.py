@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection
 
+from moodwatch import models
 from moodwatch.errors import MoodwatchError, has_extra, how_to_install
-from moodwatch.models import OwnModel, load_scorer, load_side_model
 from moodwatch.store.data import Kind, copy_bundle_files, read_switches
 from moodwatch_services.doctor.findings import Finding, failed, ok, warning
 from moodwatch_services.doctor.store import read_with
@@ -47,8 +47,6 @@ def check_gpu() -> Iterator[Finding]:
         return
     import torch
 
-    from moodwatch.models import best_device, mixed_precision
-
     if not torch.cuda.is_available():
         cause = "finds no usable GPU" if torch.version.cuda else "was built without CUDA"
         yield warning(
@@ -57,7 +55,7 @@ def check_gpu() -> Iterator[Finding]:
         )
         return
     # torch also reports a card that it has no kernels for, on which the scorer would fail.
-    with mixed_precision(device := best_device()):
+    with models.mixed_precision(device := models.best_device()):
         ones = torch.ones(64, 64, device=device)
         (ones @ ones).sum().item()
     free_bytes, _ = torch.cuda.mem_get_info()
@@ -79,21 +77,21 @@ def _check_in_force(db: Connection, settings: ServerSettings) -> Iterator[Findin
 
 
 def _check_scorer(bundle: Path, source: str) -> Iterator[Finding]:
-    model = load_scorer(bundle)
+    model = models.load_scorer(bundle)
     yield _opened(
         source, model.info.name, model.info.trained_on_simulated, "the detector scores real patients"
     )
     try:
         model.check()
     except MoodwatchError as error:
-        yield failed(str(error), _OWN_REMEDY if isinstance(model, OwnModel) else _ENCODER_REMEDY)
+        yield failed(str(error), _OWN_REMEDY if isinstance(model, models.OwnModel) else _ENCODER_REMEDY)
     else:
-        task = "score" if isinstance(model, OwnModel) else "read notes"
+        task = "score" if isinstance(model, models.OwnModel) else "read notes"
         yield ok(f"{model.info.name} has all that it needs to {task}")
 
 
 def _check_estimator(kind: Kind, bundle: Path) -> Iterator[Finding]:
-    model = load_side_model(kind, bundle)
+    model = models.load_side_model(kind, bundle)
     source = f"MOODWATCH_{kind.upper()}_MODEL"
     yield _opened(source, model.info.name, model.info.trained_on_simulated, "real patients get no estimate")
 
