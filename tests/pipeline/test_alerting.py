@@ -11,11 +11,11 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.events import SYSTEM, Action, DailySummary, Enrollment, Known
 from moodwatch.features import History
 from moodwatch.models import Detector
-from moodwatch.pipeline import Rules
+from moodwatch.pipeline import Rules, weigh_stored_scores
 from moodwatch.pipeline.alerting import act, raise_alerts
 from moodwatch.pipeline.history import replay_patient
 from moodwatch.store.care import assign_team, count_open, open_alerts, save_team
-from moodwatch.store.data import programme_figures, read_onsets, read_records, read_suppressions
+from moodwatch.store.data import programme_figures, read_onsets, read_records, read_suppressions, write_scores
 from moodwatch.times import EPOCH_US, MAX_TIME_US, YEAR_DAYS
 from tests.timelines import RISING, at, at_us, episode, history, reports, score, without_paging
 
@@ -188,3 +188,13 @@ def test_the_worklist_is_in_order_of_need_and_keeps_to_the_team(bench):
     assert listed(None) == ["switch%", "earlier", "later", "unsure", "unworn", "seen", "new"]
     assert (listed(["north"]), listed([]), listed(None, None, "%")) == (["unworn", "seen"], [], ["switch%"])
     assert bench.read(count_open, ["north"]) == {"onset": 1, "review": 0, "technical": 1}
+
+
+@pytest.mark.parametrize(("left_day", "expected"), [(1, "resolved"), (9, "open")])
+def test_a_score_that_is_read_from_the_store_pages_only_for_a_patient_who_has_not_left(
+    bench, left_day, expected
+):
+    bench.read(write_scores, [score(0, 0.9, live=True)])
+    bench.submit([Enrollment(patient_id="p1", time=at(left_day), status="discharged")], at_us(1))
+    bench.read(weigh_stored_scores, ["p1"], bench.rules, at_us(2))
+    assert [alert.status for alert in bench.outcome()["alerts"]] == [expected]

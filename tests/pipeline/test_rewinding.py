@@ -128,6 +128,13 @@ def test_a_warning_that_the_wrong_clock_took_for_history_pages_after_the_rewind(
     assert [(alert.status, alert.pages) for alert in onsets] == [("open", True)]
 
 
+def test_a_restart_under_the_wrong_clock_does_not_keep_it_from_being_put_right(bench):
+    live(bench, RISING, range(20))
+    for time_us in (at_us(49, 12), at_us(49, 12.5), at_us(19, 13)):
+        bench.advance(time_us)
+    assert max(score.time for score in bench.outcome()["scores"]) == at(19, 12)
+
+
 def test_a_discharge_under_the_wrong_clock_stands(bench):
     live(bench, RISING, range(24))
     bench.submit([Enrollment(patient_id="p1", time=at(23, 16), status="discharged")], at_us(23, 16))

@@ -62,6 +62,9 @@ def webhook_request(route: Route, message: Message, now_us: int) -> Request:
     return Request("POST", headers, body.encode())
 
 
+_BAD_SIGNATURE = (400, 401, 403, 412, 422)
+
+
 class _Sender(Protocol):
     async def send(self, message: Message) -> Reply: ...
 
@@ -81,7 +84,7 @@ class _HttpSender:
         else:
             answer = await self._line.exchange(webhook_request(self._route, message, wall_clock_us()))
             # A receiver refuses a signature of the wrong time, and either of the two clocks may be right.
-            if (step_us := CLOCK.step_us()) and answer.status and answer.reply.outcome != "sent":
+            if (step_us := CLOCK.step_us()) and answer.status in _BAD_SIGNATURE:
                 request = webhook_request(self._route, message, wall_clock_us() + step_us)
                 answer = await self._line.exchange(request)
                 if answer.reply.outcome == "refused":

@@ -29,12 +29,14 @@ from moodwatch.events import (
     Action,
     ActionDue,
     Alert,
+    Departure,
     FaultCause,
     Known,
     OnsetConfirmed,
     PolicyInput,
     Score,
 )
+from moodwatch.features import Chart
 from moodwatch.pipeline.isolation import isolate
 from moodwatch.pipeline.rules import Rules
 from moodwatch.privacy import deidentified
@@ -50,6 +52,7 @@ from moodwatch.store.data import (
     queue_outputs,
     read_alerts,
     read_onsets,
+    read_records,
     read_scores,
     read_states,
     schedule_wakeups,
@@ -110,7 +113,11 @@ def weigh_stored_scores(db: Connection, patient_ids: Iterable[str], rules: Rules
     """Makes up for what was lost on its way to the policy. The scorer sends onsets and departures again."""
     sent = []
     for patient_id, body in read_states(db, list(patient_ids), _STAGE).items():
-        unweighed = read_scores(db, patient_id, _mended_state(db, patient_id, body).last_score_us)
+        weighed_us = _mended_state(db, patient_id, body).last_score_us
+        unweighed: list[PolicyInput] = [*read_scores(db, patient_id, weighed_us)]
+        # In the same transaction, or somebody would be paged for a patient who has since left.
+        if unweighed and (status := _status_at(db, patient_id, now_us)) in ("paused", "discharged"):
+            unweighed.append(Departure(patient_id=patient_id, time=from_us(now_us), status=status))
         sent += raise_alerts_in_isolation(db, unweighed, rules, now_us)
         schedule_wakeups(db, [Wakeup(patient_id, now_us, cause) for cause in ("onset", "action")])
     return sent
@@ -192,6 +199,12 @@ def take_actions(db: Connection, actions: Sequence[Action]) -> list[Alert]:
     _save(db, states, changed)
     queue_outputs(db, "scores", UNCLAIMED, changed)
     return changed
+
+
+def _status_at(db: Connection, patient_id: str, time_us: int) -> str:
+    chart = Chart(patient_id, read_records(db, patient_id, time_us, ["enrollment"]))
+    chart.advance(time_us)
+    return chart.status
 
 
 def _lock_states(db: Connection, patient_ids: Iterable[str]) -> dict[str, PolicyState]:

@@ -51,11 +51,11 @@ def running_time_before_us(db: Connection, time_us: int, span_us: int) -> int:
 def undoes_a_jump(db: Connection, reached_us: int, shown_us: int) -> bool:
     """Whether a clock that shows `shown_us` has surely been put right, and has not just gone wrong.
 
-    It is back by over a day and stands within the latest jump, or is back by as much as that was long.
+    It is back by over a day and stands within the latest long jump, or is back by as much as that was long.
     And no patient's device has borne out the later time.
     """
     back_us = reached_us - shown_us
-    if back_us < DAY_US or not (jumps := read_jumps(db)):
+    if back_us < DAY_US or not (jumps := [jump for jump in read_jumps(db) if jump.length_us >= DAY_US]):
         return False
     is_within = jumps[0].from_us - LARGE_STEP_US < shown_us < jumps[0].to_us
     fits = abs(back_us - jumps[0].length_us) < LARGE_STEP_US or (is_within and back_us < jumps[0].length_us)
