@@ -36,7 +36,6 @@ from moodwatch.events import (
     PolicyInput,
     Score,
 )
-from moodwatch.features import Chart
 from moodwatch.pipeline.isolation import isolate
 from moodwatch.pipeline.rules import Rules
 from moodwatch.privacy import deidentified
@@ -51,8 +50,8 @@ from moodwatch.store.data import (
     patients_with_state,
     queue_outputs,
     read_alerts,
+    read_chart,
     read_onsets,
-    read_records,
     read_scores,
     read_states,
     schedule_wakeups,
@@ -116,7 +115,8 @@ def weigh_stored_scores(db: Connection, patient_ids: Iterable[str], rules: Rules
         weighed_us = _mended_state(db, patient_id, body).last_score_us
         unweighed: list[PolicyInput] = [*read_scores(db, patient_id, weighed_us)]
         # In the same transaction, or somebody would be paged for a patient who has since left.
-        if unweighed and (status := _status_at(db, patient_id, now_us)) in ("paused", "discharged"):
+        status = read_chart(db, patient_id, ["enrollment"], now_us).status if unweighed else None
+        if status in ("paused", "discharged"):
             unweighed.append(Departure(patient_id=patient_id, time=from_us(now_us), status=status))
         sent += raise_alerts_in_isolation(db, unweighed, rules, now_us)
         schedule_wakeups(db, [Wakeup(patient_id, now_us, cause) for cause in ("onset", "action")])
@@ -199,12 +199,6 @@ def take_actions(db: Connection, actions: Sequence[Action]) -> list[Alert]:
     _save(db, states, changed)
     queue_outputs(db, "scores", UNCLAIMED, changed)
     return changed
-
-
-def _status_at(db: Connection, patient_id: str, time_us: int) -> str:
-    chart = Chart(patient_id, read_records(db, patient_id, time_us, ["enrollment"]))
-    chart.advance(time_us)
-    return chart.status
 
 
 def _lock_states(db: Connection, patient_ids: Iterable[str]) -> dict[str, PolicyState]:

@@ -91,8 +91,10 @@ def has_records(db: Connection, patient_id: str) -> bool:
     return db.scalar(select(records.c.type).filter_by(patient_id=patient_id).limit(1)) is not None
 
 
-def read_chart(db: Connection, patient_id: str, types: Collection[str] | None = None) -> Chart:
-    """The patient's records as they stand now."""
-    chart = Chart(patient_id, read_records(db, patient_id, MAX_TIME_US, types))
-    chart.advance(MAX_TIME_US)
+def read_chart(
+    db: Connection, patient_id: str, types: Collection[str] | None = None, at_us: int = MAX_TIME_US
+) -> Chart:
+    """The patient's records as they stood at `at_us`. By default, those that are dated ahead count too."""
+    chart = Chart(patient_id, read_records(db, patient_id, at_us, types))
+    chart.advance(at_us)
     return chart
