@@ -36,7 +36,7 @@ def test_skipping_quiet_days_gives_what_the_policy_gives_on_every_day(random):
             episode_polarity=episodes[row],
         )
         alerts = weigh_score(states[row // 60], score).alerts.values()
-        expected.append(any(a.kind == "onset" and score.time in a.openings for a in alerts))
+        expected.append(any(score.time in a.warnings for a in alerts))
     assert onset_alerts(days, 0.5).tolist() == expected
 
 

@@ -26,7 +26,7 @@ def credit_onset(alerts: Iterable[Alert], *onsets: OnsetConfirmed) -> list[Alert
 
 def _credit(alert: Alert, in_order: Sequence[OnsetConfirmed]) -> dict[str, object]:
     """The first opening that an onset follows in time gives the earliest such onset, and its longest lead."""
-    for opened in alert.openings:
+    for opened in alert.warnings:
         following = bisect_right(in_order, opened, key=lambda confirmed: confirmed.onset)
         if following < len(in_order):
             confirmed = in_order[following]

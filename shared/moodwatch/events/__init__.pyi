@@ -1,6 +1,7 @@
 from .base import (
     INPUT_TOPICS as INPUT_TOPICS,
     TOPICS as TOPICS,
+    Comment as Comment,
     Event as Event,
     MoodState as MoodState,
     Name as Name,
@@ -11,6 +12,16 @@ from .base import (
     Topic as Topic,
     ZoneName as ZoneName,
     is_name as is_name,
+)
+from .limits import (
+    LIMITS as LIMITS,
+    SELF_HARM as SELF_HARM,
+    Limit as Limit,
+    LimitChange as LimitChange,
+    LimitName as LimitName,
+    Limits as Limits,
+    limits_in_force as limits_in_force,
+    standing_changes as standing_changes,
 )
 from .records import (
     HRV_SUMMARIES as HRV_SUMMARIES,
@@ -41,13 +52,14 @@ from .results import (
     ActionDue as ActionDue,
     Alert as Alert,
     AlertKind as AlertKind,
-    Comment as Comment,
+    Breach as Breach,
     Departure as Departure,
-    Direction as Direction,
     Ending as Ending,
     FaultCause as FaultCause,
     Gap as Gap,
     OnsetConfirmed as OnsetConfirmed,
+    Opening as Opening,
+    Outage as Outage,
     Outcome as Outcome,
     PolicyInput as PolicyInput,
     Rejection as Rejection,
@@ -57,6 +69,7 @@ from .results import (
     SystemFault as SystemFault,
     Tick as Tick,
 )
+from .scales import SCALES as SCALES, Direction as Direction, Scale as Scale
 from .sensors import (
     MAX_CHUNK_BYTES as MAX_CHUNK_BYTES,
     MAX_CHUNK_SPAN_US as MAX_CHUNK_SPAN_US,

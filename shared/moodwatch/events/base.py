@@ -38,6 +38,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f]+$")]
+Comment = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 ZoneName = Annotated[str, AfterValidator(lambda name: zone_named(name).key)]
 # Which predictions a patient wants to hear of.
 Preference = Literal["all", "none", "confident"]

@@ -19,6 +19,7 @@ from moodwatch.events.base import (
     Ymrs,
     ZoneName,
 )
+from moodwatch.events.limits import LimitChange
 from moodwatch.events.results import Action
 from moodwatch.icd import System, dotted
 from moodwatch.times import DAY_US, EARLIEST_YEAR, LATEST_YEAR
@@ -174,9 +175,12 @@ class DailySummary(KeyedEvent):
     sleep_hours: Annotated[float, Field(ge=0, le=25)] | None = None
     steps: Annotated[float, Field(ge=0, le=200_000)] | None = None
     resting_hr: Annotated[float, Field(ge=20, le=220)] | None = None
+    source: Name | None = None  # the device, which has a baseline of its own
 
 
 class Assessment(KeyedEvent):
+    """The totals of rating scales as they were scored, and perhaps the clinician's word on the state."""
+
     spec = RecordSpec(
         topic="clinical",
         table="assessments.csv",
@@ -190,6 +194,12 @@ class Assessment(KeyedEvent):
     ymrs: Ymrs | None = None
     hamd: Hamd | None = None
     state: MoodState | None = None
+    phq9: Annotated[float, Field(ge=0, le=27)] | None = None
+    phq8: Annotated[float, Field(ge=0, le=24)] | None = None
+    phq9_item9: Annotated[float, Field(ge=0, le=3)] | None = None
+    asrm: Annotated[float, Field(ge=0, le=20)] | None = None
+    qids: Annotated[float, Field(ge=0, le=27)] | None = None
+    madrs: Annotated[float, Field(ge=0, le=60)] | None = None
 
 
 class Episode(KeyedEvent):
@@ -269,6 +279,7 @@ Record = (
     | ZoneChange
     | Action
     | Admission
+    | LimitChange
 )
 RECORD_TYPES: tuple[type[Record], ...] = get_args(Record)
 

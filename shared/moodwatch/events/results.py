@@ -1,11 +1,13 @@
 """What moodwatch says about a patient or about itself, and what people and the pager do about it."""
 
+import datetime as dt
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar, Literal, Self, get_args
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self, get_args
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
 from moodwatch.events.base import (
+    Comment,
     Event,
     EventSpec,
     KeyedEvent,
@@ -17,13 +19,21 @@ from moodwatch.events.base import (
     Result,
     Time,
 )
+from moodwatch.events.limits import SELF_HARM, LimitName
+from moodwatch.events.scales import Direction
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Direction = Literal["depressive", "manic"]
 AlertKind = Literal["onset", "review", "technical"]
 # Why a score is a technical alert.
 Gap = Literal[
-    "run_in", "not_worn", "silent_device", "missed_self_reports", "no_data", "thin_data", "model_failed"
+    "run_in",
+    "not_worn",
+    "silent_device",
+    "missed_self_reports",
+    "no_data",
+    "thin_data",
+    "model_failed",
+    "narrow_scale",
 ]
 # What moodwatch itself can fail at: for one patient, and for everybody.
 PatientFault = Literal["storing_failed", "cleaning_failed", "scoring_failed", "alerting_failed"]
@@ -38,7 +48,6 @@ Ending = Literal[
     "passed", "stale", "episode_recorded", "superseded", "paused", "discharged", "overridden", "withdrawn"
 ]
 Reopening = Literal["worsened", "switch", "snooze_ended", "returned"]
-Comment = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 SYSTEM = "(moodwatch)"  # stands in for a patient when the trouble is everybody's
 
@@ -78,6 +87,23 @@ class Rejection(Result):
     reason: str
 
 
+class Breach(Result):
+    """A safety limit that a patient has passed."""
+
+    limit: LimitName
+    polarity: Direction
+    reason: str
+    rated: Time | None = None  # when the rating was made, if it is one that passed the limit
+    points: float | None = None  # of that rating
+
+
+class Outage(Result):
+    """A source of data that is overdue."""
+
+    source: Literal["wristband", "summary", "self_report"]
+    last_day: dt.date  # with data
+
+
 class Score(Event, Result):
     spec = EventSpec(topic="scores")
 
@@ -94,11 +120,16 @@ class Score(Event, Result):
     state_probabilities: dict[MoodState, Share] | None = None
     entropy_nats: float | None = None
     reasons: tuple[str, ...] = ()
+    # Of the other polarity, from a model that weighs both.
+    opposite_risk: Share | None = None
+    opposite_reasons: tuple[str, ...] | None = None
+    breaches: tuple[Breach, ...] | None = None
     # How much lower a trained model puts the risk without each group of inputs, largest first.
     influences: dict[str, float] | None = None
     episode_polarity: Polarity | None = None  # of an episode that touches the scored week
     silent: bool = False  # nothing usable has come for days
     gaps: tuple[Gap, ...] = ()  # usual sources of data that have stopped
+    outages: tuple[Outage, ...] | None = None  # which, and when
     preference: Preference | None = None
     paused: bool = False  # raises no alert
     trained_on_simulated: bool = False
@@ -127,7 +158,20 @@ class Step(Result):
     note: Annotated[Comment | None, Field(repr=False)] = None
     owner: Name | None = None  # of a snooze
     until: Time | None = None
-    onset_risk: Share | None = None  # that opened it again
+    # With which a score opened it. The first step has these only once the alert itself says something newer.
+    onset_risk: Share | None = None
+    reasons: tuple[str, ...] | None = None
+    limits: tuple[LimitName, ...] | None = None
+
+
+class Opening(NamedTuple):
+    """One time that an alert was raised, or opened again by a score."""
+
+    time: datetime
+    round: int
+    onset_risk: float | None
+    reasons: tuple[str, ...]
+    limits: tuple[LimitName, ...]  # that opened it; none if the model did
 
 
 class Alert(Event, Result):
@@ -142,7 +186,8 @@ class Alert(Event, Result):
     polarity: Direction | None = None
     onset_risk: Share | None = None
     risk_scale: Literal["ranking", "probability"]
-    reasons: tuple[str, ...]
+    reasons: tuple[str, ...]  # as of its latest opening
+    limits: tuple[LimitName, ...] | None = None  # the safety limits that raised it, or have since been passed
     live: bool = False
     live_since: Time | None = None  # if it was raised on history, when nobody could hear of it
     episode_id: Name | None = None
@@ -174,22 +219,39 @@ class Alert(Event, Result):
 
     @property
     def is_urgent(self) -> bool:
-        return self.is_switch or any(step.cause == "worsened" for step in self.history)
+        return self.is_emergency or self.is_switch or any(step.cause == "worsened" for step in self.history)
 
     @property
-    def openings(self) -> tuple[datetime, ...]:
+    def is_emergency(self) -> bool:
+        """It waits for nobody's working hours."""
+        return SELF_HARM in (self.limits or ())
+
+    @property
+    def openings(self) -> list[Opening]:
         """Each time that a score opened it, and so paged."""
-        return (self.time, *(step.time for step in self.history if step.onset_risk is not None))
+        first = self.history[0] if self.history and self.history[0].reasons else self
+        found = [Opening(self.time, 1, self.onset_risk, first.reasons or (), first.limits or ())]
+        reopened = (step for step in self.history[1:] if step.status == "open")
+        for number, step in enumerate(reopened, 2):
+            if step.reasons or step.onset_risk is not None:
+                reasons = step.reasons or found[0].reasons
+                found.append(Opening(step.time, number, step.onset_risk, reasons, step.limits or ()))
+        return found
+
+    @property
+    def warnings(self) -> list[datetime]:
+        """When the model opened an onset alert. A limit notices an episode, and does not foresee it."""
+        is_models = self.kind == "onset" and not self.raised_by
+        return [opening.time for opening in self.openings if is_models and not opening.limits]
 
     @property
     def opened(self) -> datetime:
-        return self.openings[-1]
+        return self.openings[-1].time
 
     @property
     def paged_risk(self) -> float | None:
         """The risk with which it last opened."""
-        risks = (step.onset_risk for step in reversed(self.history) if step.onset_risk is not None)
-        return next(risks, self.onset_risk)
+        return self.openings[-1].onset_risk
 
     @property
     def snoozed_until(self) -> datetime | None:

@@ -201,7 +201,7 @@ def _rows(
     detector: Mapping[int, tuple[float, Direction | None]],
     every_days: int,
 ) -> Rows:
-    alert_times = {time for alert in alerts if alert.kind == "onset" for time in alert.openings}
+    alert_times = {time for alert in alerts for time in alert.warnings}
     rows = np.zeros(len(scores), SCORE_FIELDS)
     for row, score in zip(rows, scores, strict=True):
         row["time_us"], row["status"] = to_us(score.time), SCORE_STATUSES.index(score.status)

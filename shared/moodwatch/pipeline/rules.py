@@ -5,7 +5,7 @@ from datetime import time, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from moodwatch.events import Topic
+from moodwatch.events import Known, LimitChange, Topic
 from moodwatch.times import DAY_US, local_date, local_time_us
 
 # Only "live" can page. Only "replay" lets a model trained on simulated people score real ones.
@@ -40,3 +40,5 @@ class Rules:
     mode: Mode
     schedule: Schedule = field(default_factory=Schedule)
     raw_retention_days: int = 7
+    # Of a replay. Otherwise they are the store's records of the patient SYSTEM.
+    site_limits: tuple[Known[LimitChange], ...] = ()

@@ -59,6 +59,7 @@ model_switches = Table(
     key("time_us", BigInteger),
     required("scorer", Text),
     required("by_setting", Boolean),  # and not by command
+    Column("threshold", Double),  # NULL for the model's own
 )
 chunks = Table(
     "chunks",

@@ -18,6 +18,7 @@ class Switch(NamedTuple):
     time_us: int
     scorer: str
     by_setting: bool = False
+    threshold: float | None = None
 
 
 def read_switches(db: Connection) -> list[Switch]:
