@@ -25,7 +25,7 @@ from moodwatch.io import (
     table_columns,
     write_epochs_file,
 )
-from moodwatch.reports import ALERT_COLUMNS, SCORE_COLUMNS, result_row
+from moodwatch.reports import ALERT_COLUMNS, SCORE_COLUMNS, alert_rows, score_rows
 from moodwatch.store import schema
 from moodwatch.store.data import (
     export_switches,
@@ -117,8 +117,8 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
             if stays:
                 table(DIAGNOSES_FILE, *DIAGNOSIS_COLUMNS)(diagnosis_rows(stays))
             _write_epochs(db, patient_id, out / "epochs")
-            table("store/scores.csv", *SCORE_COLUMNS)(map(result_row, read_scores(db, patient_id)))
-            table("store/alerts.csv", *ALERT_COLUMNS)(map(result_row, read_alerts(db, patient_id)))
+            table("store/scores.csv", *SCORE_COLUMNS)(score_rows(read_scores(db, patient_id)))
+            table("store/alerts.csv", *ALERT_COLUMNS)(alert_rows(read_alerts(db, patient_id)))
             for own in copied:
                 query = select(own).filter_by(patient_id=patient_id).order_by(*own.primary_key)
                 table(f"store/{own.name}.csv", *own.columns.keys())(map(dict, db.execute(query).mappings()))

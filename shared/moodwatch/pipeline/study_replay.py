@@ -33,7 +33,7 @@ from moodwatch.models import (
 )
 from moodwatch.pipeline.history import last_monitored_us, replay_patient, study_end_us
 from moodwatch.pipeline.rules import NOON, Rules, Schedule
-from moodwatch.reports import ALERT_COLUMNS, SCORE_COLUMNS, read_results, result_row
+from moodwatch.reports import ALERT_COLUMNS, SCORE_COLUMNS, alert_rows, read_results, score_rows
 
 # It takes this many to be worth a worker's start, unless they have recordings to clean.
 _PATIENTS_PER_PROCESS = 4
@@ -296,8 +296,8 @@ def _write_tables(scored: Iterator[Any], folder: Path) -> list[PatientOutcome]:
         csv_table(folder / "alerts.csv", ALERT_COLUMNS) as write_alerts,
     ):
         for scores, alerts, outcome in scored:
-            write_scores(map(result_row, scores))
-            write_alerts(map(result_row, alerts))
+            write_scores(score_rows(scores))
+            write_alerts(alert_rows(alerts))
             outcomes += [outcome] if outcome else []
     return outcomes
 

@@ -25,6 +25,7 @@ from .summary import summarize_replay as summarize_replay
 from .tables import (
     ALERT_COLUMNS as ALERT_COLUMNS,
     SCORE_COLUMNS as SCORE_COLUMNS,
+    alert_rows as alert_rows,
     read_results as read_results,
-    result_row as result_row,
+    score_rows as score_rows,
 )
