@@ -11,10 +11,17 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from moodwatch.errors import InputError
+from moodwatch.events import SCALES
 
 MAX_ROWS_ABOVE_HEADER = 50
 HEAD_CHARACTERS = 65_536
 SEPARATORS = ",;\t|"
+# Other names of rating scales, as `_key` leaves them. The QIDS has the same range and bands in each form.
+_SCALE_NAMES = {
+    **dict.fromkeys(("qidssr", "qidssr16", "qidsc", "qidsc16", "qids16"), "qids"),
+    **dict.fromkeys(("hamd17", "hdrs", "hdrs17", "hrsd", "hrsd17"), "hamd"),
+    **dict.fromkeys(("phq9q9", "phqitem9", "phq9question9"), "phq9item9"),
+}
 
 
 @contextmanager
@@ -77,11 +84,10 @@ def match_columns(
     path: object, labels: Mapping[int, str], wanted: Sequence[str]
 ) -> tuple[dict[int, str], list[str]]:
     """The wanted name of each column that has one, by position, and a notice for each of the others."""
-    by_key = {_key(name): name for name in wanted}
     names: dict[int, str] = {}
     notices = []
     for position, label in labels.items():
-        name = by_key.get(_key(label))
+        name = name_meant(label, wanted)
         if name is None:
             shown = repr(label) if label else f"{position + 1}, which has no name,"
             notices.append(f"{path}: column {shown} is ignored{did_you_mean(label, wanted)}")
@@ -90,6 +96,15 @@ def match_columns(
         else:
             names[position] = name
     return names, notices
+
+
+def name_meant(label: str, names: Sequence[str]) -> str | None:
+    """Whatever the label's case, spaces and punctuation, or by another name of the same rating scale."""
+    by_key = {_key(name): name for name in names}
+    key = _key(label)
+    scale = re.sub(r"(total)?(score)?$", "", key, count=1)
+    is_scale = scale in SCALES or scale in _SCALE_NAMES
+    return by_key.get(key) or (by_key.get(_SCALE_NAMES.get(scale, scale)) if is_scale else None)
 
 
 def did_you_mean(word: str, known: Sequence[str]) -> str:

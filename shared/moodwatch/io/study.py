@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
+from typing import cast
 from urllib.parse import unquote
 
 import numpy as np
@@ -15,12 +16,13 @@ import pandas as pd
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.errors import InputError, MoodwatchError
-from moodwatch.events import Admission, Known, Profile, Record
+from moodwatch.events import SYSTEM, Admission, Known, LimitChange, Profile, Record
 from moodwatch.io.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE, Admissions, read_admissions
 from moodwatch.io.headers import did_you_mean
 from moodwatch.io.roster import EnrolledZone, Roster
 from moodwatch.io.study_epochs import check_epochs_file, read_epochs, split_epochs
 from moodwatch.io.study_tables import (
+    AS_RECEIVED,
     OMOP_FOLDER,
     PATIENTS_FILE,
     PROFILES_FILE,
@@ -30,7 +32,7 @@ from moodwatch.io.study_tables import (
     read_rows,
     to_records,
 )
-from moodwatch.io.tables import NamedFrame, TableSource
+from moodwatch.io.tables import NamedFrame, Table, TableSource
 from moodwatch.privacy import deidentified
 from moodwatch.times import zone_named
 
@@ -66,6 +68,7 @@ class Study:
     parts: Mapping[str, TableSource] = field(
         default_factory=dict
     )  # by their names in a folder, in lower case
+    site_limits: tuple[Known[LimitChange], ...] = ()  # the changes for every patient, as they became known
 
     def __repr__(self) -> str:
         # A notebook saves what it shows, and the rows hold notes that are not yet de-identified.
@@ -88,7 +91,8 @@ class Study:
     def only(self, *patient_ids: str) -> "Study":
         """These patients alone. It pickles to the size of their rows, so hand this to a worker process."""
         patients = {name: self._patient(name) for name in patient_ids}
-        return Study(self.path, [], patients, self.admissions and self.admissions.only(*patient_ids))
+        admissions = self.admissions and self.admissions.only(*patient_ids)
+        return Study(self.path, [], patients, admissions, site_limits=self.site_limits)
 
     def profile(self, patient_id: str) -> Profile:
         return self._patient(patient_id).profile
@@ -190,9 +194,12 @@ def read_study(
         roster.read(parts[PATIENTS_FILE], notices)
 
     rows: defaultdict[str, dict[str, Rows]] = defaultdict(dict)
+    site_limits: tuple[Known[LimitChange], ...] = ()
     for name, model in RECORD_TABLES.items():
         if name in parts:
             table = open_table(parts[name], model)
+            if model is LimitChange:
+                table, site_limits = _split_off_site_limits(table, timezone)
             roster.admit_rows(table)
             for patient_id, own_rows in read_rows(table, model, roster.zones()).items():
                 rows[patient_id][name] = own_rows
@@ -229,7 +236,26 @@ def read_study(
         name: _Patient(profile, name in with_stated_zone, rows[name], epochs.get(name), recordings.get(name))
         for name, profile in roster.profiles.items()
     }
-    return Study(folder, notices, patients, admissions, parts)
+    return Study(folder, notices, patients, admissions, parts, site_limits)
+
+
+def _split_off_site_limits(
+    table: Table, timezone: str | None
+) -> tuple[Table, tuple[Known[LimitChange], ...]]:
+    """The patients' rows, and the changes in the rows that name no patient."""
+    is_sites = table.cells["patient_id"].isin(["", SYSTEM])
+    if not is_sites.any():
+        return table, ()
+    sites = replace(table, cells=table.cells[is_sites].assign(patient_id=SYSTEM))
+    if AS_RECEIVED not in table:  # in a table that somebody typed, the id may have been forgotten
+        rows = ", ".join(map(str, sites.cells.index))
+        table.notices.append(f"{table.path}: these rows name no patient, and so hold for everybody: {rows}")
+    own_rows = read_rows(sites, LimitChange, {SYSTEM: zone_named(timezone or "UTC")})[SYSTEM]
+    changes = (
+        Known(cast(LimitChange, deidentified(known.event)), known.known_at_us)
+        for known in to_records(SYSTEM, own_rows, LimitChange, foresight=False)
+    )
+    return replace(table, cells=table.cells[~is_sites]), tuple(sorted(changes, key=attrgetter("known_at_us")))
 
 
 def _zone_notices(folder: Path, roster: Roster, timezone: str | None) -> Iterator[str]:

@@ -15,7 +15,18 @@ from pydantic import ValidationError
 
 from moodwatch.arrays import Int64s
 from moodwatch.errors import InputError, describe_invalid
-from moodwatch.events import RECORD_TYPES, Action, Admission, Episode, Known, Profile, Record, study_columns
+from moodwatch.events import (
+    RECORD_TYPES,
+    Action,
+    Admission,
+    Episode,
+    Known,
+    LimitChange,
+    Profile,
+    Record,
+    study_columns,
+)
+from moodwatch.io.headers import name_meant
 from moodwatch.io.spellings import Zones, wall_to_utc_us
 from moodwatch.io.tables import Table, TableSource, read_table
 from moodwatch.times import DAY_US, UnknownZoneError, zone_named
@@ -53,8 +64,12 @@ def open_table(path: TableSource, model: type[Record]) -> Table:
         required = [*required, "timezone", "known_at"]
     table = read_table(path, required, [name for name in (*optional, *timing) if name not in required])
     says_only_when = required == ["patient_id", model.spec.dated_by]
-    if says_only_when and optional and not any(name in table for name in optional):
-        raise InputError(path, f"has none of the columns {', '.join(optional)}")
+    # A device's name is no measure, and without these two every change of a limit would be a reset.
+    contents = (
+        [name for name in optional if name != "source"] if says_only_when or model is LimitChange else []
+    )
+    if contents and not any(name in table for name in contents):
+        raise InputError(path, f"has none of the columns {', '.join(contents)}")
     return table
 
 
@@ -192,11 +207,11 @@ def _check_whole_rows(table: Table, model: type[Record], rows: Rows) -> None:
     if model is Profile:
         for name in ("timezone", "known_at"):
             table.refuse(pd.isna(rows[name]), name, "is missing")
-    elif model is Action:
+    elif model in (Action, LimitChange):
         own = {name: values for name, values in rows.items() if name not in _TIMING_SCHEMAS}
         for number, fields in zip(table.cells.index, to_fields(own), strict=True):
             try:
-                Action.model_validate({"patient_id": "any", **fields})
+                model.model_validate({"patient_id": "any", **fields})
             except ValidationError as error:
                 raise InputError(table.path, f"row {number}: {describe_invalid(error.errors())}") from None
 
@@ -216,6 +231,8 @@ def _columns(model: type[Record]) -> tuple[dict[str, dict[str, Any]], list[str]]
 def _read_column(table: Table, name: str, schema: Mapping[str, Any], zones: Zones) -> NDArray[Any]:
     if name == "timezone":
         return table.parsed(name, _zone_key)
+    if name == "limit":
+        return table.parsed(name, lambda cell: _limit_named(cell, schema["enum"]))
     match schema:
         case {"format": "date-time"}:
             return _times(table.times_us(name, zones))
@@ -241,6 +258,14 @@ def _read_column(table: Table, name: str, schema: Mapping[str, Any], zones: Zone
         broken = (~cells.str.contains(pattern) & (cells != "")).to_numpy(bool)
         table.refuse(broken, name, "holds a line break or another control character")
     return table.parsed(name, lambda cell: cell.replace("\r\n", "\n") or None)
+
+
+def _limit_named(cell: str, names: Sequence[str]) -> str | None:
+    """Spelled as freely as a column, since a rating's limit has the name of its column."""
+    name = name_meant(cell, names)
+    if cell and name is None:
+        raise ValueError(f"is not one of {', '.join(names)}")
+    return name
 
 
 def _zone_key(cell: str) -> str | None:

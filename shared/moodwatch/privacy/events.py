@@ -7,19 +7,28 @@ from weakref import WeakSet
 
 import msgpack
 
-from moodwatch.events import MAX_NOTE_CHARACTERS, Action, Comment, Input, Note, UnreadableMessageError, unpack
+from moodwatch.events import (
+    MAX_NOTE_CHARACTERS,
+    Action,
+    Comment,
+    Input,
+    LimitChange,
+    Note,
+    UnreadableMessageError,
+    unpack,
+)
 from moodwatch.privacy.words import MARK
 
 EventT = TypeVar("EventT")
 
 _FREE_TEXT: dict[type, tuple[str, int]] = {
     Note: ("text", MAX_NOTE_CHARACTERS),
-    Action: ("note", get_args(Comment)[1].max_length),
+    **dict.fromkeys((Action, LimitChange), ("note", get_args(Comment)[1].max_length)),
 }
 _TEXT_FIELDS = {field for field, _ in _FREE_TEXT.values()}
 _STRUCTURED_FIELDS = {field for model in get_args(Input) for field in model.model_fields} - _TEXT_FIELDS
 # A note or a payload passes several guards within one process. Only the first has to read it.
-_already_done: WeakSet[Note | Action] = WeakSet()
+_already_done: WeakSet[Note | Action | LimitChange] = WeakSet()
 
 
 class _DonePayload(bytes):
@@ -28,7 +37,7 @@ class _DonePayload(bytes):
 
 def deidentified(event: EventT) -> EventT:
     """An event without free text is returned as it is."""
-    if not isinstance(event, Note | Action) or event in _already_done:
+    if not isinstance(event, Note | Action | LimitChange) or event in _already_done:
         return event
     field, limit = _FREE_TEXT[type(event)]
     if not (text := getattr(event, field)):
