@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import chain
 from operator import attrgetter
 from typing import cast
 
@@ -21,6 +22,7 @@ from moodwatch.events import (
     DailySummary,
     Input,
     Known,
+    LimitChange,
     Profile,
     Tick,
     decode,
@@ -59,14 +61,19 @@ def study_events(study: Study) -> Iterator[Known[Input]]:
 
 
 @contextmanager
-def spooled(study: Study, with_actions: bool) -> Iterator[Spool]:
-    """Reads every file first, so that a bad one is found before anything is sent."""
+def spooled(study: Study, is_rehearsal: bool) -> Iterator[Spool]:
+    """Reads every file first, so that a bad one is found before anything is sent.
+
+    Actions and changes of limits are left out, as no gateway may send them, unless it `is_rehearsal`.
+    """
     # Without a name, SQLite spills to a private file that nothing outlives.
     with closing(sqlite3.connect("")) as db:
         db.execute("CREATE TABLE events (known_at_us, last_us, is_monitoring, payload)")
         db.execute("CREATE INDEX in_order ON events (known_at_us)")
         wanted = (
-            known for known in study_events(study) if with_actions or not isinstance(known.event, Action)
+            known
+            for known in chain(study.site_limits, study_events(study))
+            if is_rehearsal or not isinstance(known.event, Action | LimitChange)
         )
         count = db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", map(_row, wanted)).rowcount
         span_us = db.execute(

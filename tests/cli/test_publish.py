@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from typer.testing import CliRunner
 
-from moodwatch.events import DailySummary, Profile, SelfReport
+from moodwatch.events import SYSTEM, DailySummary, Profile, SelfReport
 from moodwatch.features import Chart
+from moodwatch.pipeline import read_limits
 from moodwatch.store.data import read_chart, read_records
-from moodwatch.times import MAX_TIME_US, to_us
+from moodwatch.times import MAX_TIME_US, to_us, wall_clock_us
 from moodwatch_services.cli.main import app
 from tests.servers.system import System
 
@@ -190,3 +191,14 @@ def test_a_profile_is_kept_on_kafka_whether_or_not_the_recorder_has_reached_it(k
     assert chart.profile == ENROLLED.model_copy(update={"site": "south", "subtype": "I", "birth_year": 1981})
     assert [report.time for report in chart.all_of(SelfReport)] == [NINE_IN_TOKYO]
     assert chart.zone_on(NINE_IN_TOKYO.date()).key == "Asia/Tokyo"
+
+
+@pytest.mark.parametrize(("options", "own_limit"), [((), 20), (("--import",), 30)])
+def test_a_study_never_changes_the_sites_limits_and_only_an_import_a_patients(clinic, options, own_limit):
+    changes = "patient_id,time,limit,value,by,note\n,2024-01-01,ymrs,25,a,b\n1,2024-01-01,ymrs,30,a,b\n"
+    printed = clinic.publish(EMA | {"limit_changes.csv": changes}, *options)
+
+    assert "The study's limits for its site are left out" in printed
+    assert "Patients with limits of their own: 1." in printed
+    limits = [clinic.system.read(read_limits, one, wall_clock_us()).in_force["ymrs"] for one in (SYSTEM, "1")]
+    assert [limit.value for limit in limits] == [20, own_limit]

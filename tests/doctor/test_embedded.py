@@ -11,9 +11,9 @@ import pytest
 import trustme
 
 from moodwatch.alerts import Fault, Team
-from moodwatch.events import Enrollment
+from moodwatch.events import SYSTEM, Enrollment, LimitChange
 from moodwatch.models import Detector
-from moodwatch.pipeline import Rules, report_faults
+from moodwatch.pipeline import Rules, change_limit, report_faults
 from moodwatch.store import oldest_due_score_us, open_embedded
 from moodwatch.store.access import Account, add_account
 from moodwatch.store.care import Condition, assign_team, save_team, write_condition
@@ -214,3 +214,11 @@ def test_the_gpu_is_tried_where_there_is_a_driver(doctor, monkeypatch):
 
     monkeypatch.setattr("moodwatch.models.best_device", lambda: torch.device("meta"))
     assert "CUDA_VISIBLE_DEVICES" in doctor()("failed", "gpu")
+
+
+def test_a_limit_that_is_off_for_everybody_is_a_warning(doctor, site):
+    change = {"patient_id": SYSTEM, "time": from_us(wall_clock_us()), "by": "ana", "note": "a trial"}
+    site.run(change_limit, LimitChange(limit="ymrs", value=25, **change))
+    assert "safety limits" not in doctor().text
+    site.run(change_limit, LimitChange(limit="phq9_item9", off=True, **change))
+    assert "off for the whole site: phq9_item9" in doctor()("warning", "workers")

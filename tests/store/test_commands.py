@@ -1,5 +1,6 @@
 """The operator's commands, with the slips that people make."""
 
+import re
 import shlex
 import sqlite3
 import subprocess
@@ -144,3 +145,38 @@ def test_enrolling_loads_nothing_that_it_does_not_use(bench):
         "print({'alembic', 'fastapi', 'numba', 'pandas', 'pyarrow', 'scipy'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "p1 is active.\nset()\n"
+
+
+def test_limits_are_changed_for_the_site_and_for_a_patient(bench):
+    run("patient enroll 007 --timezone UTC")
+    printed = run("limit set ymrs 25 --reason 'an acute ward' --by ana")
+    assert printed == "ymrs is now 25 for the site. It was 20, set by default."
+    printed = run("limit off ymrs --patient 007 --reason 'seen daily' --by ben")
+    assert re.fullmatch(
+        r"ymrs is now off for 007\. It was 25, set by ana for the site at .* UTC: an acute ward\.", printed
+    )
+    assert "ymrs off 1 to 60 nothing ben for the patient" in run("limit list --patient 007")
+    assert "ymrs 25 1 to 60 YMRS of 25 or more ana for the site" in run("limit list")
+    assert run("limit reset ymrs --patient 007 --reason home --by ben").startswith("ymrs is now 25 for 007.")
+    assert re.findall(r"ymrs (\w+)", run("limit list --history --patient 007")) == ["25", "off", "reset"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("limit set ymrs 61 --reason why", "ymrs must be from 1 to 60"),
+        ("limit set young 20 --reason why", "there is no limit 'young'; they are short_sleep, "),
+        ("limit off ymrs --reason ' '", "--reason must say why"),
+        ("limit off ymrs --reason why --patient 7", "the store holds no patient '7'"),
+        ("limit off ymrs --reason why --patient ''", "cannot be a patient's id"),
+        ("limit reset asrm --reason why", "asrm has not been changed for the site"),
+        ("limit list --patient 7", "the store holds no patient '7'"),
+        ("patient erase --yes (moodwatch)", "the store holds no patient"),
+    ],
+)
+def test_a_slip_changes_no_limit(bench, line, cause):
+    run("limit set ymrs 25 --reason 'an acute ward' --by ana")
+    before = run("limit list")
+    with pytest.raises(MoodwatchError, match=cause):
+        run(line + (" --by ana" if "--reason" in line else ""))
+    assert run("limit list") == before

@@ -73,6 +73,14 @@ def require_names(what: str, names: Iterable[str]) -> None:
             )
 
 
+def require_known(db: "Connection", patient_id: str) -> None:
+    from moodwatch.events import SYSTEM
+    from moodwatch.store import holds_patient
+
+    if patient_id == SYSTEM or not holds_patient(db, patient_id):
+        raise MoodwatchError(f"the store holds no patient {patient_id!r}")
+
+
 @contextmanager
 def existing_store(settings: "Settings") -> Iterator["Engine"]:
     from moodwatch.store import explaining_errors

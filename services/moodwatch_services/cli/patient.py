@@ -14,6 +14,7 @@ from moodwatch_services.cli.options import (
     DataFolder,
     NewStudy,
     existing_store,
+    require_known,
     require_names,
     send,
     settings_with,
@@ -124,7 +125,7 @@ def show(patient_id: PatientId, data: DataFolder = None) -> None:
     from moodwatch.times import from_us
 
     with snapshot(data) as db:
-        _require_known(db, patient_id)
+        require_known(db, patient_id)
         chart = read_chart(db, patient_id, ["profile", "zone_change", "enrollment"])
         team, gateways = care.teams_of(db, [patient_id]).get(patient_id), access.gateways_of(db, patient_id)
         epochs = read_latest_epochs(db, patient_id, 5)
@@ -182,19 +183,14 @@ def erase(
     )
 
 
-def _require_known(db: "Connection", patient_id: str) -> None:
-    from moodwatch.store import holds_patient
-
-    if not holds_patient(db, patient_id):
-        raise MoodwatchError(f"the store holds no patient {patient_id!r}")
-
-
 def _require_held(db: "Connection", patient_id: str) -> None:
     """A rejected record that names them may be all that there is."""
+    from moodwatch.events import SYSTEM
     from moodwatch.store import holds_patient
     from moodwatch.store.data import names_by_rejection
 
-    if not (holds_patient(db, patient_id) or any(patient_id in names for _, names in names_by_rejection(db))):
+    is_held = holds_patient(db, patient_id) or any(patient_id in names for _, names in names_by_rejection(db))
+    if patient_id == SYSTEM or not is_held:
         raise MoodwatchError(f"the store holds no patient {patient_id!r}")
 
 
@@ -227,7 +223,7 @@ def _set_status(patient_id: str, status: Status, data: Path | None) -> None:
     from moodwatch_streams.stoppages import require_agreed_clock
 
     with snapshot(data) as db:
-        _require_known(db, patient_id)
+        require_known(db, patient_id)
         require_agreed_clock(db.engine)
     send([_enrollment(patient_id, status)], settings_with(data=data))
     terminal.out.print(f"{patient_id} is {status}.")

@@ -62,6 +62,8 @@ def publish(
         raise MoodwatchError("--model scores an import; `moodwatch model use` changes the live model")
     with existing_store(settings) as store:
         opened = _open(study, timezone, store, settings)
+        if as_import or settings.clock == "wall":
+            _say_which_limits_stay(opened, as_import)
         if as_import:
             _import(opened, store, settings)
         else:
@@ -83,6 +85,17 @@ def _open(folder: Path, timezone: str | None, store: "Engine", settings: "Settin
     for notice in study.notices:
         terminal.err.print(notice)
     return study
+
+
+def _say_which_limits_stay(study: "Study", as_import: bool) -> None:
+    from moodwatch.events import LimitChange
+
+    if study.site_limits:
+        terminal.err.print("The study's limits for its site are left out; see `moodwatch limit set`.")
+    records = (known.event for one in study.patient_ids for known in study.records(one, LimitChange))
+    if patient_ids := {record.patient_id for record in records if isinstance(record, LimitChange)}:
+        fate = "hold here too" if as_import else "are left out, since only --import brings them"
+        terminal.err.print(f"Patients with limits of their own: {len(patient_ids):,}. Those {fate}.")
 
 
 def _import(study: "Study", store: "Engine", settings: "Settings") -> None:
@@ -110,7 +123,7 @@ def _send(study: "Study", store: "Engine", settings: "Settings", speed: float | 
     is_rehearsal = settings.clock == "virtual"
     with ExitStack() as held:
         with _checking(study):
-            spool = held.enter_context(spooled(study, with_actions=is_rehearsal))
+            spool = held.enter_context(spooled(study, is_rehearsal))
         with terminal.progress_bars() as bars:
             on_sent = partial(bars.advance, bars.add_task("Publishing", total=spool.count))
             if is_rehearsal:

@@ -5,7 +5,8 @@ from typing import get_args
 
 from sqlalchemy import Connection, func, select
 
-from moodwatch.events import SystemFault
+from moodwatch.events import SYSTEM, SystemFault
+from moodwatch.pipeline import read_limits
 from moodwatch.store import count_open_failures, oldest_due_score_us, patient_teams, read_health, wakeups
 from moodwatch.store.access import list_gateways
 from moodwatch.times import in_words, wall_clock_us
@@ -49,6 +50,13 @@ def check(db: Connection, settings: ServerSettings) -> Iterator[Finding]:
     else:
         yield from _check_roles(db, settings, now_us)
     yield from _check_faults(db)
+    if off := [
+        name for name, (value, _) in read_limits(db, SYSTEM, now_us).in_force.items() if value is None
+    ]:
+        yield warning(
+            f"safety limits that are off for the whole site: {', '.join(off)}",
+            "`moodwatch limit list` says why, and `moodwatch limit reset` switches one on again.",
+        )
     if health.rejected_records:
         yield warning(f"rejected records: {health.rejected_records:,}", "See `moodwatch rejected list`.")
     for gateway, is_valid, patients in list_gateways(db):

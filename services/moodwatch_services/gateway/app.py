@@ -15,6 +15,7 @@ from moodwatch.events import (
     Chunk,
     DailySummary,
     Event,
+    LimitChange,
     Name,
     SelfReport,
     Topic,
@@ -42,7 +43,11 @@ _ROUTES: dict[str, tuple[Topic, tuple[type[Event], ...]]] = {
     "zone-changes": ("ema", (ZoneChange,)),
     "clinical-events": (
         "clinical",
-        tuple(kind for kind in RECORD_TYPES if kind.spec.topic == "clinical" and kind is not Action),
+        tuple(
+            kind
+            for kind in RECORD_TYPES
+            if kind.spec.topic == "clinical" and kind not in (Action, LimitChange)
+        ),
     ),
 }
 _ANSWERS: dict[int | str, dict[str, Any]] = {

@@ -90,11 +90,15 @@ class LimitChange(KeyedEvent):
             raise ValueError(f"{self.limit} must be from {limit.lowest:g} to {limit.highest:g}")
         return self
 
+    @property
+    def is_reset(self) -> bool:
+        return self.value is None and not self.off
+
 
 def standing_changes(changes: Iterable[LimitChange]) -> dict[LimitName, LimitChange]:
     """The latest change of each limit, unless it only undoes an earlier one."""
     latest = {change.limit: change for change in sorted(changes, key=lambda change: change.time)}
-    return {name: change for name, change in latest.items() if change.off or change.value is not None}
+    return {name: change for name, change in latest.items() if not change.is_reset}
 
 
 def limits_in_force(site: Iterable[LimitChange] = (), patient: Iterable[LimitChange] = ()) -> Limits:

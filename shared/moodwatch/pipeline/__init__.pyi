@@ -27,6 +27,7 @@ from .history import (
     study_end_us as study_end_us,
 )
 from .intake import refusal as refusal, set_aside as set_aside, take_in as take_in, take_in_now as take_in_now
+from .limit_changes import HeldLimits as HeldLimits, change_limit as change_limit, read_limits as read_limits
 from .recording_import import plan_import as plan_import, run_import as run_import
 from .rewinding import rewind as rewind, undo_false_jump as undo_false_jump
 from .rules import (

@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Table, select, union
 
 from moodwatch.errors import InputError
-from moodwatch.events import Admission, Chunk, Known, Profile, Record, encode
+from moodwatch.events import SYSTEM, Admission, Chunk, Known, Profile, Record, encode
 from moodwatch.files import written_whole
 from moodwatch.io import (
     ADMISSIONS_FILE,
@@ -50,7 +50,7 @@ _NOT_COPIED = (
 
 def stored_patients(db: Connection) -> list[str]:
     tables = schema.records, schema.first_inputs
-    return sorted(db.scalars(union(*(select(table.c.patient_id) for table in tables))))
+    return sorted(set(db.scalars(union(*(select(table.c.patient_id) for table in tables)))) - {SYSTEM})
 
 
 def export_system(db: Connection, patient_ids: Iterable[str], out: Path) -> None:
@@ -99,21 +99,25 @@ def _write_study(db: Connection, patient_ids: Iterable[str], out: Path, copied: 
         def table(name: str, *columns: str) -> WriteRows:
             return files.enter_context(csv_table(out / name, columns))
 
+        def write_record(known: Known[Record], **cells: object) -> None:
+            kind, timing = type(known.event), {"known_at": from_us(known.known_at_us), AS_RECEIVED: True}
+            table(kind.spec.table, *table_columns(kind), *timing)([vars(known.event) | timing | cells])
+
+        for known in read_records(db, SYSTEM, MAX_TIME_US, ["limit_change"]):
+            write_record(known, patient_id=None)
         for patient_id in patient_ids:
             records = read_records(db, patient_id, MAX_TIME_US)
             profile = read_chart(db, patient_id, ["profile"]).profile
             table(PATIENTS_FILE, *table_columns(Profile))([vars(profile)])
             stays = []
             for known in records:
-                kind, row = type(known.event), {**vars(known.event), "known_at": from_us(known.known_at_us)}
                 if isinstance(known.event, Admission):
                     stay = _with_id_of_its_own(known.event, admission_owners)
-                    table(ADMISSIONS_FILE, *table_columns(kind), "known_at")([row | vars(stay)])
+                    row = vars(stay) | {"known_at": from_us(known.known_at_us)}
+                    table(ADMISSIONS_FILE, *table_columns(Admission), "known_at")([row])
                     stays.append(Known(stay, known.known_at_us))
                 elif not _is_blank(known.event):
-                    table(kind.spec.table, *table_columns(kind), "known_at", AS_RECEIVED)(
-                        [row | {AS_RECEIVED: True}]
-                    )
+                    write_record(known)
             if stays:
                 table(DIAGNOSES_FILE, *DIAGNOSIS_COLUMNS)(diagnosis_rows(stays))
             _write_epochs(db, patient_id, out / "epochs")

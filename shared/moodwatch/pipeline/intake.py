@@ -16,6 +16,7 @@ from moodwatch.events import (
     EpochBlock,
     Input,
     Known,
+    LimitChange,
     Record,
     Rejection,
     SelfReport,
@@ -111,6 +112,9 @@ def set_aside(
 def refusal(known: Known[Input], rules: Rules) -> str | None:
     """Why a well-formed event cannot be taken in, or None if it can."""
     event = known.event
+    if isinstance(event, LimitChange):
+        is_sent = rules.mode == "live"
+        return "a limit is changed in the console or with `moodwatch limit`" if is_sent else None
     if event.patient_id == SYSTEM:
         return f"the id {SYSTEM} stands for the system itself"
     if isinstance(event, EpochBlock) and rules.mode == "live":

@@ -70,6 +70,7 @@ from .progress import (
     running_time_before_us as running_time_before_us,
     slowest_through_us as slowest_through_us,
     stamp_arrival as stamp_arrival,
+    stamp_between_scores as stamp_between_scores,
     undoes_a_jump as undoes_a_jump,
     write_progress as write_progress,
 )

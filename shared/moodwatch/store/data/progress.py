@@ -119,6 +119,16 @@ def stamp_arrival(db: Connection, now_us: int) -> int:
     return known_at_us
 
 
+def stamp_between_scores(db: Connection, now_us: int) -> int:
+    """As `stamp_arrival`, for what goes into the store past the broker, while scorers run.
+
+    It waits for their steps to end and holds up the next, so none of them scores a later time without it.
+    """
+    scorers = select(progress).filter_by(topic=SCORER).order_by(progress.c.partition)
+    db.execute(scorers.with_for_update()).close()
+    return stamp_arrival(db, max(now_us, furthest_through_us(db, SCORER) + 1))
+
+
 def move_mark(db: Connection, now_us: int) -> int:
     """Shows that the scorer lives. Everything known by the time that it returns is in the store."""
     marks_us = slowest_through_us(db)

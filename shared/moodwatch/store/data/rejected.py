@@ -9,7 +9,7 @@ from more_itertools import chunked
 from sqlalchemy import Connection, delete, select, union
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.events import Rejection
+from moodwatch.events import SYSTEM, Rejection
 from moodwatch.privacy import names_in
 from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import first_inputs, outbox, records, rejected
@@ -62,7 +62,7 @@ def known_among(db: Connection, names: Collection[str]) -> set[str]:
     for some in chunked(names, _IDS_PER_QUERY):
         queries = (select(t.c.patient_id).where(t.c.patient_id.in_(some)) for t in (first_inputs, records))
         known.update(db.scalars(union(*queries)))
-    return known
+    return known - {SYSTEM}
 
 
 def require_rejections(db: Connection, rejection_ids: Collection[str]) -> None:

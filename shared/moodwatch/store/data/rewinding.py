@@ -3,7 +3,7 @@
 from sqlalchemy import Column, Connection, Table, Text, cast, delete, func, insert, literal, select, update
 
 from moodwatch.epochs import DEADLINE_US, DueEpoch
-from moodwatch.events import Enrollment, Known
+from moodwatch.events import SYSTEM, Enrollment, Known, LimitChange
 from moodwatch.store import schema
 from moodwatch.store.data.agenda import Wakeup, schedule_epochs, schedule_wakeups
 from moodwatch.store.data.estimates import DueEstimate, schedule_estimates
@@ -95,12 +95,12 @@ def _rewind_records(db: Connection, now_us: int) -> set[str]:
         db.execute(later.returning(records.c.known_at_us, cast(records.c.body, Text)))
     ):
         record = parse_record(body)
-        # A command dates a change of status by the same wrong clock.
-        if isinstance(record, Enrollment) and abs(to_us(record.time) - known_at_us) < MINUTE_US:
+        # A command dates a change of status or of a limit by the same wrong clock.
+        if isinstance(record, Enrollment | LimitChange) and abs(to_us(record.time) - known_at_us) < MINUTE_US:
             record = record.model_copy(update={"time": from_us(now_us)})
         batch.append(Known(record, now_us))
     write_records(db, in_order_of_arrival(db, batch))
-    return {known.event.patient_id for known in batch}
+    return {known.event.patient_id for known in batch} - {SYSTEM}
 
 
 def _rewind_epochs(db: Connection, now_us: int) -> set[str]:
