@@ -75,9 +75,9 @@ def test_a_new_token_says_what_the_gateway_has_lost(bench):
 
 
 def test_the_models_are_listed_from_the_start(bench):
-    assert run("model list") == "from (UTC) model by the start detector default"
+    assert run("model list") == "from (UTC) model by threshold the start detector default its own"
     run("model use detector")
-    assert run("model list").endswith("detector command")
+    assert run("model list").endswith("detector command its own")
 
 
 def test_rejected_records_are_sent_again_in_order_and_a_newer_version_is_kept_as_it_came(bench, tmp_path):

@@ -30,6 +30,13 @@ Bundle = Annotated[
         show_default="the personal-baseline detector",
     ),
 ]
+# Text, so that `as_threshold` can say what is wrong with "0,6".
+Threshold = Annotated[
+    str | None,
+    typer.Option(
+        metavar="X", help="The risk from which to alert: above 0, at most 1.", show_default="the model's own"
+    ),
+]
 DataFolder = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The embedded store's folder.", show_default="moodwatch-data"),

@@ -9,7 +9,7 @@ import typer
 from moodwatch import models, pipeline, reports, simulation
 from moodwatch.experiments import validation
 from moodwatch_services.cli import terminal
-from moodwatch_services.cli.options import StudyFolder, Timezone, open_study, settings_with
+from moodwatch_services.cli.options import StudyFolder, Threshold, Timezone, open_study, settings_with
 
 MAX_WEEKS = 520
 app = typer.Typer(help="Check the features on held-out people in public data.", no_args_is_help=True)
@@ -29,19 +29,27 @@ def replay(
             show_default="an export's own models, else the personal-baseline detector",
         ),
     ] = None,
+    threshold: Threshold = None,
     held_out: Annotated[
         bool, typer.Option("--held-out", help="Skip the patients who were used to train the model.")
     ] = False,
     timezone: Timezone = None,
 ) -> None:
     """Run a study through the live stages on a virtual clock, and evaluate it. Nobody is paged."""
+    alert_threshold = None if threshold is None else models.as_threshold(threshold)
     settings = settings_with(model=model)
     patients = open_study(study, timezone)
 
     chosen = model if models.exported_models(study) else settings.model
     with terminal.stage_bars() as on_progress:
         metrics = pipeline.write_replay(
-            patients, chosen, out, settings.rules.schedule, held_out=held_out, on_progress=on_progress
+            patients,
+            chosen,
+            out,
+            settings.rules.schedule,
+            threshold=alert_threshold,
+            held_out=held_out,
+            on_progress=on_progress,
         )
 
     for notice in metrics["notices"][len(patients.notices) :]:

@@ -42,4 +42,4 @@ from .loading import (
 from .own import OwnModel as OwnModel
 from .runtime import best_device as best_device, mixed_precision as mixed_precision, weights_of as weights_of
 from .schedule import TrainingSchedule as TrainingSchedule
-from .succession import Succession as Succession
+from .succession import Succession as Succession, as_threshold as as_threshold, at_threshold as at_threshold

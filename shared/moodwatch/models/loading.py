@@ -161,17 +161,24 @@ def _of_object(model: Any) -> "Model[Any, Any, Any]":
     from moodwatch.models.bundles import BundledModel
     from moodwatch.models.detector import Detector
     from moodwatch.models.own import OwnModel
-    from moodwatch.models.succession import Succession
+    from moodwatch.models.succession import AtThreshold, Succession
 
     is_built_in = isinstance(model, BundledModel) and model.manifest.kind in BUNDLE_KINDS
-    return model if is_built_in or type(model) in (Detector, OwnModel, Succession) else OwnModel(model)
+    is_loaded = is_built_in or type(model) in (Detector, OwnModel, Succession, AtThreshold)
+    return model if is_loaded else OwnModel(model)
 
 
 def _load_succession(folder: Path) -> "Scorer":
     from moodwatch.io import NO_TIME_US, read_table
-    from moodwatch.models.succession import Succession
+    from moodwatch.models.succession import Succession, as_threshold, at_threshold
 
-    table = read_table(folder / SWITCHES_FILE, ["time", "scorer"])
+    def threshold_in(cell: str) -> float | None:
+        try:
+            return as_threshold(cell) if cell else None
+        except MoodwatchError:
+            raise ValueError("is not above 0 and at most 1") from None
+
+    table = read_table(folder / SWITCHES_FILE, ["time", "scorer"], ["threshold"])
     folders = {path.name: path for path in folder.iterdir() if path.is_dir()}
     names, times_us = table.cells["scorer"], table.times_us("time", ZoneInfo("UTC"))
     table.refuse(times_us == NO_TIME_US, "time", "is missing")
@@ -181,4 +188,6 @@ def _load_succession(folder: Path) -> "Scorer":
         "is not the detector, a folder here or an installed model",
     )
     models = {name: load_scorer(folders.get(name) or named_model(name)) for name in set(names)}
-    return Succession(dict(zip(times_us.tolist(), map(models.__getitem__, names), strict=True)))
+    thresholds = table.parsed("threshold", threshold_in) if "threshold" in table else [None] * len(table)
+    switches = zip(times_us.tolist(), names, thresholds, strict=True)
+    return Succession({us: at_threshold(models[name], threshold) for us, name, threshold in switches})

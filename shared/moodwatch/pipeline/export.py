@@ -66,6 +66,7 @@ def export_patient(db: Connection, patient_id: str, out: Path) -> None:
     ]
     with _new_folder(out) as folder:
         _write_study(db, [patient_id], folder, tables)
+        export_switches(db, folder, with_bundles=False)
         rest = folder / "store"
         with (rest / "records.jsonl").open("w", encoding="utf-8") as lines:
             for known in read_records(db, patient_id, MAX_TIME_US):

@@ -28,6 +28,8 @@ from moodwatch.models import (
     Scorer,
     ScorerInfo,
     Succession,
+    as_threshold,
+    at_threshold,
     exported_models,
     load_scorer,
 )
@@ -58,6 +60,7 @@ def replay(
     model: object = None,
     *,
     out: str | PathLike[str] | None = None,
+    threshold: float | None = None,
     held_out: bool = False,
     timezone: str | None = None,
     score_time: time = NOON,
@@ -76,6 +79,8 @@ def replay(
         with `predict`. By default an export's own models score, and otherwise the detector.
     out
         A folder for scores.csv, alerts.csv, metrics.json and report.html. By default no file is kept.
+    threshold
+        The risk from which the model alerts, above 0 and at most 1. By default, the model's own.
     held_out
         Skip the patients who were used to train the model.
     timezone
@@ -110,6 +115,8 @@ def replay(
         raise MoodwatchError(f"score_time must be a datetime.time; got {score_time!r}")
     if processes is not None:
         require_whole_number("processes", processes, 1)
+    if threshold is not None:
+        threshold = as_threshold(threshold)
     with TemporaryDirectory(prefix="moodwatch-replay-") as scratch:
         folder = output_folder(scratch if out is None else out)
         metrics = write_replay(
@@ -117,6 +124,7 @@ def replay(
             model,
             folder,
             Schedule(score_time, score_every_days),
+            threshold=threshold,
             held_out=held_out,
             with_report=out is not None,
             processes=processes,
@@ -131,6 +139,7 @@ def write_replay(
     out: Path,
     schedule: Schedule,
     *,
+    threshold: float | None = None,
     held_out: bool = False,
     with_report: bool = True,
     processes: int | None = None,
@@ -165,6 +174,7 @@ def write_replay(
             get_model = cache(partial(load_scorer, model))
         else:
             get_model = _for_workers(load_scorer(model) if is_object else model, draft.with_name("model"))
+        get_model = partial(_at_threshold, get_model, threshold)
         with parallel_map(workers) as each:
             each_with_model: Callable[..., Iterator[Any]] = map if scores_here else each
             # Asked of a worker, so that this process need not hold the model too.
@@ -208,6 +218,10 @@ def _for_workers(model: object, file: Path) -> Callable[[], Scorer]:
 @cache
 def _model_of_worker(file: Path) -> Scorer:
     return load_scorer(pickle.loads(file.read_bytes()))
+
+
+def _at_threshold(get_model: Callable[[], Scorer], threshold: float | None) -> Scorer:
+    return at_threshold(get_model(), threshold)
 
 
 def _describe(get_model: Callable[[], Scorer]) -> ScorerInfo:
@@ -272,7 +286,7 @@ def _score_patient(
 def _shadowed(model: Scorer, baseline: dict[int, Prediction]) -> Scorer:
     if isinstance(model, Succession):
         return Succession({us: _shadowed(own, baseline) for us, own in model.models_from_us.items()})
-    return model if isinstance(model, Detector) else _Shadowed(model, baseline)
+    return model if model.info.name == Detector.info.name else _Shadowed(model, baseline)
 
 
 class _Shadowed:

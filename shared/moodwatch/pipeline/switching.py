@@ -1,4 +1,4 @@
-"""Changes the model while scorers run. A score's time decides which model gives it, so none is lost."""
+"""Changes the model or its threshold while scorers run. A score's time decides which, so none is lost."""
 
 import asyncio
 import logging
@@ -17,7 +17,15 @@ from sqlalchemy.exc import DBAPIError
 from moodwatch.alerts import Fault
 from moodwatch.errors import InputError, MoodwatchError
 from moodwatch.events import SYSTEM
-from moodwatch.models import MANIFEST_FILE, Detector, Scorer, Succession, load_scorer, named_model
+from moodwatch.models import (
+    MANIFEST_FILE,
+    Detector,
+    Scorer,
+    Succession,
+    at_threshold,
+    load_scorer,
+    named_model,
+)
 from moodwatch.pipeline.rules import TICK_S
 from moodwatch.store import reading
 from moodwatch.store.data import Switch, bundles
@@ -33,13 +41,17 @@ _loaded: dict[str, Scorer | None] = {}
 _loading = Lock()
 
 
-def switch_model(store: Engine, model: Scorer, bundle: Path | None) -> Switch:
-    """`model` is `bundle` as loaded. One that could not embed a note is refused here, in good time."""
+def switch_model(store: Engine, model: Scorer, bundle: Path | None, threshold: float | None = None) -> Switch:
+    """`model` is `bundle` as loaded. One that could not embed a note is refused here, in good time.
+
+    Without a `threshold` the model has its own, whatever an earlier switch set.
+    """
     if bundle and isinstance(model, Succession):
         raise InputError(bundle, "holds an export's models; name one of the bundles in it")
     _keep(store, model, bundle)
     with store.begin() as db:
-        bundles.write_switch(db, switch := Switch(wall_clock_us() + NOTICE_US, model.info.name))
+        switch = Switch(wall_clock_us() + NOTICE_US, model.info.name, threshold=threshold)
+        bundles.write_switch(db, switch)
     return switch
 
 
@@ -52,10 +64,15 @@ def follow_setting(store: Engine, model: Scorer, bundle: Path | None) -> None:
     if model.info.name == set_before:
         return
     _keep(store, model, bundle)
+    threshold = switches[-1].threshold if switches else None
+    if threshold and switches[-1].scorer != model.info.name:  # it was chosen for another model's risks
+        log.warning("MOODWATCH_MODEL has changed, so the site's threshold of %s no longer applies", threshold)
+        threshold = None
     with store.begin() as db:
         if not switches and not is_first:
             bundles.write_switch(db, Switch(0, set_before, by_setting=True))
-        bundles.write_switch(db, Switch(0 if is_first else wall_clock_us(), model.info.name, by_setting=True))
+        time_us = 0 if is_first else wall_clock_us()
+        bundles.write_switch(db, Switch(time_us, model.info.name, by_setting=True, threshold=threshold))
 
 
 def models_in_force(db: Connection, model: Scorer) -> Callable[[int], Scorer]:
@@ -110,10 +127,8 @@ def _keep(store: Engine, model: Scorer, bundle: Path | None) -> None:
 
 def _latest_that_loads(db: Connection, switches: Sequence[Switch], model: Scorer) -> Scorer:
     for switch in reversed(switches):
-        if switch.scorer == model.info.name:
-            return model
-        if found := _load(db, switch.scorer):
-            return found
+        if found := model if switch.scorer == model.info.name else _load(db, switch.scorer):
+            return at_threshold(found, switch.threshold)
     return model
 
 

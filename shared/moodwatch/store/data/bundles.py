@@ -18,7 +18,7 @@ class Switch(NamedTuple):
     time_us: int
     scorer: str
     by_setting: bool = False
-    threshold: float | None = None
+    threshold: float | None = None  # the site's, in place of the model's own
 
 
 def read_switches(db: Connection) -> list[Switch]:
@@ -59,13 +59,18 @@ def current_reference(db: Connection) -> dict[str, Reference] | None:
     return json.loads(manifest).get("input_reference") if manifest else None
 
 
-def export_switches(db: Connection, study: Path) -> None:
-    """Puts in a study what replay needs in order to score each day with the model that did."""
+def export_switches(db: Connection, study: Path, *, with_bundles: bool = True) -> None:
+    """Puts in a study what replay needs in order to score each day with the model and threshold that did.
+
+    Where that takes a bundle which may not go with it, it puts nothing.
+    """
     if not (switches := read_switches(db)):
+        return
+    if not with_bundles and db.scalar(select(bundle_files.c.scorer).limit(1)):
         return
     folder = study / MODELS_FOLDER
     folder.mkdir(mode=0o700)
     for scorer in {switch.scorer for switch in switches}:
         copy_bundle_files(db, scorer, folder / scorer)
-    with csv_table(folder / SWITCHES_FILE, ["time", "scorer"]) as write:
-        write({"time": from_us(switch.time_us), "scorer": switch.scorer} for switch in switches)
+    with csv_table(folder / SWITCHES_FILE, ["time", "scorer", "threshold"]) as write:
+        write(switch._asdict() | {"time": from_us(switch.time_us)} for switch in switches)
