@@ -64,6 +64,23 @@ def test_an_onset_confirmed_after_the_study_is_caught_and_the_id_stays_text(repl
     assert report.count("EDA.csv: holds no samples") == 1
 
 
+def test_the_printed_threshold_can_be_replayed_and_applied(replay, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    simulator.write_study(simulator.Recipe(patients=2, weeks=12, seed=5), study := tmp_path / "study")
+    printed = invoke("replay", study, "--out", "first", "--alerts-per-year", 12).stdout
+    assert "Safety-limit alerts, counted apart" in printed
+    command = printed.partition("Apply it with: ")[2].splitlines()[0]
+    assert f"<code>{command}</code>" in (tmp_path / "first" / "report.html").read_text()
+    *_, threshold = words = command.split()[1:]
+
+    scores, _, metrics = replay(study, "--threshold", threshold)
+    assert set(scores["alert_threshold"]) == {float(threshold)}
+    assert 0 < metrics["onset_alerts_per_patient_year"] <= 12
+    assert f"{threshold}, in use" in (tmp_path / "out" / "report.html").read_text()
+    invoke("init")
+    assert f"at a threshold of {threshold}," in invoke(*words).stdout
+
+
 def test_digibp_gives_daily_scores_and_alerts(replay, real_data):
     scores, alerts, metrics = replay(real_data / "studies" / "digibp")
 
@@ -136,6 +153,7 @@ def test_bad_input_gives_a_message_that_names_the_file_and_the_cause(tmp_path):
         ([blank.parent], "daily.csv: is empty"),
         ([tmp_path / "cut"], "day.zip: the zip is damaged"),
         ([study, "--model", tmp_path / "empty"], "empty"),
+        ([study, "--threshold", "0,6"], "such as 0.6; got '0,6'"),
         ([study, "--out", blank], "daily.csv"),
     ]:
         with pytest.raises((MoodwatchError, OSError), match=words):

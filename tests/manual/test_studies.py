@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 from typer.testing import CliRunner
 
 from moodwatch.simulation import Recipe, write_study
@@ -55,12 +56,21 @@ def test_the_simulators_examples(tmp_path):
     assert len(list((tmp_path / "study" / "epochs").iterdir())) == 2
 
 
-def test_an_imported_study_is_exported_and_replays_to_the_scores_that_were_issued(tmp_path, monkeypatch):
+@pytest.fixture
+def imported(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_study(Recipe(patients=1, weeks=4, seed=5), tmp_path / "study")
     for command in ("init", "publish study --import"):
         assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
 
+
+def test_a_site_tries_a_threshold_and_applies_it(tmp_path, imported):
+    assert "at a threshold of 0.6" in run_page("docs/reference/thresholds.md", tmp_path)
+    assert metrics_in(tmp_path / "proposed")["proposal"]["verdict"] == "too_little_data"
+    assert set(pd.read_csv(tmp_path / "tried" / "scores.csv")["alert_threshold"]) == {0.6}
+
+
+def test_an_imported_study_is_exported_and_replays_to_the_scores_that_were_issued(tmp_path, imported):
     run_page("docs/reference/replay.md", tmp_path)
 
     issued = pd.read_csv(tmp_path / "history" / "store" / "scores.csv")

@@ -1,10 +1,21 @@
+from datetime import timedelta
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from moodwatch.alerts import PolicyState, weigh_score
-from moodwatch.events import Score
-from moodwatch.metrics import NEVER_US, ScoredDays, fit_threshold, judge_alerts, onset_alerts, random_alerts
+from moodwatch.alerts import PolicyState, apply_action, weigh_score
+from moodwatch.events import Action, ActionDue, Breach, Departure, Score
+from moodwatch.metrics import (
+    NEVER_US,
+    POLES,
+    ScoredDays,
+    fit_threshold,
+    judge_alerts,
+    onset_alerts,
+    random_alerts,
+)
+from moodwatch.metrics.alerting import rounded_threshold
 from moodwatch.times import DAY_US, YEAR_DAYS, from_us
 
 
@@ -16,28 +27,75 @@ def days_of(risk, onset_day=None, manic=False, **more):
     return ScoredDays(time_us=time_us, risk=np.array(risk, float), next_onset_us=onset_us, **own | more)
 
 
+def drawn_score(random, patient_id, day):
+    risk = random.choices([None, 0.1, 0.4, 0.5, 0.9], [2, 8, 2, 1, 1])[0]
+    poles = random.choices([(), ("manic",), ("depressive",), POLES], [30, 1, 1, 1])[0]
+    return Score(
+        patient_id=patient_id,
+        time=from_us(day * DAY_US),
+        status="insufficient_data" if risk is None else "scored",
+        scorer="any",
+        onset_risk=risk,
+        risk_scale="ranking",
+        alert_threshold=0.5,
+        polarity=risk and random.choice(POLES),
+        opposite_risk=risk and random.choice([None, 0.1, risk]),
+        episode_polarity=random.choices([None, "depressive", "manic"], [8, 1, 1])[0],
+        breaches=[Breach(limit="short_sleep", polarity=pole, reason="why") for pole in poles] or None,
+        paused=random.random() < 0.02,
+    )
+
+
+def drawn_intervention(random, state, score):
+    when = {"patient_id": score.patient_id, "time": score.time + timedelta(hours=random.choice([0, 5]))}
+    answer = {"by": "kim", "note": "called", "outcome": "care_adjusted", "score_time": score.time, **when}
+    actions = [
+        Action(act="override", verdict="at_risk", polarity="manic", **answer),
+        *(Action(act="resolve", alert_id=queue.alert.alert_id, **answer) for queue in state.open_queues()),
+    ]
+    return random.choice(
+        [Departure(status="paused", **when), *(ActionDue(action=a, **when) for a in actions)]
+    )
+
+
 @given(st.randoms(use_true_random=True))
 def test_skipping_quiet_days_gives_what_the_policy_gives_on_every_day(random):
-    risk = random.choices([None, 0.1, 0.4, 0.5, 0.9], [2, 3, 2, 1, 1], k=120)
-    manic = np.array(random.choices([True, False], k=120))
-    episodes = np.array(random.choices([None, "depressive", "manic"], [8, 1, 1], k=120))
-    days = days_of(risk, manic=manic, patient=np.arange(120) // 60, episode_on_record=episodes)
-    states, expected = [PolicyState(), PolicyState()], []
-    for row, own in enumerate(risk):
-        score = Score(
-            patient_id="p",
-            time=from_us(days.time_us[row]),
-            status="insufficient_data" if own is None else "scored",
-            scorer="any",
-            onset_risk=own,
-            risk_scale="ranking",
-            alert_threshold=0.5,
-            polarity="manic" if manic[row] else "depressive",
-            episode_polarity=episodes[row],
-        )
-        alerts = weigh_score(states[row // 60], score).alerts.values()
-        expected.append(any(score.time in a.warnings for a in alerts))
+    scores, expected, interventions = [], [], {0: [], 1: []}
+    for patient, own in interventions.items():
+        state = PolicyState()
+        for day in range(60 * patient, 60 * patient + 60):
+            scores.append(score := drawn_score(random, f"p{patient}", day))
+            expected.append(sum(score.time in a.warnings for a in weigh_score(state, score).alerts.values()))
+            if random.random() < 0.08:
+                own.append(drawn_intervention(random, state, score))
+                apply_action(state, own[-1])
+
+    def column(name, dtype):
+        return np.fromiter((getattr(score, name) for score in scores), object).astype(dtype)
+
+    days = days_of(
+        column("onset_risk", float),
+        manic=column("polarity", object) == "manic",
+        patient=np.arange(120) // 60,
+        episode_on_record=column("episode_polarity", object),
+        opposite_risk=column("opposite_risk", float),
+        breaches=column("breaches", object),
+        paused=column("paused", bool),
+        interventions=interventions,
+    )
     assert onset_alerts(days, 0.5).tolist() == expected
+
+
+def test_alerts_of_both_poles_on_one_day_catch_one_onset_but_are_two_false_ones():
+    verdicts = judge_alerts(days_of([0.1] * 60, onset_day=40.5), 2 * np.isin(np.arange(60), [5, 30, 38]))
+    assert (verdicts.sensitivity.value(), verdicts.false_alerts.sum()) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("exact", "short"), [(0.08349, 0.0834), (0.3, 0.3), (0.98765, 0.987), (0.9998765, 0.99987), (1, 1)]
+)
+def test_an_offered_threshold_is_short(exact, short):
+    assert rounded_threshold(exact) == short
 
 
 def test_the_first_alert_within_two_weeks_counts_and_only_earlier_ones_are_false():

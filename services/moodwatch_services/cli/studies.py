@@ -30,6 +30,12 @@ def replay(
         ),
     ] = None,
     threshold: Threshold = None,
+    alerts_per_year: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", help="Propose a threshold that gives at most this many onset alerts a patient-year."
+        ),
+    ] = None,
     held_out: Annotated[
         bool, typer.Option("--held-out", help="Skip the patients who were used to train the model.")
     ] = False,
@@ -48,6 +54,7 @@ def replay(
             out,
             settings.rules.schedule,
             threshold=alert_threshold,
+            alerts_per_year=alerts_per_year,
             held_out=held_out,
             on_progress=on_progress,
         )
@@ -64,9 +71,27 @@ def replay(
             f"Onsets: {onsets['caught']:,} of {onsets['count']:,} caught, {onsets['false_alerts']:,} false"
             f" alerts. As many random alerts would catch {by_chance:,.1f}."
         )
+    terminal.out.print(_limit_summary(metrics["safety_limits"]))
+    if proposal := metrics["proposal"]:
+        terminal.out.print(" ".join(proposal["advice"]))
+        if proposal["command"]:
+            terminal.out.print(f"Apply it with: {proposal['command']}")
     for caution in metrics["cautions"]:
         terminal.out.print(caution, style="yellow")
     terminal.out.print(f"Wrote {out / 'report.html'}, scores.csv, alerts.csv and metrics.json.")
+
+
+def _limit_summary(limits: dict[str, Any]) -> str:
+    line = f"Safety-limit alerts, counted apart: {limits['alerts']:,}"
+    if not limits["alerts"]:
+        return line
+    counts = ", ".join(f"{own['alerts']:,} {name}" for name, own in limits["by_limit"].items())
+    line += f" ({counts}), or {reports.number(limits['alerts_per_patient_year'], 2)} a patient-year."
+    if (onsets := limits["onsets"]) and onsets["count"]:
+        days = onsets["median_days_after_onset"]
+        when = "" if days is None else f", a median of {reports.number(days, 1)} days after the onset"
+        line += f" They noticed {onsets['noticed']:,} of {onsets['count']:,} onsets{when}."
+    return line
 
 
 def simulate(

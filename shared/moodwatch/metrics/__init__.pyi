@@ -2,6 +2,7 @@ from . import curves as curves, statistics as statistics
 from .alerting import (
     NEVER_US as NEVER_US,
     AlertVerdicts as AlertVerdicts,
+    Intervention as Intervention,
     ScoredDays as ScoredDays,
     fit_threshold as fit_threshold,
     judge_alerts as judge_alerts,
@@ -15,6 +16,11 @@ from .bootstrap import (
     Estimate as Estimate,
     Metric as Metric,
 )
+from .budget import (
+    FEW_ALERTS_TO_JUDGE as FEW_ALERTS_TO_JUDGE,
+    Proposal as Proposal,
+    propose_threshold as propose_threshold,
+)
 from .cohort import ScoredCohort as ScoredCohort, label_source as label_source
 from .contrasts import (
     compare_with_baselines as compare_with_baselines,
@@ -24,6 +30,7 @@ from .contrasts import (
     subgroup_figures as subgroup_figures,
 )
 from .curves import Curve as Curve, Reliability as Reliability
+from .limits import limit_figures as limit_figures
 from .onsets import (
     daily_figures as daily_figures,
     daily_risks as daily_risks,
@@ -35,10 +42,12 @@ from .onsets import (
 from .outcomes import (
     EUTHYMIC as EUTHYMIC,
     INDETERMINATE as INDETERMINATE,
+    POLES as POLES,
     SCORE_STATUSES as SCORE_STATUSES,
     STATES as STATES,
     UNKNOWN as UNKNOWN,
     PatientOutcome as PatientOutcome,
+    Risks as Risks,
     course_of_episodes as course_of_episodes,
     outcome_of as outcome_of,
 )

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from moodwatch.alerts import MAX_LEAD_DAYS
-from moodwatch.arrays import Bools, Float64s
+from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.features import WEEK_US
 from moodwatch.metrics.alerting import (
     NEVER_US,
@@ -70,7 +70,12 @@ class ScoredCohort:
             well=labels["well"],
             span_days=scores["span_days"].astype(np.float64),
             episode_on_record=np.array([None, *STATES[1:]])[scores["episode_on_record"]],
+            opposite_risk=scores["opposite_risk"],
+            breaches=scores["breaches"],
+            paused=scores["paused"],
+            interventions={index: o.interventions for index, o in enumerate(outcomes) if o.interventions},
         )
+        self.alerted: Int64s = scores["alerted"].sum(axis=1)  # the model's onset alerts on each row
         self.sample = Bootstrap(self.days.patient)
         self.scored: Bools = np.isfinite(scores["risk"]) & ~scores["paused"]
         self.at_risk: Bools = self.scored & labels["at_risk"]
@@ -82,13 +87,17 @@ class ScoredCohort:
         if self.scorers <= {self._detector_name}:
             return None
         risk = _unless_paused(self.scores, "detector_risk")
-        return replace(self.days, risk=risk, manic=self.scores["detector_manic"])
+        return replace(
+            self.days,
+            risk=risk,
+            manic=self.scores["detector_manic"],
+            opposite_risk=self.scores["detector_opposite_risk"],
+        )
 
     @cached_property
-    def alerts(self) -> dict[str, Bools | Float64s]:
+    def alerts(self) -> dict[str, Int64s | Float64s]:
         """The model's onset alerts as the stages raised them, and those of its baselines."""
-        own = self.scores["alerted"]
-        days = self.detector_days
+        own, days = self.alerted, self.detector_days
         detector = {"detector": onset_alerts(days, self._detector_threshold)} if days else {}
         return {"model": own, **detector, "random": random_alerts(self.days, own)}
 

@@ -111,7 +111,7 @@ def subgroup_figures(cohort: ScoredCohort, forecasts: StateForecasts | None) -> 
             "scored_share": estimate(
                 statistics.sensitivity(rows & monitored, np.isfinite(cohort.scores["risk"]))
             ),
-            "alerts_per_patient_year": yearly_rate(cohort, cohort.scores["alerted"] & rows, years * rows),
+            "alerts_per_patient_year": yearly_rate(cohort, cohort.alerted * rows, years * rows),
         }
         if cohort.source:
             found |= {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest, gamma
 
-from moodwatch.arrays import Bools, Float64s
+from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.metrics import statistics
 from moodwatch.metrics.alerting import (
     AlertVerdicts,
@@ -15,11 +15,12 @@ from moodwatch.metrics.alerting import (
     judge_alerts,
     onset_alerts,
     random_alerts,
+    rounded_threshold,
     thresholds_to_try,
 )
 from moodwatch.metrics.bootstrap import TAILS, Estimate, Metric
 from moodwatch.metrics.cohort import ScoredCohort
-from moodwatch.metrics.outcomes import STATES
+from moodwatch.metrics.outcomes import POLES, STATES
 from moodwatch.times import DAY_US, YEAR_DAYS
 
 _THRESHOLDS = 14
@@ -39,7 +40,7 @@ def onset_figures(cohort: ScoredCohort) -> dict[str, Any]:
         "false_alerts": int(own.false_alerts.sum()),
         "false_alerts_per_patient_year": own.false_per_year.value(),
         "well_patient_years": own.well_years.sum(),
-        "unjudged_alerts": np.count_nonzero(cohort.scores["alerted"] & ~days.well & ~days.warns),
+        "unjudged_alerts": int(cohort.alerted[~days.well & ~days.warns].sum()),
         "methods": {method: _of_method(cohort, method) for method in cohort.verdicts},
         "by_polarity": dict(_by_polarity(cohort)),
     }
@@ -54,7 +55,7 @@ def sensitivity(cohort: ScoredCohort, verdicts: AlertVerdicts, among: Bools | bo
     return _covering(drawn, *binomtest(int(caught.sum()), int(onsets.sum())).proportion_ci(method="wilson"))
 
 
-def yearly_rate(cohort: ScoredCohort, events: Bools | Float64s, years: Float64s) -> Estimate:
+def yearly_rate(cohort: ScoredCohort, events: Int64s | Float64s, years: Float64s) -> Estimate:
     """Likewise widened, to the exact Poisson interval."""
     drawn, count = cohort.sample.estimate(statistics.ratio(events, years)), events.sum()
     if not years.any():
@@ -70,7 +71,7 @@ def scored_years(cohort: ScoredCohort) -> Float64s:
 def threshold_sweep(cohort: ScoredCohort, days: ScoredDays, in_use: float) -> list[dict[str, Any]]:
     """What the live policy would have done at each threshold, from the strictest on."""
     steps = []
-    rounded = {float(f"{threshold:.3g}") for threshold in thresholds_to_try(days, _THRESHOLDS)}
+    rounded = {rounded_threshold(tried) for tried in thresholds_to_try(days, _THRESHOLDS) if tried > 0}
     for threshold in sorted({*rounded, in_use}, reverse=True):
         alerts = onset_alerts(days, threshold)
         verdicts = judge_alerts(days, alerts)
@@ -150,7 +151,9 @@ def _by_polarity(cohort: ScoredCohort) -> Iterator[tuple[str, dict[str, Any]]]:
     states, own = cohort.labels["onset"]["state"], cohort.verdicts["model"]
     for state in np.unique(states[cohort.days.onsets]):
         chosen = states == state
-        pointed_there = cohort.days.manic == (STATES[state] != "depressive")
+        pointed_there = cohort.scores["alerted"][
+            :, POLES.index("depressive" if STATES[state] == "depressive" else "manic")
+        ]
         figures: dict[str, Any] = {
             "onsets": np.count_nonzero(cohort.days.onsets & chosen),
             "caught": int(own.first_warnings[chosen].sum()),

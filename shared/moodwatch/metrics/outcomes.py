@@ -18,6 +18,7 @@ from moodwatch.events import (
     DailySummary,
     Direction,
     Episode,
+    LimitName,
     Medication,
     MoodState,
     Profile,
@@ -25,9 +26,11 @@ from moodwatch.events import (
     SelfReport,
 )
 from moodwatch.features import WEEK_US, Chart, EpisodeSpans, History, state_of
+from moodwatch.metrics.alerting import Intervention
 from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, to_us
 
 STATES: tuple[MoodState, ...] = get_args(MoodState)
+POLES: tuple[Direction, ...] = get_args(Direction)
 # A state is its place in STATES, or one of the last two: nobody looked, or no rule fits the ratings.
 EUTHYMIC, UNKNOWN, INDETERMINATE = STATES.index("euthymic"), -1, -2
 MAX_RATING_GAP_US = 15 * DAY_US  # one missed week
@@ -44,6 +47,21 @@ class Onset(NamedTuple):
     earliest_us: int
     latest_us: int
     state: int
+
+
+class Risks(NamedTuple):
+    """Of the stronger pole, and of the other."""
+
+    onset_risk: float | None
+    polarity: Direction | None
+    opposite_risk: float | None
+
+
+class LimitAlert(NamedTuple):
+    """One time that safety limits raised an alert, or opened one again."""
+
+    time_us: int
+    limits: tuple[LimitName, ...]
 
 
 @dataclass(frozen=True)
@@ -70,6 +88,17 @@ class Course:
 
     def is_unwell(self, start_us: Int64s, end_us: Int64s) -> Bools:
         return self._touches(self.states > EUTHYMIC, start_us, end_us)
+
+    def end_us(self, onset_us: int) -> int:
+        """When the patient was next well, began another episode, or had been out of sight for a week."""
+        later = self.since_us > onset_us
+        return min(
+            [
+                *self.since_us[later & (self.states == EUTHYMIC)].tolist(),
+                *(self.since_us[later & (self.states == UNKNOWN)] + WEEK_US).tolist(),
+                *(onset.latest_us for onset in self.onsets if onset.latest_us > onset_us),
+            ]
+        )
 
     def _stretch(self, times_us: Int64s) -> Int64s:
         return np.searchsorted(self.since_us, times_us, "right") - 1
@@ -127,10 +156,13 @@ SCORE_FIELDS = [
     ("risk", np.float64),
     ("threshold", np.float64),
     ("manic", np.bool_),
-    ("alerted", np.bool_),  # it raised an onset alert, or opened one again
+    ("opposite_risk", np.float64),
+    ("breaches", np.object_),
+    ("alerted", np.bool_, len(POLES)),  # the model raised an onset alert of that pole, or opened one again
     ("episode_on_record", np.int8),  # the place in STATES of one that touches the week, else 0
     ("detector_risk", np.float64),
     ("detector_manic", np.bool_),
+    ("detector_opposite_risk", np.float64),
     ("states", np.float32, len(STATES)),
     ("entropy_nats", np.float32),
 ]
@@ -143,8 +175,10 @@ class PatientOutcome:
     profile: Profile
     scores: Rows
     scorers: set[str]
-    alerts: Counter[str]  # by kind
-    reopened: int  # times that a score opened an onset alert again
+    alerts: Counter[str]  # by kind, without those that a safety limit raised
+    reopened: int  # times that the model opened an onset alert again
+    limit_alerts: list[LimitAlert]  # in order
+    interventions: Sequence[Intervention]
     shortfalls: Counter[str]  # why monitored days could not be scored
     input_days: dict[str, int]  # on how many days each kind of input has data
     ratings: Counter[int]  # by state
@@ -158,12 +192,14 @@ def outcome_of(
     history: History,
     scores: Sequence[Score],
     alerts: Sequence[Alert],
-    detector: Mapping[int, tuple[float, Direction | None]],
+    detector: Mapping[int, Risks],
     monitored_until_us: int,
     every_days: int,
+    interventions: Sequence[Intervention] = (),
 ) -> PatientOutcome:
-    """`scores` is in order of time and not empty. `detector` has its risks and polarities by time."""
-    alerts = [alert for alert in alerts if not alert.raised_by]
+    """`scores` is in order of time and not empty. `detector` has its risks by time."""
+    openings = [(alert, opening) for alert in alerts for opening in alert.openings]
+    by_model = [(alert.kind, own.round) for alert, own in openings if not alert.raised_by and not own.limits]
     rows = _rows(scores, alerts, detector, every_days)
     times_us = rows["time_us"]
     rows["monitored"][: np.searchsorted(times_us, monitored_until_us) + 1] = True
@@ -181,8 +217,10 @@ def outcome_of(
         profile=chart.profile,
         scores=rows,
         scorers={score.scorer for score in scores if score.onset_risk is not None},
-        alerts=Counter(alert.kind for alert in alerts),
-        reopened=sum(len(alert.openings) - 1 for alert in alerts if alert.kind == "onset"),
+        alerts=Counter(kind for kind, number in by_model if number == 1),
+        reopened=sum(kind == "onset" and number > 1 for kind, number in by_model),
+        limit_alerts=sorted(LimitAlert(to_us(own.time), own.limits) for _, own in openings if own.limits),
+        interventions=interventions,
         shortfalls=Counter(r for score in monitored if score.onset_risk is None for r in score.reasons[:1]),
         input_days=_input_days(history),
         ratings=Counter(map(rated_state, ratings)),
@@ -198,20 +236,22 @@ def outcome_of(
 def _rows(
     scores: Sequence[Score],
     alerts: Sequence[Alert],
-    detector: Mapping[int, tuple[float, Direction | None]],
+    detector: Mapping[int, Risks],
     every_days: int,
 ) -> Rows:
-    alert_times = {time for alert in alerts for time in alert.warnings}
+    warnings = {(time, alert.polarity) for alert in alerts for time in alert.warnings}
     rows = np.zeros(len(scores), SCORE_FIELDS)
     for row, score in zip(rows, scores, strict=True):
         row["time_us"], row["status"] = to_us(score.time), SCORE_STATUSES.index(score.status)
         row["risk"], row["threshold"] = score.onset_risk, score.alert_threshold
         row["manic"], row["paused"] = score.polarity == "manic", score.paused
-        row["alerted"] = score.time in alert_times
+        row["opposite_risk"], row["breaches"] = score.opposite_risk, score.breaches
+        row["alerted"] = [(score.time, pole) in warnings for pole in POLES]
         row["episode_on_record"] = STATES.index(score.episode_polarity or "euthymic")
         row["states"] = [(score.state_probabilities or {}).get(state, np.nan) for state in STATES]
         row["entropy_nats"] = score.entropy_nats
-        row["detector_risk"], polarity = detector.get(to_us(score.time), (score.onset_risk, score.polarity))
+        own = Risks(score.onset_risk, score.polarity, score.opposite_risk)
+        row["detector_risk"], polarity, row["detector_opposite_risk"] = detector.get(to_us(score.time), own)
         row["detector_manic"] = polarity == "manic"
     rows["span_days"] = np.minimum(np.diff(rows["time_us"], append=MAX_TIME_US) / DAY_US, every_days)
     return rows

@@ -1,6 +1,6 @@
 """The stages on a virtual clock, for replaying a study or importing it into a live store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import chain, groupby
@@ -21,7 +21,7 @@ from moodwatch.pipeline.rules import Rules, Schedule
 from moodwatch.pipeline.stages import Turn, run_stages
 from moodwatch.pipeline.weeks import confirm_onsets
 from moodwatch.store import open_scratch, reading, refuse_erased
-from moodwatch.store.data import hold_wakeups, lock_progress, read_alerts, read_scores
+from moodwatch.store.data import Output, hold_wakeups, lock_progress, read_alerts, read_scores
 from moodwatch.times import DAY_US, MINUTE_US, wall_clock_us
 
 # The stages give the same results in any stride. A long one reads the baseline's epochs less often.
@@ -41,11 +41,19 @@ def last_monitored_us(history: History) -> int | None:
     return max([*times_us, *history.epochs_known_at_us.tolist()], default=None)
 
 
-def run_history(db: Connection, history: History, until_us: int, model: Scorer, rules: Rules) -> None:
+def run_history(
+    db: Connection,
+    history: History,
+    until_us: int,
+    model: Scorer,
+    rules: Rules,
+    on_output: Callable[[Output], None] = lambda _: None,
+) -> None:
     """Take in all of the history, and issue the scores and alerts that fall due up to `until_us`."""
     for time_us in _take_in_history(db, history, until_us, rules):
         turn = Turn(rules, model, time_us, only_patient=history.patient_id)
-        consume(run_stages(turn, lambda: nullcontext(db), lambda: nullcontext(db)))
+        for output in run_stages(turn, lambda: nullcontext(db), lambda: nullcontext(db)):
+            on_output(output)
 
 
 def import_history(store: Engine, history: History, until_us: int, model: Scorer, rules: Rules) -> None:
@@ -82,10 +90,14 @@ def study_end_us(study: Study, last_data_us: int, schedule: Schedule) -> int:
 
 
 def replay_patient(
-    history: History, until_us: int, model: Scorer, rules: Rules
+    history: History,
+    until_us: int,
+    model: Scorer,
+    rules: Rules,
+    on_output: Callable[[Output], None] = lambda _: None,
 ) -> tuple[list[Score], list[Alert]]:
     with open_scratch() as db:
-        run_history(db, history, until_us, model, rules)
+        run_history(db, history, until_us, model, rules, on_output)
         # An onset confirmed after monitoring has ended still gives its alert a lead time.
         raise_alerts(db, confirm_onsets(history.patient_id, history.records))
         return read_scores(db, history.patient_id), read_alerts(db, history.patient_id)

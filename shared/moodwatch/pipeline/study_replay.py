@@ -2,10 +2,13 @@
 
 import json
 import pickle
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import time
 from functools import cache, partial
+from math import inf
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,8 +24,9 @@ from moodwatch.events import RECORD_TYPES, Alert, Score
 from moodwatch.features import History, Week, study_epochs
 from moodwatch.files import written_whole
 from moodwatch.io import Study, StudySource, as_study, csv_table
-from moodwatch.metrics import PatientOutcome, outcome_of
+from moodwatch.metrics import Intervention, PatientOutcome, Risks, outcome_of
 from moodwatch.models import (
+    SWITCHES_FILE,
     Detector,
     Prediction,
     Scorer,
@@ -61,6 +65,7 @@ def replay(
     *,
     out: str | PathLike[str] | None = None,
     threshold: float | None = None,
+    alerts_per_year: float | None = None,
     held_out: bool = False,
     timezone: str | None = None,
     score_time: time = NOON,
@@ -81,6 +86,9 @@ def replay(
         A folder for scores.csv, alerts.csv, metrics.json and report.html. By default no file is kept.
     threshold
         The risk from which the model alerts, above 0 and at most 1. By default, the model's own.
+    alerts_per_year
+        A budget of the model's onset alerts a patient-year. `metrics["proposal"]` then has the threshold that
+        keeps to it, or says why there is none. It needs no labels, and changes no score or alert.
     held_out
         Skip the patients who were used to train the model.
     timezone
@@ -125,6 +133,7 @@ def replay(
             folder,
             Schedule(score_time, score_every_days),
             threshold=threshold,
+            alerts_per_year=alerts_per_year,
             held_out=held_out,
             with_report=out is not None,
             processes=processes,
@@ -140,6 +149,7 @@ def write_replay(
     schedule: Schedule,
     *,
     threshold: float | None = None,
+    alerts_per_year: float | None = None,
     held_out: bool = False,
     with_report: bool = True,
     processes: int | None = None,
@@ -157,10 +167,14 @@ def write_replay(
             yield result
             tell(stage, 1 / total)
 
-    rules, notices = Rules("replay", schedule), list(study.notices)
+    if alerts_per_year is not None and not (isinstance(alerts_per_year, Real) and 0 < alerts_per_year < inf):
+        raise MoodwatchError(
+            f"the alerts a patient-year must be a number above 0; got {alerts_per_year!r:.40}"
+        )
+    rules, notices = Rules("replay", schedule, site_limits=study.site_limits), list(study.notices)
     if model is None and (model := exported_models(study.path)):
         # As in the system that it came from, a model of simulated people scores no real one.
-        rules = Rules("import", schedule)
+        rules = replace(rules, mode="import")
     is_object = not isinstance(model, str | PathLike | None)
     workers = processes or _processes_worth_starting(study)
     # An object may keep state or hold what cannot be copied, so it is copied only on request.
@@ -196,7 +210,21 @@ def write_replay(
             raise InputError(
                 study.path, "holds nobody to score: every patient was discharged before their first score"
             )
-        return _write_evaluation(study, outcomes, info, notices, draft, with_report)
+        scorers = set[str]().union(*(outcome.scorers for outcome in outcomes))
+        if threshold and scorers - {info.name}:
+            notices.append(f"the detector stood in for {info.name}, and there it kept its own threshold")
+        typed = _as_typed(model, min(scorers, default=info.name))
+        return _write_evaluation(study, outcomes, info, notices, typed, alerts_per_year, draft, with_report)
+
+
+def _as_typed(model: object, scorer: str) -> str:
+    """What to give `moodwatch model use` for the model that scored."""
+    if scorer != Detector.info.name and isinstance(model, str | PathLike):
+        if not (Path(model) / SWITCHES_FILE).is_file():
+            return shlex.quote(str(model))
+        if (bundle := Path(model) / scorer).is_dir():
+            return shlex.quote(str(bundle))
+    return shlex.quote(scorer)
 
 
 def _processes_worth_starting(study: Study) -> int:
@@ -276,11 +304,19 @@ def _score_patient(
     epochs = pickle.loads(cleaned_file.read_bytes()) if cleaned_file.exists() else study.epochs(patient_id)
     history = History(patient_id, study.records(patient_id), *epochs)
     baseline: dict[int, Prediction] = {}
-    scores, alerts = replay_patient(history, until_us, _shadowed(get_model(), baseline), rules)
+    outputs: list[object] = []
+    scores, alerts = replay_patient(
+        history, until_us, _shadowed(get_model(), baseline), rules, outputs.append
+    )
     if not scores:
         return scores, alerts, None
-    detector = {time_us: (made.onset_risk, made.polarity) for time_us, made in baseline.items()}
-    return scores, alerts, outcome_of(history, scores, alerts, detector, last_us, rules.schedule.every_days)
+    detector = {
+        us: Risks(made.onset_risk, made.polarity, getattr(made, "opposite_risk", None))
+        for us, made in baseline.items()
+    }
+    interventions = [output for output in outputs if isinstance(output, Intervention)]
+    outcome = outcome_of(history, scores, alerts, detector, last_us, rules.schedule.every_days, interventions)
+    return scores, alerts, outcome
 
 
 def _shadowed(model: Scorer, baseline: dict[int, Prediction]) -> Scorer:
@@ -321,6 +357,8 @@ def _write_evaluation(
     outcomes: list[PatientOutcome],
     info: ScorerInfo,
     notices: list[str],
+    model_as_typed: str,
+    alerts_per_year: float | None,
     folder: Path,
     with_report: bool,
 ) -> dict[str, Any]:
@@ -328,7 +366,9 @@ def _write_evaluation(
     from moodwatch.reports import as_json, summarize_replay
 
     unscored = len(study.patient_ids) - len(outcomes)
-    summary = summarize_replay(study.path.resolve().name, outcomes, info, unscored, notices)
+    summary = summarize_replay(
+        study.path.resolve().name, outcomes, info, unscored, notices, model_as_typed, alerts_per_year
+    )
     (folder / "metrics.json").write_text(text := as_json(summary.metrics), encoding="utf-8")
     if with_report:
         from moodwatch.reports import render_replay_report

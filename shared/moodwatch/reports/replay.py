@@ -13,6 +13,7 @@ from moodwatch.arrays import Float64s, Int64s
 from moodwatch.metrics import (
     CALIBRATION_BINS,
     EUTHYMIC,
+    POLES,
     RESAMPLES,
     STATES,
     AlertVerdicts,
@@ -64,6 +65,7 @@ class RiskTimeline:
     episodes: list[Stretch]
     onset_intervals: list[Stretch]
     alerts: list[Mark]
+    limit_alerts: list[int]  # where each is drawn
 
 
 def _timelines(cohort: ScoredCohort) -> list[RiskTimeline]:
@@ -81,9 +83,10 @@ def _timeline(
     scores, days = outcome.scores, cohort.days
     times_us, onsets = scores["time_us"], cohort.labels["onset"][rows][days.onsets[rows]]
     first_us = int(times_us[0])
-    last_us = int(
-        max(times_us[scores["monitored"] | scores["alerted"]][-1], *onsets["latest_us"], first_us + DAY_US)
-    )
+    alerted, poles = np.nonzero(scores["alerted"])
+    limits_us = np.array([alert.time_us for alert in outcome.limit_alerts], np.int64)
+    events_us = times_us[scores["monitored"]][-1], *times_us[alerted], *limits_us, *onsets["latest_us"]
+    last_us = int(max(*events_us, first_us + DAY_US))
 
     def x_of(at_us: Int64s) -> Int64s:
         return np.asarray((at_us.clip(first_us, last_us) - first_us) / (last_us - first_us) * WIDTH, np.int64)
@@ -94,7 +97,7 @@ def _timeline(
         return [Stretch(left, max(right - left, 2), STATES[state]) for left, right, state in sides]
 
     course = outcome.courses[cohort.source] if cohort.source else None
-    alerted, shown = scores["alerted"], times_us <= last_us
+    shown = times_us <= last_us
     said = np.select([days.warns[rows], days.well[rows]], ["true", "false"], "unjudged")
     return RiskTimeline(
         patient_id=outcome.profile.patient_id,
@@ -106,7 +109,10 @@ def _timeline(
         risk_path=_path(x_of(times_us[shown]), (scores["risk"] / scores["threshold"].clip(1e-9))[shown]),
         episodes=stretches(course.since_us[:-1], course.since_us[1:], course.states[:-1]) if course else [],
         onset_intervals=stretches(onsets["earliest_us"], onsets["latest_us"], onsets["state"]),
-        alerts=list(map(Mark, x_of(times_us[alerted]).tolist(), scores["manic"][alerted], said[alerted])),
+        alerts=list(
+            map(Mark, x_of(times_us[alerted]).tolist(), poles == POLES.index("manic"), said[alerted])
+        ),
+        limit_alerts=x_of(limits_us).tolist(),
     )
 
 

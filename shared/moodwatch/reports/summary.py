@@ -9,17 +9,21 @@ import numpy as np
 
 from moodwatch.events import AlertKind
 from moodwatch.metrics import (
+    FEW_ALERTS_TO_JUDGE,
     INDETERMINATE,
     SCORE_STATUSES,
     STATES,
     UNKNOWN,
     PatientOutcome,
+    Proposal,
     ScoredCohort,
     StateForecasts,
     compare_with_baselines,
     daily_figures,
     label_source,
+    limit_figures,
     onset_figures,
+    propose_threshold,
     scored_years,
     state_figures,
     subgroup_figures,
@@ -27,6 +31,7 @@ from moodwatch.metrics import (
     yearly_rate,
 )
 from moodwatch.models import Detector, ScorerInfo
+from moodwatch.reports.pages import with_interval
 from moodwatch.times import YEAR_DAYS, from_us
 
 FEW_ONSETS_TO_JUDGE = 20
@@ -47,6 +52,8 @@ def summarize_replay(
     info: ScorerInfo,
     unscored_patients: int,
     notices: Sequence[str],
+    model_as_typed: str,
+    alerts_per_year: float | None = None,
 ) -> ReplaySummary:
     """A bundle knows its patients only by id, so whoever has such an id is taken to be one of them."""
     source = label_source(outcomes)
@@ -70,15 +77,27 @@ def summarize_replay(
         if source == "ratings"
         else None,
         **_coverage(outcomes),
-        **dict.fromkeys(("burden", "onsets", "thresholds", "daily", "states", "comparisons", "subgroups")),
+        "safety_limits": limit_figures(outcomes, cohort),
+        **dict.fromkeys(
+            ("proposal", "burden", "onsets", "thresholds", "daily", "states", "comparisons", "subgroups")
+        ),
         **(_of_held_out(cohort, forecasts, info) if cohort else {}),
     }
+    if alerts_per_year:
+        proposal = propose_threshold(cohort, float(alerts_per_year))
+        metrics["proposal"] = {
+            **vars(proposal),
+            "advice": list(_advice(proposal, metrics["safety_limits"]["alerts_per_patient_year"])),
+            "command": proposal.threshold
+            and f"moodwatch model use {model_as_typed} --threshold {proposal.threshold}",
+        }
     metrics |= {"cautions": list(_cautions(metrics, cohort)), "notices": list(notices)}
     return ReplaySummary(metrics, cohort, seen, forecasts)
 
 
 def _coverage(outcomes: Sequence[PatientOutcome]) -> dict[str, Any]:
-    scores = np.concatenate([o.scores[["time_us", "status", "monitored", "span_days"]] for o in outcomes])
+    names = "time_us", "status", "monitored", "span_days"
+    scores = {name: np.concatenate([outcome.scores[name] for outcome in outcomes]) for name in names}
     has_risk, monitored = scores["status"] != SCORE_STATUSES.index("insufficient_data"), scores["monitored"]
     scored_patient_years = float(scores["span_days"][has_risk].sum(dtype=np.float64)) / YEAR_DAYS
     alerts = sum((outcome.alerts for outcome in outcomes), Counter[str]())
@@ -121,7 +140,7 @@ def _of_held_out(cohort: ScoredCohort, forecasts: StateForecasts | None, info: S
     }
     # One threshold means nothing to the risks of several models.
     if len(cohort.scorers) == 1 and cohort.scored.any():
-        in_use = float(cohort.scores["threshold"][cohort.scored][0])
+        in_use = float(cohort.scores["threshold"][cohort.scored][cohort.days.time_us[cohort.scored].argmax()])
         found["thresholds"] = {"model": threshold_sweep(cohort, cohort.days, in_use)}
         if cohort.detector_days:
             found["thresholds"]["detector"] = threshold_sweep(
@@ -135,6 +154,31 @@ def _of_held_out(cohort: ScoredCohort, forecasts: StateForecasts | None, info: S
             "comparisons": compare_with_baselines(cohort, forecasts),
         }
     return found
+
+
+def _advice(proposal: Proposal, limit_alerts_per_year: float | None) -> Iterator[str]:
+    budget, years = (
+        f"a budget of {proposal.budget:g} onset alerts a patient-year",
+        proposal.scored_patient_years,
+    )
+    needed = f"{FEW_ALERTS_TO_JUDGE / proposal.budget:,.1f} patient-years, and {years:,.1f} were scored"
+    rate = proposal.alerts_per_patient_year
+    gives = rate and f"{with_interval(rate, 2)} a patient-year, or {proposal.alerts:,} in this study"
+    match proposal.verdict:
+        case "met" | "rough":
+            yield f"For {budget}, the proposed threshold is {proposal.threshold}. It gives {gives}."
+        case "several_models":
+            yield "No threshold is proposed, since several models scored in turn. Name one with --model."
+        case "cannot_be_met":
+            yield f"No threshold meets {budget}. The strictest that alerts at all gives {gives}."
+        case "too_little_data":
+            yield f"The data is too little to tell which threshold meets {budget}. That takes about {needed}."
+        case "no_alerts":
+            yield f"No threshold is proposed for {budget}, since no day's risk stands out."
+    if proposal.verdict == "rough":
+        yield f"The data is too little to be sure of it. That takes about {needed}."
+    if limit_alerts_per_year is not None:
+        yield f"At any threshold, safety limits add {limit_alerts_per_year:,.2f} alerts a patient-year."
 
 
 def _cautions(metrics: dict[str, Any], cohort: ScoredCohort | None) -> Iterator[str]:
@@ -154,6 +198,8 @@ def _cautions(metrics: dict[str, Any], cohort: ScoredCohort | None) -> Iterator[
         )
     if cohort and len(cohort.scorers) > 1:
         yield "Several models scored in turn, and the figures pool them. To judge one, replay with --model."
+    elif cohort and len(np.unique(cohort.scores["threshold"][cohort.scored])) > 1:
+        yield "The figures pool several thresholds. To judge one, replay with --threshold."
     if metrics["labels"] == "ratings":
         yield "No episode is on record, so states are derived from ratings, and each onset is an interval."
     if (onsets := metrics["onsets"]) and onsets["count"] < FEW_ONSETS_TO_JUDGE:
