@@ -28,8 +28,9 @@ def moment_us(text):
     return to_us(datetime.fromisoformat(f"2025-03-{text}").replace(tzinfo=OSLO))
 
 
-def pages_from(start, team=TEAM, routes=ROUTES, risk=0.6, **fields):
+def pages_from(start, team=TEAM, routes=ROUTES, risk=0.6, limits=None, **fields):
     [alert] = weigh_score(PolicyState(), score(0, risk, live=True, **fields)).alerts.values()
+    alert = alert.model_copy(update={"limits": limits})
     now_us, queued, paged = moment_us(start), {}, []
     addressees = {route.name: route.addressee for route in routes}
     while now_us is not None:
@@ -49,6 +50,22 @@ def test_out_of_hours_an_alert_waits_but_a_switch_goes_to_the_fallback_at_once()
     assert pages_from("29T12:00", episode_polarity="depressive") == [
         *("Sat 12:00 on-call", "Mon 08:00 room", "Mon 08:00 ana", "Mon 09:00 ben")
     ]
+
+
+@pytest.mark.parametrize(
+    ("start", "paged"),
+    [
+        ("29T03:00", ["Sat 03:00 on-call", "Sat 03:00 room", "Sat 03:00 ana", "Sat 04:00 ben"]),
+        ("28T09:00", ["Fri 09:00 room", "Fri 09:00 ana", "Fri 10:00 ben", "Fri 11:00 on-call"]),
+        ("28T15:40", ["Fri 15:40 room", "Fri 15:40 ana", "Fri 16:40 on-call", "Fri 16:40 ben"]),
+    ],
+)
+def test_an_emergency_waits_for_no_working_hours(start, paged):
+    assert pages_from(start, limits=("phq9_item9",)) == paged
+
+
+def test_any_other_limit_keeps_to_working_hours():
+    assert pages_from("29T03:00", limits=("ymrs",))[0] == "Mon 08:00 room"
 
 
 @pytest.mark.parametrize("team", [None, Team(name="west", hours=TEAM.hours)])

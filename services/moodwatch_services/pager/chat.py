@@ -59,7 +59,10 @@ class ChatSender:
 
     def _notify(self, message: Message) -> bool:
         service = open_service(self._route)
+        from apprise import NotifyType
+
         service.socket_connect_timeout = service.socket_read_timeout = self._timeout_s
         body = f"{message.link}\n\nReference: {message.page_id}"
+        level = NotifyType.FAILURE if message.is_urgent else NotifyType.INFO
         # Unless it is told the format, Apprise takes the text for the service's own, which is often HTML.
-        return bool(service.notify(title=message.summary, body=body, body_format="text"))
+        return bool(service.notify(title=message.summary, body=body, notify_type=level, body_format="text"))

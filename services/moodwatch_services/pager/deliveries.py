@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, Engine
 
 from moodwatch.alerts import Route
-from moodwatch.events import SYSTEM, Action
+from moodwatch.events import SYSTEM, Action, Alert
 from moodwatch.pipeline import take_actions
 from moodwatch.store import reading
 from moodwatch.store.care import (
@@ -116,9 +116,9 @@ def _claim(db: Connection, settings: PagerSettings, route: Route, condition: Con
     leased = [one.delivery._replace(attempts=one.delivery.attempts + 1, due_us=lost_us) for one in due]
     write_deliveries(db, leased)
     write_condition(db, route.name, retries.after_claim(route.channel, condition, len(due), now_us))
-    messages = [_message(one, settings.console_url) for one in due]
+    alerts = find_alerts(db, [(one.patient_id, one.alert_id) for one in leased])
+    messages = [_message(one, alerts.get(one.delivery.alert_id), settings.console_url) for one in due]
     if not route.reaches_people:
-        alerts = find_alerts(db, [(one.patient_id, one.alert_id) for one in leased])
         messages = [
             message._replace(alert_id=one.alert_id, alert=alerts.get(one.alert_id))
             for message, one in zip(messages, leased, strict=True)
@@ -126,14 +126,14 @@ def _claim(db: Connection, settings: PagerSettings, route: Route, condition: Con
     return Batch(route, condition, leased, [one.reference for one in due], messages)
 
 
-def _message(addressed: Addressed, console_url: str) -> Message:
+def _message(addressed: Addressed, alert: Alert | None, console_url: str) -> Message:
     delivery, reference, pseudonym = addressed
     link = f"{console_url}/p/{pseudonym}"
     if delivery.patient_id == SYSTEM:
         pseudonym, link = "moodwatch itself", f"{console_url}/"
-    return Message(
-        page_id(reference, delivery.round), delivery.event, from_us(delivery.queued_us), pseudonym, link
-    )
+    is_urgent = delivery.event == "trigger" and alert is not None and alert.is_urgent
+    time = from_us(delivery.queued_us)
+    return Message(page_id(reference, delivery.round), delivery.event, time, pseudonym, link, is_urgent)
 
 
 def _settle(db: Connection, batch: Batch, now_us: int) -> list[Delivery]:

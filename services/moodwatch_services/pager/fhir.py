@@ -17,6 +17,10 @@ from moodwatch_services.pager.messages import Message, Reply
 ALERT_SYSTEM = "urn:moodwatch:alert"
 _HL7 = "http://terminology.hl7.org/CodeSystem"
 _HORIZON = timedelta(days=HORIZON_DAYS)
+_HIGH_PRIORITY = {
+    "url": "http://hl7.org/fhir/StructureDefinition/flag-priority",
+    "valueCodeableConcept": {"coding": [{"system": "http://hl7.org/fhir/flag-priority-code", "code": "PH"}]},
+}
 _SEARCH_ESCAPES = str.maketrans({sign: f"\\{sign}" for sign in "\\|,$"})
 # The server's own words may quote the patient, so a refusal is told by its issue code, if it is one of these.
 _ISSUES = {
@@ -130,16 +134,38 @@ def _flag(alert: Alert) -> Resource:
     period = {"start": alert.time.isoformat()}
     if alert.status == "resolved":
         period["end"] = max([alert.time, *(step.time for step in alert.history)]).isoformat()
-    return {
+    flag: Resource = {
         "resourceType": "Flag",
         "status": "inactive" if alert.status == "resolved" else "active",
         "category": [{"coding": [{"system": f"{_HL7}/flag-category", "code": "clinical"}]}],
-        "code": {"text": f"Early warning of a {alert.polarity} episode"},
+        "code": {"text": _title(alert)},
         "period": period,
     }
+    return flag | {"extension": [_HIGH_PRIORITY]} if alert.is_urgent else flag
+
+
+def _title(alert: Alert) -> str:
+    if alert.is_emergency:
+        return "Thoughts of death or self-harm"
+    if alert.openings[-1].limits:
+        return f"Safety limit passed, with {alert.polarity} signs"
+    return f"Early warning of a {alert.polarity} episode"
 
 
 def _risk_assessment(alert: Alert) -> Resource:
+    assessment: Resource = {
+        "resourceType": "RiskAssessment",
+        "status": "preliminary",
+        "occurrenceDateTime": alert.opened.isoformat(),
+    }
+    if alert.openings[-1].limits:  # a limit says what is so now, and predicts nothing
+        method = "A safety limit in moodwatch, research software"
+        return assessment | {"method": {"text": method}, "note": [{"text": "; ".join(alert.reasons)}]}
+    method = "Clinician's judgement" if alert.raised_by else "moodwatch, research software"
+    return assessment | {"method": {"text": method}, "prediction": [_prediction(alert)]}
+
+
+def _prediction(alert: Alert) -> Resource:
     prediction: Resource = {
         "outcome": {"text": f"Onset of a {alert.polarity} episode"},
         "qualitativeRisk": {"text": "Raised"},
@@ -149,13 +175,7 @@ def _risk_assessment(alert: Alert) -> Resource:
     # The detector's ranking is no probability, and FHIR's probability is a percentage.
     if alert.risk_scale == "probability" and alert.paged_risk is not None:
         prediction["probabilityDecimal"] = round(100 * alert.paged_risk, 1)
-    return {
-        "resourceType": "RiskAssessment",
-        "status": "preliminary",
-        "method": {"text": "Clinician's judgement" if alert.raised_by else "moodwatch, research software"},
-        "occurrenceDateTime": alert.opened.isoformat(),
-        "prediction": [prediction],
-    }
+    return prediction
 
 
 def _search(kind: str, system: str, value: str) -> str:

@@ -16,13 +16,15 @@ class Message(NamedTuple):
     time: datetime
     pseudonym: str
     link: str
+    # The same for a switch, a worsening and an emergency, so that it gives none of them away.
+    is_urgent: bool = False
     # For the site's own health record alone. Of an erased patient's alert, only the id is left.
     alert_id: str | None = None
     alert: Alert | None = None
 
     @property
     def summary(self) -> str:
-        return f"moodwatch: please look at {self.pseudonym}"
+        return f"moodwatch{', urgent' if self.is_urgent else ''}: please look at {self.pseudonym}"
 
 
 class Reply(NamedTuple):

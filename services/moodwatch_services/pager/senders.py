@@ -43,14 +43,16 @@ def pagerduty_request(route: Route, message: Message) -> Request:
             # The summary becomes the incident's title, which its webhooks carry back even without a key.
             "summary": f"{message.summary} [{message.page_id}]",
             "source": "moodwatch",
-            "severity": "error",  # the same for all, since it would tell of the patient's state
+            "severity": "critical" if message.is_urgent else "error",
         }
         event["links"] = [{"href": message.link, "text": "Open in moodwatch"}]
     return Request("POST", {"content-type": "application/json"}, json.dumps(event).encode())
 
 
 def webhook_request(route: Route, message: Message, now_us: int) -> Request:
-    data = {"id": message.page_id, "pseudonym": message.pseudonym, "link": message.link}
+    data: dict[str, object] = {"id": message.page_id, "pseudonym": message.pseudonym, "link": message.link}
+    if message.is_urgent:
+        data["urgent"] = True
     body = json.dumps({"type": _TYPES[message.event], "timestamp": message.time.isoformat(), "data": data})
     message_id, now = f"{message.page_id}-{message.event}", from_us(now_us)
     headers = {

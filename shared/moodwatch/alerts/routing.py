@@ -207,7 +207,11 @@ def _escalate(
         return told + fallback, None
     rungs = list(_team_rungs(team, routes))
     if rungs and (opens_us := team.after_working_us(now_us)) > now_us:
-        return told + (fallback if alert.is_urgent else []), opens_us
+        told += fallback if alert.is_urgent else []
+        if not alert.is_emergency:
+            return told, opens_us
+    if alert.is_emergency:
+        team = team.model_copy(update={"hours": None})
 
     own = {name: one for name, one in triggers.items() if one.addressee and one.addressee[1]}
     has_arrived = any(one.state == "sent" for one in own.values())

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, or_, select
 from moodwatch.events import Alert, FaultCause
 from moodwatch.store.care import earliest_escalation_us
 from moodwatch.store.data import ALERT_JSON, slowest_through_us
-from moodwatch.store.schema import alerts, due_epochs, outbox, rejected, unindexed, wakeups
+from moodwatch.store.schema import ALERT_IS_OPEN, alerts, due_epochs, outbox, rejected, unindexed, wakeups
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,6 @@ def count_open_failures(db: Connection) -> Counter[str]:
     """By cause, the open alerts about something that moodwatch itself failed at."""
     causes = {*get_args(FaultCause), "model_failed"}
     is_candidate = or_(*(ALERT_JSON.contains(f'"{cause}"') for cause in causes))
-    query = select(ALERT_JSON).where(
-        alerts.c.need >= 0, unindexed(alerts.c.kind) == "technical", is_candidate
-    )
+    query = select(ALERT_JSON).where(ALERT_IS_OPEN, unindexed(alerts.c.kind) == "technical", is_candidate)
     found = (Alert.model_validate_json(body) for body in db.scalars(query))
     return Counter(cause for alert in found for cause in alert.causes if cause in causes)

@@ -116,12 +116,14 @@ alerts = Table(
     required("time_us", BigInteger),
     required("kind", Text),
     required("body", JSON),
-    Column("need", Integer),  # its place in a worklist; NULL once resolved
+    Column("need", Integer),  # its place in a worklist, below 0 for an emergency; NULL once resolved
     Column("waited_us", BigInteger),  # for a clinician's first answer
     Column("unconfirmed", Boolean),  # a model's onset alert that no onset has followed
     Index("alerts_by_need", "need", "time_us", "patient_id", "kind"),
     Index("alerts_by_kind", "kind", "unconfirmed", "time_us", "waited_us", "patient_id"),
 )
+FIRST_NEED = -2
+ALERT_IS_OPEN = alerts.c.need >= FIRST_NEED  # a range, so that the index serves it
 rejected = Table(
     "rejected",
     metadata,

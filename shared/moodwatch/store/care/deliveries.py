@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, func, select
 from moodwatch.alerts import Audience, Channel, DeliveryState, Page, PageEvent, PageStatus, Route
 from moodwatch.store.care.routes import Condition, list_routes
 from moodwatch.store.database import insert_rows
-from moodwatch.store.schema import deliveries, escalations, pseudonyms, unindexed
+from moodwatch.store.schema import alerts, deliveries, escalations, pseudonyms, unindexed
 from moodwatch.times import DAY_US, wall_clock_us
 
 FAILURES_TO_BE_DOWN = 3
@@ -95,7 +95,14 @@ def routes_with_due_deliveries(db: Connection, now_us: int) -> set[str]:
 
 
 def due_deliveries(db: Connection, route: str, now_us: int, limit: int) -> list[Addressed]:
-    """New pages first. None overtakes an earlier one about the same alert, or a plan that may withdraw it."""
+    """New pages first, and of those an emergency's.
+
+    None overtakes an earlier one about the same alert, or a plan that may withdraw it.
+    """
+    is_emergency = select(alerts.c.need).where(
+        *(alerts.c[name] == deliveries.c[name] for name in ("patient_id", "alert_id")),
+        alerts.c.need < 0,
+    )
     earlier = deliveries.alias()
     overtakes = select(earlier.c.route).where(
         *(earlier.c[name] == deliveries.c[name] for name in ("patient_id", "alert_id", "route")),
@@ -112,7 +119,12 @@ def due_deliveries(db: Connection, route: str, now_us: int, limit: int) -> list[
         .join(pseudonyms, pseudonyms.c.patient_id == deliveries.c.patient_id)
         .where(deliveries.c.state == "pending", deliveries.c.route == route, deliveries.c.due_us <= now_us)
         .where(~overtakes.exists(), escalations.c.due_us.is_(None) | (escalations.c.due_us > now_us))
-        .order_by(deliveries.c.attempts, deliveries.c.event != "trigger", deliveries.c.queued_us)
+        .order_by(
+            deliveries.c.attempts,
+            ~is_emergency.exists(),
+            deliveries.c.event != "trigger",
+            deliveries.c.queued_us,
+        )
         .limit(limit)
     )
     return [Addressed(Delivery(*row[:-2]), *row[-2:]) for row in db.execute(query)]

@@ -13,7 +13,16 @@ from sqlalchemy import Connection, Row, delete, func, insert, select, tuple_, up
 from moodwatch.alerts import FOLLOW_UPS, Route
 from moodwatch.events import Alert
 from moodwatch.store.database import insert_rows
-from moodwatch.store.schema import alerts, deliveries, escalations, progress, pseudonyms, routes, unindexed
+from moodwatch.store.schema import (
+    ALERT_IS_OPEN,
+    alerts,
+    deliveries,
+    escalations,
+    progress,
+    pseudonyms,
+    routes,
+    unindexed,
+)
 from moodwatch.times import wall_clock_us
 
 _STAND_IN = "\terased-"  # no patient's id has a control character
@@ -157,7 +166,7 @@ def unrouted_alerts(db: Connection) -> int:
     query = (
         select(func.count()).select_from(alerts.join(escalations, _OF_ALERT)).where(escalations.c.unrouted)
     )
-    return db.scalar(query.where(alerts.c.need >= 0, unindexed(alerts.c.kind) == "onset")) or 0
+    return db.scalar(query.where(ALERT_IS_OPEN, unindexed(alerts.c.kind) == "onset")) or 0
 
 
 def unreached_alerts(db: Connection) -> int:
@@ -166,4 +175,4 @@ def unreached_alerts(db: Connection) -> int:
         select(func.count()).select_from(alerts.join(escalations, _OF_ALERT)).where(escalations.c.unreached)
     )
     is_unrouted = escalations.c.unrouted & (unindexed(alerts.c.kind) == "onset")
-    return db.scalar(query.where(alerts.c.need >= 0, ~is_unrouted)) or 0
+    return db.scalar(query.where(ALERT_IS_OPEN, ~is_unrouted)) or 0

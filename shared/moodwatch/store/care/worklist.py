@@ -9,7 +9,7 @@ from moodwatch.events import SYSTEM, Alert, AlertKind
 from moodwatch.store import schema
 from moodwatch.store.care.teams import within_teams
 from moodwatch.store.data import ALERT_JSON, Standing
-from moodwatch.store.schema import alerts, unindexed
+from moodwatch.store.schema import ALERT_IS_OPEN, alerts, unindexed
 
 _KIND, _PATIENT = unindexed(alerts.c.kind), unindexed(alerts.c.patient_id)
 
@@ -22,7 +22,7 @@ def open_alerts(
     limit: int = 200,
     offset: int = 0,
 ) -> list[Alert]:
-    """Unanswered before acknowledged before snoozed; then by kind and urgency; then the oldest first."""
+    """Emergencies, then the unanswered, acknowledged and snoozed; then by kind, urgency and age."""
     query = select(ALERT_JSON).where(_is_open_for(teams), _matches(_PATIENT, search))
     query = query if kind is None else query.where(_KIND == kind)  # noqa: SIM300
     query = query.order_by(alerts.c.need, alerts.c.time_us, alerts.c.patient_id).limit(limit)
@@ -48,7 +48,7 @@ def standings(
 
 def _is_open_for(teams: Collection[str] | None) -> ColumnElement[bool]:
     is_theirs = within_teams(_PATIENT, teams) | (_PATIENT == SYSTEM)
-    return (alerts.c.need >= 0) & is_theirs
+    return ALERT_IS_OPEN & is_theirs
 
 
 def _matches(patient_id: ColumnElement[Any], search: str) -> ColumnElement[bool]:

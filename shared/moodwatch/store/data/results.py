@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Text, cast, select
 from moodwatch.alerts import Suppression
 from moodwatch.events import Alert, AlertKind, Score
 from moodwatch.store.database import Row, insert_rows
-from moodwatch.store.schema import alerts, scores, standings, suppressions, unindexed
+from moodwatch.store.schema import FIRST_NEED, alerts, scores, standings, suppressions, unindexed
 from moodwatch.times import DAY_US, MAX_TIME_US, to_us
 
 _LONGEST_COVER_US = 7 * DAY_US  # a score speaks for its week, not for a longer break before it
@@ -101,7 +101,7 @@ def read_suppressions(db: Connection, patient_id: str) -> list[Suppression]:
 
 
 def _row(alert: Alert) -> Row:
-    is_models_warning = alert.kind == "onset" and not alert.raised_by
+    is_models_warning = bool(alert.warnings)
     answers = (step for step in alert.history if step.by and step.status != "delivered")
     answer = next(answers, None) if is_models_warning and alert.live else None
     waited_us = max(to_us(answer.time) - to_us(alert.live_since or alert.time), 0) if answer else None
@@ -115,5 +115,7 @@ def _need(alert: Alert) -> int | None:
     """The alert's place in a worklist, lowest first. A resolved one has none."""
     if alert.status == "resolved":
         return None
+    if alert.is_emergency and alert.status != "snoozed":
+        return FIRST_NEED + (not alert.awaits_answer)
     group = 3 if alert.causes == ("run_in",) else {"acknowledged": 1, "snoozed": 2}.get(alert.status, 0)
     return 10 * group + 2 * get_args(AlertKind).index(alert.kind) + (not alert.is_urgent)
