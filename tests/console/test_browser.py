@@ -44,9 +44,8 @@ def fill(page, title, button, **fields):
     form = page.locator("details[open] form")
     for name, value in fields.items():
         field = form.locator(f"[name={name}]")
-        field.select_option(value) if name in ("hours", "outcome", "polarity", "verdict") else field.fill(
-            value
-        )
+        is_choice = name in ("hours", "outcome", "polarity", "verdict", "limit", "change")
+        field.select_option(value) if is_choice else field.fill(value)
     form.get_by_role("button", name=button).click()
 
 
@@ -133,3 +132,22 @@ def test_the_worklist_updates_by_itself_keeps_the_focus_and_clears_when_the_sess
     page.clock.fast_forward(REFRESH_MS)
     expect(page.locator("h1")).to_have_text("Sign in")
     assert clinic.audited(account="nora").count(("nora", "viewed the worklist")) == 1
+
+
+def test_a_rating_is_recorded_and_corrected_and_a_limit_changed_on_a_phone(page, clinic):
+    clinic.enroll("on a phone", timezone="Asia/Tokyo")
+    sign_in(page, clinic)
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto("/patient?id=on a phone")
+
+    fill(page, "Record a rating", "Save the rating", phq9="21", phq9_item9="2")
+    expect(page.locator("#scale-phq9 figcaption")).to_contain_text("PHQ-9 21 Severe")
+    expect(page.locator("#self-harm")).to_contain_text("Thoughts of death or self-harm")
+    fill(page, "PHQ-9: 21", "Save the rating", phq9="12")
+    expect(page.locator("#scale-phq9 figcaption")).to_contain_text("PHQ-9 12 Episode range")
+
+    fill(page, "Change a limit", "Change the limit", limit="phq9", change="set", value="15", note=NOTE)
+    expect(page.locator("#limit-phq9")).to_contain_text("PHQ-9 of 15 or more")
+    expect(page.locator("#limit-phq9")).to_contain_text("<b>restless</b>")
+    expect(page.locator("#scale-phq9")).to_contain_text("the limit is 15")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -1,6 +1,7 @@
 """What one signed-in person may see and do, and the event that each form becomes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any, Literal
 
@@ -13,10 +14,13 @@ from moodwatch.events import (
     LONGEST_SNOOZE,
     SYSTEM,
     Action,
-    Alert,
     AlertKind,
+    Assessment,
     Direction,
     Episode,
+    Event,
+    LimitChange,
+    LimitName,
     Name,
     Outcome,
     Polarity,
@@ -25,7 +29,8 @@ from moodwatch.events import (
     is_name,
 )
 from moodwatch.features import Chart
-from moodwatch.pipeline import alerting
+from moodwatch.pipeline import alerting, change_limit
+from moodwatch.privacy import deidentified
 from moodwatch.store import holds_patient, reading
 from moodwatch.store.access import disabled_names, list_accounts
 from moodwatch.store.care import list_teams, patient_called, require_team, teams_of
@@ -33,6 +38,7 @@ from moodwatch.store.data import read_chart
 from moodwatch.times import EARLIEST_YEAR, MINUTE_US, from_us, to_us
 from moodwatch_services.console.patient import Patient, read_patient
 from moodwatch_services.console.programme import Programme, read_programme
+from moodwatch_services.console.ratings import rating_from
 from moodwatch_services.console.visitors import SignedIn
 from moodwatch_services.console.wording import day
 from moodwatch_services.console.worklist import (
@@ -45,7 +51,7 @@ from moodwatch_services.console.worklist import (
     read_worklist,
 )
 
-Act = Literal["acknowledge", "snooze", "resolve", "override", "episode"]
+Act = Literal["acknowledge", "snooze", "resolve", "override", "episode", "rating", "limit"]
 Day = Annotated[date, Field(gt=date(EARLIEST_YEAR, 1, 1))]
 _HOUR = timedelta(hours=1)
 PatientId = Annotated[str, Query(alias="id")]
@@ -72,6 +78,14 @@ class _EpisodeForm(StrictModel):
     start: Day
     end: Day | None = None
     withdrawn: bool = False  # it was entered in error
+
+
+class _LimitForm(StrictModel):
+    limit: LimitName
+    change: Literal["set", "off", "reset"]
+    value: float | None = None
+    note: str
+    version: int  # of the limits that were shown
 
 
 def action_from(fields: Mapping[str, Any], act: Act, patient_id: str, by: str, now: datetime) -> Action:
@@ -117,6 +131,13 @@ def episode_from(fields: Mapping[str, Any], chart: Chart, now: datetime) -> Epis
     kept = earlier.model_dump() if earlier else {"episode_id": _new_id(start, others)}
     given = {"patient_id": chart.profile.patient_id, "polarity": form.polarity, "start": start, "end": end}
     return Episode.checked(kept | given)
+
+
+def _limit_change_from(form: _LimitForm, patient_id: str, by: str, now: datetime) -> LimitChange:
+    if (form.change == "set") != (form.value is not None):
+        raise MoodwatchError("give a value to set a limit, and none to switch it off or reset it")
+    setting = {"limit": form.limit, "value": form.value, "off": form.change == "off" or None}
+    return LimitChange.checked(setting | {"patient_id": patient_id, "time": now, "by": by, "note": form.note})
 
 
 def _new_id(start: datetime, taken: Mapping[str, Episode]) -> str:
@@ -170,37 +191,57 @@ class Desk:
         self._admit(patient_id)
         return patient_id
 
-    def do(self, act: Act, patient_id: str, fields: Mapping[str, Any]) -> list[Alert] | list[Episode]:
+    def do(self, act: Act, patient_id: str, fields: Mapping[str, Any]) -> list[Event]:
         """Returns what it changed."""
         self._admit(patient_id)
-        if patient_id == SYSTEM and act in ("override", "episode"):
-            raise MoodwatchError("only a patient has scores and episodes")
-        event: Action | Episode
+        if patient_id == SYSTEM and act not in ("acknowledge", "snooze", "resolve"):
+            raise MoodwatchError("only a patient has scores, episodes, ratings and limits to change here")
+        if act == "limit":
+            return [self._change_limit(patient_id, fields)]
+        if act in ("episode", "rating"):
+            return [self._record(act, patient_id, fields)]
+        action = action_from(fields, act, patient_id, self._visitor.account.name, from_us(self.now_us))
+        if action.owner and not self._may_follow_up(action.owner, patient_id):
+            raise MoodwatchError("whoever follows up a snooze must be in the patient's team")
+        if action.owner and action.owner in self._disabled_names():
+            raise MoodwatchError("a disabled account cannot follow up a snooze")
+        deed = "override a score" if act == "override" else f"{act} alert {action.alert_id}"
+        with self._audited(deed, patient_id), self._store.begin() as db:
+            return [*alerting.act(db, action)]
+
+    def _record(self, act: Act, patient_id: str, fields: Mapping[str, Any]) -> Episode | Assessment:
+        with reading(self._store) as db:
+            chart = read_chart(db, patient_id)
+        record: Episode | Assessment
         if act == "episode":
-            with reading(self._store) as db:
-                event = episode_from(fields, read_chart(db, patient_id), from_us(self.now_us))
-            verb = "withdraw" if event.withdrawn else "correct" if fields.get("episode_id") else "record"
+            record = episode_from(fields, chart, from_us(self.now_us))
+            verb = "withdraw" if record.withdrawn else "correct" if fields.get("episode_id") else "record"
             deed = f"{verb} an episode"
         else:
-            event = action_from(fields, act, patient_id, self._visitor.account.name, from_us(self.now_us))
-            if event.owner and not self._may_follow_up(event.owner, patient_id):
-                raise MoodwatchError("whoever follows up a snooze must be in the patient's team")
-            if event.owner and event.owner in self._disabled_names():
-                raise MoodwatchError("a disabled account cannot follow up a snooze")
-            deed = "override a score" if act == "override" else f"{act} alert {event.alert_id}"
+            record = rating_from(fields, chart, from_us(self.now_us))
+            deed = "correct a rating" if fields.get("time") else "record a rating"
+        with self._audited(deed, patient_id):
+            run_in_loop(self._send, record)
+        return record
+
+    def _change_limit(self, patient_id: str, fields: Mapping[str, Any]) -> LimitChange:
+        form, by = _LimitForm.checked(fields), self._visitor.account.name
+        change = deidentified(_limit_change_from(form, patient_id, by, from_us(self.now_us)))
+        with self._audited(f"change the limit {change.limit}", patient_id), self._store.begin() as db:
+            change_limit(db, change, form.version)
+        return change
+
+    @contextmanager
+    def _audited(self, deed: str, patient_id: str) -> Iterator[None]:
         self._visitor.audit(deed, patient_id)
         try:
-            if isinstance(event, Episode):
-                run_in_loop(self._send, event)
-                return [event]
-            with self._store.begin() as db:
-                return alerting.act(db, event)
+            yield
         except Exception:
             self._visitor.audit(f"failed to {deed}", patient_id)
             raise
 
-    async def _send(self, episode: Episode) -> None:
-        await self._visitor.site.inlet([episode])
+    async def _send(self, record: Episode | Assessment) -> None:
+        await self._visitor.site.inlet([record])
 
     def _disabled_names(self) -> set[str]:
         with reading(self._visitor.site.access_store) as db:

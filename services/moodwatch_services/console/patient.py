@@ -10,8 +10,20 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from moodwatch.alerts import Suppression
-from moodwatch.events import Action, Alert, DailySummary, Episode, Note, Profile, Record, Score, SelfReport
+from moodwatch.events import (
+    Action,
+    Alert,
+    Assessment,
+    DailySummary,
+    Episode,
+    Note,
+    Profile,
+    Record,
+    Score,
+    SelfReport,
+)
 from moodwatch.features import Chart
+from moodwatch.pipeline import HeldLimits, read_limits
 from moodwatch.privacy import redact
 from moodwatch.store import reading
 from moodwatch.store.care import Delivery, pseudonyms_of, read_deliveries, require_team, teams_of
@@ -28,6 +40,7 @@ from moodwatch.store.data import (
 )
 from moodwatch.times import DAY_US, MAX_TIME_US
 from moodwatch_services.console.panels import Panel, fill_panels
+from moodwatch_services.console.ratings import points_of, version_of
 from moodwatch_services.console.wristband import Series, Wristband, daily_series, read_wristband
 
 log = logging.getLogger(__name__)
@@ -62,6 +75,9 @@ class Patient:
     episodes: list[Episode]
     assumed_ends: dict[str, datetime]  # of the episodes that have no recorded end, but no longer count
     onsets: dict[str, Match]  # by episode
+    ratings: list[Assessment]
+    rating_versions: dict[datetime, str]  # by each one's time, for correcting it
+    limits: HeldLimits | None
     wristband: Wristband | None
     daily: dict[str, Series]
     days_covered: dict[str, int]  # of the last seven, for each other source used in the last four weeks
@@ -88,6 +104,8 @@ def _read_patient(
         chart = _read_recent_chart(db, patient_id, now_us) if is_whole else Chart(patient_id, ())
         team = teams_of(db, [patient_id]).get(patient_id)
         snapshot = read_snapshots(db, [patient_id]).get(patient_id, Snapshot())
+        # A rating that was entered in error has been emptied.
+        ratings = [rating for rating in chart.oldest_first(Assessment) if points_of(rating) or rating.state]
         patient = Patient(
             profile=chart.profile,
             status=chart.status,
@@ -102,6 +120,9 @@ def _read_patient(
             episodes=sorted(chart.all_of(Episode), key=lambda episode: episode.start),
             assumed_ends=chart.episode_spans(now_us).assumed_ends(now_us),
             onsets={match.episode_id: match for match in read_onsets(db, patient_id)},
+            ratings=ratings,
+            rating_versions={rating.time: version_of(rating) for rating in ratings},
+            limits=read_limits(db, patient_id, now_us) if is_whole else None,
             wristband=read_wristband(db, chart, snapshot, now_us) if is_whole else None,
             daily=daily_series(chart, snapshot, now_us),
             days_covered=_days_covered(chart, now_us),

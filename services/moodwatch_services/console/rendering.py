@@ -8,13 +8,27 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from moodwatch.alerts import MAX_LEAD_DAYS
-from moodwatch.events import SYSTEM, Outcome, Polarity
+from moodwatch.events import LIMITS, SCALES, SELF_HARM, SYSTEM, Outcome, Polarity
 from moodwatch.features import MEASURES
 from moodwatch_services.console import wording
 from moodwatch_services.console.passwords import MIN_CHARACTERS
 from moodwatch_services.console.plots.canvas import histogram
-from moodwatch_services.console.plots.measures import actogram, daily_plot, risk_plots, signal_plot
+from moodwatch_services.console.plots.measures import (
+    actogram,
+    daily_plot,
+    rating_plot,
+    risk_plots,
+    signal_plot,
+)
 from moodwatch_services.console.programme import MIN_DRIFT_PATIENTS
+from moodwatch_services.console.ratings import (
+    RATED_FIELDS,
+    RATINGS_SHOWN,
+    band_of,
+    bands_of,
+    points_of,
+    rated_on,
+)
 
 
 def url(path: str, **query: object) -> str:
@@ -35,7 +49,10 @@ TEMPLATES.filters |= {write.__name__: write for write in wording.FILTERS}
 TEMPLATES.globals |= {
     **{
         helper.__name__: helper
-        for helper in (url, zip, actogram, daily_plot, histogram, risk_plots, signal_plot)
+        for helper in (
+            *(url, zip, actogram, daily_plot, histogram, rating_plot, risk_plots, signal_plot),
+            *(band_of, bands_of, points_of, rated_on),
+        )
     },
     "QUEUE_TITLES": wording.QUEUE_TITLES,
     "SIGNAL_TITLES": wording.SIGNAL_TITLES,
@@ -47,6 +64,11 @@ TEMPLATES.globals |= {
     "POLARITIES": get_args(Polarity),
     "DEVICE_MEASURES": [own.name for own in MEASURES if own.plotted and own.source != "self_report"],
     "SELF_REPORT_MEASURES": [own.name for own in MEASURES if own.plotted and own.source == "self_report"],
+    "LIMITS": LIMITS,
+    "RATED_FIELDS": RATED_FIELDS,
+    "RATINGS_SHOWN": RATINGS_SHOWN,
+    "SCALES": SCALES,
+    "SELF_HARM": SELF_HARM,
     "SYSTEM": SYSTEM,
 }
 

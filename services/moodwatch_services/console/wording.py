@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
-from moodwatch.events import Alert
+from moodwatch.events import SCALES, SELF_HARM, Alert, LimitName
 from moodwatch.features import MEASURE_COLUMN, MEASURES
 from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, to_us
 
@@ -18,12 +18,24 @@ SIGNAL_TITLES = {
     "temperature_c": "Skin temperature",
 }
 MEASURE_TITLES = {measure.name: measure.title for measure in MEASURES}
+_LIMIT_TITLES = {
+    **{name: scale.title for name, scale in SCALES.items()},
+    SELF_HARM: "PHQ-9 item 9",
+    "depressive": "Depressive symptoms",
+    "manic": "Manic symptoms",
+    "sleep_change": "Worse sleep within an episode",
+    "self_report_rise": "Worse self-reports within an episode",
+    "rating_rise": "Worse rating within an episode",
+}
 # Whatever is not here reads well enough with spaces for its underscores.
 _WORDS = {
     "run_in": "building a baseline",
     "not_worn": "wristband not worn",
     "self_reports": "self-reports",
     "missed_self_reports": "missed self-reports",
+    "narrow_scale": "self-reports may be on the wrong scale",
+    "summary": "daily summaries",
+    "self_report": "self-reports",
     "thin_data": "too little data",
     "late_scores": "scores are late",
     "lost_records": "data was lost",
@@ -47,6 +59,8 @@ DONE = {
     "resolve": "Resolved.",
     "override": "Your judgement is recorded.",
     "episode": "The episode is saved. It can take a few seconds to show here.",
+    "rating": "The rating is saved. It can take a few seconds to show here.",
+    "limit": "The limit is changed, from now on.",
     "password": "Your password is saved.",
 }
 
@@ -68,11 +82,23 @@ def towards(polarity: str | None) -> str:
 
 
 def alert_title(alert: Alert) -> str:
-    if alert.kind == "onset":
-        return "Switch towards mania" if alert.is_switch else f"Risk of {towards(alert.polarity)}"
+    if alert.is_emergency:
+        return "Thoughts of death or self-harm"
+    if alert.is_switch:
+        return "Switch towards mania"
+    if alert.kind == "onset":  # a limit sees what is there already
+        return f"{'Signs' if alert.limits else 'Risk'} of {towards(alert.polarity)}"
     if alert.kind == "review":
         return "The model abstained"
     return sentence(", ".join(map(words, alert.causes or ["thin_data"])))
+
+
+def limit_title(name: LimitName) -> str:
+    return _LIMIT_TITLES.get(name) or sentence(words(name))
+
+
+def number(value: float) -> str:
+    return f"{value:g}"
 
 
 def percent(share: float) -> str:
@@ -110,6 +136,10 @@ def iso_day(time: datetime | int, zone: ZoneInfo) -> str:
     return _local(time, zone).date().isoformat()
 
 
+def iso_minute(time: datetime | int, zone: ZoneInfo) -> str:
+    return f"{_local(time, zone):%Y-%m-%dT%H:%M}"
+
+
 def moment(time: datetime | int, zone: ZoneInfo) -> str:
     return f"{day(time, zone)}, {_local(time, zone):%H:%M}"
 
@@ -136,7 +166,7 @@ def _local(time: datetime | int, zone: ZoneInfo) -> datetime:
 
 
 FILTERS = (
-    *(alert_title, counted, labelled, sentence, towards, words),
-    *(amount, percent, risk),
-    *(ago, day, iso_day, moment),
+    *(alert_title, counted, labelled, limit_title, sentence, towards, words),
+    *(amount, number, percent, risk),
+    *(ago, day, iso_day, iso_minute, moment, short_day),
 )

@@ -8,10 +8,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from moodwatch.events import SELF_REPORT_ITEMS, Alert, Episode, Score
+from moodwatch.events import SELF_REPORT_ITEMS, Alert, Episode, Scale, Score
 from moodwatch.features import MEASURE_COLUMN, MEASURES, WEEK_DAYS
 from moodwatch.times import DAY_US, HOUR_US, local_date, local_time_us, to_us
 from moodwatch_services.console.plots.canvas import Canvas, round_ticks, stretches
+from moodwatch_services.console.ratings import RATINGS_SHOWN
 from moodwatch_services.console.wording import (
     MEASURE_TITLES,
     SIGNAL_TITLES,
@@ -55,12 +56,11 @@ def risk_plots(
             canvas.mark("began", start_us, top, title)
         for alert in alerts:
             if alert.kind == "onset" and (alert.raised_by or alert.risk_scale == scale):
-                title = f"{alert_title(alert)}, {day(alert.time, zone)}"
-                canvas.mark("alert", to_us(alert.time), alert.onset_risk or top, title)
-                for step in alert.history:
-                    if step.onset_risk is not None:
-                        title = f"Opened again, {day(step.time, zone)}"
-                        canvas.mark("alert", to_us(step.time), step.onset_risk, title)
+                for opening in alert.openings:
+                    title = alert_title(alert) if opening.round == 1 else "Opened again"
+                    # A limit's alert says nothing of the risk, so it has no place on that axis.
+                    height = top if opening.limits else opening.onset_risk or top
+                    canvas.mark("alert", to_us(opening.time), height, f"{title}, {day(opening.time, zone)}")
     return plots
 
 
@@ -90,17 +90,43 @@ def _scores_plot(scores: Sequence[Score], span_us: tuple[int, int], zone: ZoneIn
     return canvas
 
 
-def _date_ticks(span_us: tuple[int, int], zone: ZoneInfo) -> Iterator[tuple[int, str]]:
+def _date_ticks(
+    span_us: tuple[int, int], zone: ZoneInfo, most: int = _MOST_TICKS
+) -> Iterator[tuple[int, str]]:
     first, last = (local_date(time_us, zone) for time_us in span_us)
     days = [first + timedelta(days=ahead) for ahead in range(1, (last - first).days + 1)]
     firsts = [date_ for date_ in days if date_.day == 1]
     by_month = len(firsts) > 3
     ticks: list[date] = firsts if by_month else days[(len(days) - 1) % 7 :: 7] or days
-    for tick in ticks[:: -(-len(ticks) // _MOST_TICKS) or 1]:
+    for tick in ticks[:: -(-len(ticks) // most) or 1]:
         yield (
             local_time_us(tick, zone),
             f"{tick:%b \N{RIGHT SINGLE QUOTATION MARK}%y}" if by_month else short_day(tick),
         )
+
+
+def rating_plot(
+    scale: Scale, rated: Sequence[tuple[datetime, float]], limit: float | None, now_us: int, zone: ZoneInfo
+) -> Canvas:
+    """`rated` are times and points, oldest first."""
+    rated = rated[-RATINGS_SHOWN:]
+    times_us, points = [to_us(time) for time, _ in rated], [points for _, points in rated]
+    first_us, last_us = min(times_us[0], now_us - 28 * DAY_US), max(times_us[-1], now_us)
+    margin_us, top = (last_us - first_us) // 25, max(scale.top, *points)
+    titles = [f"{day(time, zone)}: {points:g}" for time, points in rated]
+    span_us = first_us - margin_us, last_us + margin_us
+    canvas = Canvas(f"{scale.title}. The latest: {'; '.join(titles[-5:])}.", span_us, (0, top))
+    canvas.y_ticks((y, f"{y:g}") for y in (0, scale.severe, top) if y in (0, top) or y < 0.88 * top)
+    canvas.x_ticks(_date_ticks((first_us, last_us), zone, most=4))
+    canvas.box("usual", None, (0, scale.raised))
+    canvas.box("episode-range", None, (scale.episode, scale.severe))
+    canvas.box("severe", None, (scale.severe, top))
+    if limit is not None:
+        canvas.line("threshold", span_us, (limit, limit))
+    canvas.line("trend", times_us, points)
+    for time_us, value, title in zip(times_us, points, titles, strict=True):
+        canvas.mark("high" if limit is not None and value >= limit else "measured", time_us, value, title)
+    return canvas
 
 
 def actogram(nights: Sequence[Night]) -> Canvas:
