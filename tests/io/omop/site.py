@@ -17,7 +17,9 @@ TABLES = {
         13,Lithium carbonate 300 MG,RxNorm,1
         14,Bipolar disorder current episode depressed,SNOMED,191627008
         15,Car occupant injured,ICD10CM,V45.1
-        16,Homelessness,ICD10CM,Z59.0""",
+        16,Homelessness,ICD10CM,Z59.0
+        17,Total score,LOINC,44261-6
+        18,Ninth item,LOINC,44260-8""",
     "visit_occurrence": f"""visit_occurrence_id,person_id,visit_concept_id,visit_start_date,visit_end_date
         1,{ANN},9201,2020-03-01,2020-03-10
         2,{ANN},9202,2020-04-01,2020-04-01
@@ -43,6 +45,8 @@ TABLES = {
         {ANN},12,2020-03-02,,2,HAMD3,1
         {ANN},0,2020-04-01,,9,HAMD-17 total,2
         {ANN},0,2020-04-01,,140,sodium,2
+        {ANN},17,2020-03-01,2020-03-01 08:00:00,21,,1
+        {ANN},18,2020-03-01,2020-03-01 08:00:00,2,PHQ9,1
         404,11,2020-03-02,,5,,""",
     "observation": "person_id,observation_concept_id,observation_date,value_as_number,"
     f"""observation_source_concept_id,visit_occurrence_id

@@ -50,8 +50,9 @@ def test_people_stays_and_their_first_ratings(study):
         (BOB, "4", "", "", "", "", "", ""),
     ]
     assert [row[2:] for row in study["assessments"]] == [
-        ("31.0", "", "2020-03-02T09:30:00"),
-        ("", "9.0", "2020-04-01T23:59:59"),
+        ("", "", "21.0", "2.0", "2020-03-01T08:00:00"),
+        ("31.0", "", "", "", "2020-03-02T09:30:00"),
+        ("", "9.0", "", "", "2020-04-01T23:59:59"),
     ]
 
 
@@ -95,7 +96,7 @@ def test_every_row_is_imported_or_accounted_for(site, tmp_path):
         "person": (2, 2, 0),
         "visit_occurrence": (5, 3, 2),
         "condition_occurrence": (10, 5, 5),
-        "measurement": (6, 2, 4),
+        "measurement": (8, 4, 4),
         "observation": (3, 3, 0),
         "drug_exposure": (4, 3, 1),
         "note": (2, 1, 1),

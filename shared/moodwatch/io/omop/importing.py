@@ -13,7 +13,13 @@ from moodwatch.io.admissions import ADMISSIONS_FILE, DIAGNOSES_FILE
 from moodwatch.io.omop.cdm import STEMS, Cdm, Ledger, Source, read_vocabulary
 from moodwatch.io.omop.conditions import Conditions
 from moodwatch.io.omop.csv_source import CsvSource
-from moodwatch.io.omop.records import MAX_POINTS, read_medications, read_notes, read_ratings
+from moodwatch.io.omop.records import (
+    ASSESSMENT_SCALES,
+    STAY_SCALES,
+    read_medications,
+    read_notes,
+    read_ratings,
+)
 from moodwatch.io.omop.visits import Stay, read_people, read_stays
 from moodwatch.io.spellings import NO_TIME_US
 from moodwatch.io.spreadsheets import csv_table
@@ -102,7 +108,7 @@ def _write_study(cdm: Cdm, study: StudyWriter, scratch: sqlite3.Connection, all_
     # In this order: ratings add to the stays and the conditions, as they are read.
     tables = {
         "assessments.csv": (
-            "patient_id time ymrs hamd known_at",
+            f"patient_id time {' '.join(ASSESSMENT_SCALES)} known_at",
             read_ratings(cdm, vocabulary, stays, conditions),
         ),
         ADMISSIONS_FILE: (
@@ -127,5 +133,5 @@ def _write_study(cdm: Cdm, study: StudyWriter, scratch: sqlite3.Connection, all_
 def _admissions(stays: dict[str, Stay]) -> Iterator[tuple[object, ...]]:
     for visit, stay in sorted(stays.items()):
         consulted_us = min((time_us for time_us, _ in stay.ratings.values()), default=None)
-        points = (stay.ratings[scale][1] if scale in stay.ratings else None for scale in MAX_POINTS)
+        points = (stay.ratings[scale][1] if scale in stay.ratings else None for scale in STAY_SCALES)
         yield stay.patient_id, visit, stay.admitted_us, stay.discharged_us, consulted_us, *points

@@ -15,7 +15,7 @@ from more_itertools import sliced
 from numpy.typing import NDArray
 
 from moodwatch.events import MAX_NOTE_CHARACTERS, OTHER_DRUG_CLASS
-from moodwatch.io.omop.cdm import NO_DATE, Block, Cdm, Filter, Remark, Vocabulary, concept_columns
+from moodwatch.io.omop.cdm import NO_DATE, Block, Cdm, Concept, Filter, Remark, Vocabulary, concept_columns
 from moodwatch.io.omop.conditions import ICD_VOCABULARIES, Conditions
 from moodwatch.io.omop.visits import Stay
 from moodwatch.io.spellings import NO_TIME_US
@@ -32,7 +32,11 @@ _CLASSES = {
     "|bupropion|mirtazapine|trazodone|triptyline|ipramine",
 }
 _PART_CHARACTERS = MAX_NOTE_CHARACTERS - 1  # a spreadsheet's guard may add one
-MAX_POINTS = {"ymrs": 60, "hamd": 76, "mmse": 30}
+_MAX_POINTS = {"ymrs": 60, "hamd": 76, "mmse": 30, "phq9": 27, "phq9_item9": 3}
+STAY_SCALES = ("ymrs", "hamd", "mmse")
+ASSESSMENT_SCALES = ("ymrs", "hamd", "phq9", "phq9_item9")
+# By code alone, since a source's "PHQ9" is the total at one site and the ninth item at another.
+_LOINC_SCALES = {"44261-6": "phq9", "44260-8": "phq9_item9"}
 _NAMES = {
     "ymrs": "ymrs|young.mania",
     "hamd": "ham.?d|hdrs|hrsd|hamilton(?:.s)?(?:[^a-z0-9]|rating|scale|for|of|17.?items?|17)*depression",
@@ -43,7 +47,7 @@ _FILLERS = re.compile(
     r"total|sum|scores?|rating|scale|state|status|exam(ination)?|folstein|17.?(items?)?|[\W_]"
 )
 _MMSE_TOTAL = "42869860"  # LOINC 72106-8
-_OTHER = "not a total of the YMRS, Hamilton or MMSE"
+_OTHER = "not a total of the YMRS, Hamilton, PHQ-9 or MMSE"
 
 
 @lru_cache(maxsize=100_000)
@@ -109,6 +113,11 @@ def scale_named(name: str) -> str | None:
     return None
 
 
+def _scale_of(concept: Concept) -> str | None:
+    by_code = _LOINC_SCALES.get(concept.code) if concept.vocabulary == "LOINC" else None
+    return by_code or scale_named(concept.name)
+
+
 def read_ratings(
     cdm: Cdm, vocabulary: Vocabulary, stays: dict[str, Stay], conditions: Conditions
 ) -> Iterator[tuple[object, ...]]:
@@ -117,7 +126,7 @@ def read_ratings(
     for table in ("measurement", "observation"):
         for block, scales in _rating_blocks(cdm, table, vocabulary, conditions):
             points, (times_us, known_at_us) = block.table.numbers("value_as_number"), block.times_us(table)
-            in_range = (points >= 0) & (points <= [MAX_POINTS[scale] for scale in scales])
+            in_range = (points >= 0) & (points <= [_MAX_POINTS[scale] for scale in scales])
             block.without(~in_range, "a rating without a number in its scale's range")
             block.without(in_range & (times_us == NO_TIME_US), NO_DATE)
             people, visits = block["person_id"].tolist(), block["visit_occurrence_id"].tolist()
@@ -129,7 +138,7 @@ def read_ratings(
     for (patient_id, time_us, scale), rows in sorted(ratings.items()):
         value, known_us, visit, _ = max(rows)
         stay = stays[visit] if visit in stays and stays[visit].patient_id == patient_id else None
-        is_first_of_stay = stay is not None and scale not in stay.ratings
+        is_first_of_stay = stay is not None and scale in STAY_SCALES and scale not in stay.ratings
         if any(other != value for other, *_ in rows):
             reason = "two different ratings at the same time"
         elif scale == "mmse" and not is_first_of_stay:
@@ -143,7 +152,7 @@ def read_ratings(
         for *_, table in rows:
             cdm.ledger.note(Remark(table, "left out", reason), {scale: 1})
     for (patient_id, time_us, known_us), totals in assessments.items():
-        yield patient_id, time_us, totals.get("ymrs"), totals.get("hamd"), known_us
+        yield patient_id, time_us, *map(totals.get, ASSESSMENT_SCALES), known_us
 
 
 def _rating_blocks(
@@ -151,9 +160,7 @@ def _rating_blocks(
 ) -> Iterator[tuple[Block, list[str]]]:
     """The source picks the few rows that may matter. The others are only counted."""
     standard, source, value = concept_columns(table)
-    scales = {
-        key: scale for key, concept in vocabulary.concepts.items() if (scale := scale_named(concept.name))
-    }
+    scales = {key: scale for key, concept in vocabulary.concepts.items() if (scale := _scale_of(concept))}
     scales[_MMSE_TOTAL] = "mmse"
     codes = {
         key
