@@ -103,6 +103,10 @@ def utc_minute(time_us: int) -> str:
     return f"{from_us(time_us):%Y-%m-%d %H:%M} UTC"
 
 
+def day_in_words(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"
+
+
 def in_words(span_us: int) -> str:
     """A length of time, to the nearest minute, hour or day."""
     minutes, hours, days = (round(span_us / unit_us) for unit_us in (MINUTE_US, HOUR_US, DAY_US))

@@ -17,9 +17,8 @@ from moodwatch.features import (
     MEASURE_COLUMN,
     MEASURES,
     REACH_US,
-    SELF_REPORT_MEASURES,
+    RECORDED_MEASURES,
     SIGNALS,
-    SUMMARY_MEASURES,
     WEEK_US,
     Chart,
     Measure,
@@ -36,7 +35,7 @@ from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, floor_to, local_date, loc
 from moodwatch_services.console.plots.canvas import stretches
 from moodwatch_services.console.wording import SIGNAL_TITLES
 
-_IN_CHART = [measure.name for measure in SUMMARY_MEASURES + SELF_REPORT_MEASURES]
+_IN_CHART = [measure.name for measure in RECORDED_MEASURES]
 NIGHTS = 14
 ACTIVITY_STEPS_PER_HOUR = 4
 _EPOCHS_PER_SIGNAL_STEP = 6

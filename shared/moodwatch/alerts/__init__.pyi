@@ -8,6 +8,7 @@ from .lifecycle import (
     apply_action as apply_action,
     queue_of as queue_of,
 )
+from .limits import find_breaches as find_breaches, rating_breaches as rating_breaches
 from .policy import CLOSING_SHARE_OF_THRESHOLD as CLOSING_SHARE_OF_THRESHOLD, weigh_score as weigh_score
 from .rewinding import is_ahead as is_ahead, rewind_policy as rewind_policy
 from .routing import (

@@ -8,10 +8,26 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from moodwatch.events import Action, ActionDue, Alert, AlertKind, Departure, Direction, FaultCause, Step
+from moodwatch.events import (
+    SELF_HARM,
+    Action,
+    ActionDue,
+    Alert,
+    AlertKind,
+    Breach,
+    Departure,
+    Direction,
+    FaultCause,
+    LimitName,
+    Preference,
+    Score,
+    Step,
+)
 from moodwatch.times import DAY_US, to_us
 
-Restraint = Literal["paused", "in_episode", "already_open", "snoozed", "resolved", "refractory"]
+Restraint = Literal[
+    "paused", "in_episode", "already_open", "snoozed", "resolved", "refractory", "limit_passed"
+]
 # How long a clinician's resolving or overriding holds against scores that are no worse.
 RULING_US = 7 * DAY_US
 
@@ -42,6 +58,8 @@ class PolicyState(BaseModel):
     live: bool = False
     rewinds: int = 0  # how often the timeline has been set back, after a wrong clock
     queues: dict[str, Queue] = {}
+    breaches: tuple[Breach, ...] = ()  # as of the last score; the team has been told of each
+    troubles_us: dict[str, int] | None = None  # when each trouble with the data was last seen
 
     @property
     def clock_us(self) -> int:
@@ -55,6 +73,30 @@ class PolicyState(BaseModel):
         """A time that comes round again after a rewind gives a new id, and so a new page."""
         identity = f"{patient_id}\n{queue}\n{time_us}" + "\n" * self.rewinds
         return blake2b(identity.encode(), digest_size=12).hexdigest()
+
+    def new_alert(
+        self,
+        score: Score,
+        kind: AlertKind,
+        polarity: Direction | None,
+        reasons: tuple[str, ...],
+        **fields: Any,
+    ) -> Alert:
+        alert = Alert(
+            alert_id="new",
+            patient_id=score.patient_id,
+            time=score.time,
+            kind=kind,
+            polarity=polarity,
+            onset_risk=score.onset_risk,
+            risk_scale=score.risk_scale,
+            reasons=reasons,
+            history=(Step(status="open", time=score.time),),
+            live=score.live,
+            **{"preference": score.preference, **fields},
+        )
+        alert_id = self.new_alert_id(score.patient_id, queue_of(alert), to_us(score.time))
+        return alert.model_copy(update={"alert_id": alert_id})
 
     def revise(self, alerts: Iterable[Alert]) -> None:
         """Take in changes made elsewhere, so that sending an alert again does not undo them."""
@@ -73,6 +115,25 @@ class Changes:
         self.alerts[alert.alert_id] = alert
         return queue
 
+    def replace(self, state: PolicyState, alert: Alert) -> None:
+        """Opens the alert, in place of any that is open in its queue."""
+        if (queue := state.queues.get(queue_of(alert))) and queue.alert.status != "resolved":
+            self.move(queue, Step(status="resolved", time=alert.time, cause="superseded"))
+        self.open(state, alert)
+
+    def suppress(self, score: Score, kind: AlertKind, cause: Restraint) -> None:
+        self.suppressed.append(
+            Suppression(score.patient_id, to_us(score.time), kind, cause, score.onset_risk)
+        )
+
+    def restate(self, queue: Queue, **fields: Any) -> None:
+        """Gives the alert newer reasons or limits. Its first step keeps those with which it was raised."""
+        alert = queue.alert
+        if alert.history and not alert.history[0].reasons:
+            first = alert.history[0].model_copy(update={"reasons": alert.reasons, "limits": alert.limits})
+            fields["history"] = first, *alert.history[1:]
+        self.amend(queue, **fields)
+
     def amend(self, queue: Queue, **fields: Any) -> None:
         self.alerts[queue.alert.alert_id] = queue.alert = queue.alert.model_copy(update=fields)
 
@@ -83,12 +144,12 @@ class Changes:
         self.amend(queue, status=step.status, history=(*alert.history, step), round=paging_round, **fields)
 
 
-def queue_name(kind: AlertKind, subject: Direction | FaultCause | None) -> str:
+def queue_name(kind: AlertKind, subject: Direction | FaultCause | LimitName | None) -> str:
     return f"{kind}/{subject}"
 
 
 def queue_of(alert: Alert) -> str:
-    return queue_name(alert.kind, alert.fault or alert.polarity)
+    return queue_name(alert.kind, SELF_HARM if alert.is_emergency else alert.fault or alert.polarity)
 
 
 def apply_action(state: PolicyState, event: ActionDue | Departure) -> Changes:
@@ -107,6 +168,24 @@ def apply_action(state: PolicyState, event: ActionDue | Departure) -> Changes:
             if queue.alert.alert_id == event.action.alert_id:
                 _answer(queue, event.action, changes)
     return changes
+
+
+def may_share(preference: Preference | None, confident: bool) -> bool:
+    """A patient who has not been asked is told of no prediction."""
+    return preference == "all" or (preference == "confident" and confident)
+
+
+def keep_current(queue: Queue, score: Score, changes: Changes) -> None:
+    """What each score does to an alert that stays open."""
+    end_snooze(queue, score.time, changes)
+    alert = queue.alert
+    if alert.preference != score.preference:
+        # A fault in the data is no prediction.
+        is_shared = alert.kind == "technical" or may_share(score.preference, alert.confident)
+        changes.amend(queue, preference=score.preference, may_share=is_shared)
+    if score.live and not alert.live:
+        # It was raised on history, so nobody has heard of it, and it still holds.
+        changes.amend(queue, live=True, live_since=score.time)
 
 
 def end_snooze(queue: Queue, now: datetime, changes: Changes) -> None:
@@ -139,10 +218,11 @@ def _answer(queue: Queue, action: Action, changes: Changes) -> None:
 
 
 def _override(state: PolicyState, action: Action, changes: Changes) -> None:
-    """Either verdict answers a request for review. Neither hides a fault in the data."""
+    """Either verdict answers a request for review. Neither hides a fault in the data, or an emergency."""
     until_us = to_us(action.time) + RULING_US
     for queue in state.open_queues():
-        if queue.alert.kind == "review" or (queue.alert.kind == "onset" and action.verdict == "not_at_risk"):
+        is_dismissed = queue.alert.kind == "onset" and action.verdict == "not_at_risk"
+        if queue.alert.kind == "review" or (is_dismissed and not queue.alert.is_emergency):
             changes.move(queue, _step(action, status="resolved", cause="overridden"))
             queue.ruled_until_us = until_us
     if action.verdict == "not_at_risk":

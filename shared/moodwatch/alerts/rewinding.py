@@ -22,7 +22,7 @@ def rewind_policy(state: PolicyState, alerts: Iterable[Alert], now_us: int, chan
         min(state.last_action_us, now_us),
     )
     state.run_in_since_us = state.run_in_since_us and min(state.run_in_since_us, now_us)
-    state.queues = {}
+    state.queues, state.troubles_us = {}, None
     for alert in alerts:
         queue = before.get(alert.alert_id, Queue(alert=alert))
         queue.ruled_until_us = min(queue.ruled_until_us, now_us + RULING_US)

@@ -27,6 +27,7 @@ from .drift import (
 from .episodes import (
     RAISED as RAISED,
     EpisodeSpans as EpisodeSpans,
+    labelled as labelled,
     severity_of as severity_of,
     state_from_ratings as state_from_ratings,
     state_of as state_of,
@@ -37,11 +38,19 @@ from .measures import (
     ADDED_MEASURES as ADDED_MEASURES,
     MEASURE_COLUMN as MEASURE_COLUMN,
     MEASURES as MEASURES,
+    RECORDED_MEASURES as RECORDED_MEASURES,
     RHYTHM_GROUPS as RHYTHM_GROUPS,
     RHYTHM_MEASURES as RHYTHM_MEASURES,
     SELF_REPORT_MEASURES as SELF_REPORT_MEASURES,
     SUMMARY_MEASURES as SUMMARY_MEASURES,
     WRISTBAND_MEASURES as WRISTBAND_MEASURES,
+)
+from .shifts import (
+    DOWN as DOWN,
+    UP as UP,
+    shift_evidence as shift_evidence,
+    tell_shift as tell_shift,
+    tell_values as tell_values,
 )
 from .sleep import find_rest as find_rest, while_worn as while_worn
 from .studies import (
@@ -50,10 +59,12 @@ from .studies import (
     study_history as study_history,
 )
 from .week import (
+    RUN_IN_DAYS as RUN_IN_DAYS,
+    SHIFT_DAYS as SHIFT_DAYS,
     WEEK_EPOCHS as WEEK_EPOCHS,
     WEEK_US as WEEK_US,
     Week as Week,
     gaps_in as gaps_in,
-    recent_shifts as recent_shifts,
+    outages_in as outages_in,
 )
 from .wristband_day import WristbandDay as WristbandDay, day_span_us as day_span_us

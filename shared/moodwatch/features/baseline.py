@@ -1,6 +1,6 @@
-"""What is usual for one patient, from recent days on which they were well."""
+"""What is usual for one patient, from the days on which they were well."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,14 +8,24 @@ from moodwatch.arrays import Float32s, Float64s, Int64s
 from moodwatch.epochs import COLUMN, Epochs
 from moodwatch.features.measures import IS_CLOCK_TIME, MEASURES, measure_means
 
-BASELINE_DAYS = 56
-MIN_BASELINE_DAYS = 4
+# Half a year, so that a decline over months still leaves most of it behind.
+BASELINE_DAYS = 182
+MIN_BASELINE_DAYS, MIN_BASELINE_RATINGS = 4, 2
 MIN_BASELINE_EPOCHS = 288
+MEAN_DAYS = 56  # behind a mean, which odd days and slow changes sway
+_AMPLE_DAYS = 14
 _TYPICAL_SD_WEIGHT_DAYS = 7
+# Somebody who always gives the same answer is not ill because they give the next one.
+_LEAST_SHARE_OF_TYPICAL_SD = 0.6
+_FURTHEST_SDS = 2  # that an odd day counts for in a spread
+_SDS_PER_MAD, _SDS_PER_MEAN_DEVIATION = 1.4826, 1.2533  # of a normal distribution
 _MIN_SIGNAL_SD = 0.05
 
-_TYPICAL_SD = np.array([measure.typical_sd for measure in MEASURES])
+TYPICAL_SD = np.array([measure.typical_sd for measure in MEASURES])
 _LOGARITHMIC = np.array([measure.logarithmic for measure in MEASURES])
+_MIN_DAYS = np.array(
+    [MIN_BASELINE_RATINGS if measure.source == "assessment" else MIN_BASELINE_DAYS for measure in MEASURES]
+)
 
 
 @dataclass(frozen=True)
@@ -27,22 +37,50 @@ class Baseline:
     sd: Float64s
     signal_centre: Float64s
     signal_sd: Float64s
+    latest: Float64s  # (MEAN_DAYS, MEASURES) at most, of the days from which it was made
 
     @classmethod
-    def fit(cls, daily: Float64s, signal_moments: Float64s) -> "Baseline":
-        """From a (days, MEASURES) table and the summed moments of the same days' signals."""
+    def fit(
+        cls, daily: Float64s, typical_sd: Float64s, signal_moments: Float64s, latest_days: int
+    ) -> "Baseline":
+        """From a (days, MEASURES) table, oldest first, and the summed moments of the signals.
+
+        A shift may have begun in the `latest_days`, so a measure that can do without them does.
+        """
         scaled = _scaled(daily)
-        centre, days = measure_means(scaled)
-        squares = np.nansum(np.square(_offsets(scaled, centre)), axis=0)
-        variance = (squares + _TYPICAL_SD_WEIGHT_DAYS * _TYPICAL_SD**2) / (days - 1 + _TYPICAL_SD_WEIGHT_DAYS)
-        centre[days < MIN_BASELINE_DAYS] = np.nan
+        kept = scaled[np.isfinite(scaled).any(axis=1)][-MEAN_DAYS:].copy()
+        older, latest = np.split(scaled, [len(scaled) - latest_days])
+        latest[:, np.isfinite(older).sum(axis=0) >= _AMPLE_DAYS] = np.nan
+        scaled[np.isfinite(scaled)[::-1].cumsum(axis=0)[::-1] > BASELINE_DAYS] = np.nan
+        means, days = measure_means(scaled)
+        centre = means + _medians(_offsets(scaled, means), days)
+        deviations = np.abs(_offsets(scaled, centre))
+        # The median deviation alone is 0 on a coarse scale, so it only says which days are odd.
+        furthest = _FURTHEST_SDS * np.fmax(_SDS_PER_MAD * _medians(deviations, days), typical_sd)
+        summed = np.nansum(np.minimum(deviations, furthest), axis=0)
+        own_sd = _SDS_PER_MEAN_DEVIATION * summed / np.maximum(days, 1)
+        sd = np.maximum(
+            _shrunk_sd(days * own_sd**2, days, typical_sd), _LEAST_SHARE_OF_TYPICAL_SD * typical_sd
+        )
+        centre[days < _MIN_DAYS] = np.nan
 
         epochs, total, total_squares = signal_moments
         signal_centre = total / np.maximum(epochs, 1)
         signal_variance = total_squares / np.maximum(epochs, 1) - signal_centre**2
         signal_centre[epochs < MIN_BASELINE_EPOCHS] = np.nan
         signal_sd = np.sqrt(np.maximum(signal_variance, _MIN_SIGNAL_SD**2))
-        return cls(days, centre, np.sqrt(variance), signal_centre, signal_sd)
+        return cls(days, centre, sd, signal_centre, signal_sd, kept)
+
+    def by_means(self) -> "Baseline":
+        centre, days = measure_means(self.latest)
+        squares = np.nansum(np.square(_offsets(self.latest, centre)), axis=0)
+        centre[days < MIN_BASELINE_DAYS] = np.nan
+        return replace(self, days=days, centre=centre, sd=_shrunk_sd(squares, days, TYPICAL_SD))
+
+    @property
+    def usual(self) -> Float64s:
+        """The centre in each measure's own unit."""
+        return np.expm1(self.centre, out=self.centre.copy(), where=_LOGARITHMIC)
 
     def daily_z(self, daily: Float64s) -> Float64s:
         return _offsets(_scaled(daily), self.centre) / self.sd
@@ -51,13 +89,29 @@ class Baseline:
         return ((signals - self.signal_centre) / self.signal_sd).astype(np.float32)
 
 
+def _shrunk_sd(squares: Float64s, days: Int64s, typical_sd: Float64s) -> Float64s:
+    return np.sqrt((squares + _TYPICAL_SD_WEIGHT_DAYS * typical_sd**2) / (days - 1 + _TYPICAL_SD_WEIGHT_DAYS))
+
+
+def _medians(table: Float64s, counts: Int64s) -> Float64s:
+    """Of each column, whose NaNs sort last. numpy's nanmedian takes many times as long."""
+    if not len(table):
+        return np.full(len(counts), np.nan)
+    ordered, columns = np.sort(table, axis=0), np.arange(len(counts))
+    medians: Float64s = ordered[[np.maximum(counts - 1, 0) // 2, counts // 2], columns].mean(axis=0)
+    return medians
+
+
 def _scaled(daily: Float64s) -> Float64s:
-    return np.where(_LOGARITHMIC, np.log1p(np.maximum(daily, 0)), daily)
+    scaled = daily.copy()
+    scaled[:, _LOGARITHMIC] = np.log1p(np.maximum(daily[:, _LOGARITHMIC], 0))
+    return scaled
 
 
 def _offsets(scaled: Float64s, centre: Float64s) -> Float64s:
     offsets = scaled - centre
-    return np.where(IS_CLOCK_TIME, (offsets + 12) % 24 - 12, offsets)
+    offsets[:, IS_CLOCK_TIME] -= 24 * np.rint(offsets[:, IS_CLOCK_TIME] / 24)
+    return offsets
 
 
 # BD-Net's seven channels.

@@ -2,10 +2,9 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import islice
 from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -17,7 +16,6 @@ from moodwatch.arrays import Float64s, Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import (
     Assessment,
-    DailySummary,
     Enrollment,
     Episode,
     Known,
@@ -25,13 +23,11 @@ from moodwatch.events import (
     Note,
     Profile,
     Record,
-    SelfReport,
     ZoneChange,
     usable_from_us,
 )
-from moodwatch.features.baseline import BASELINE_DAYS
 from moodwatch.features.episodes import EpisodeLog, EpisodeSpans
-from moodwatch.features.measures import SELF_REPORT_MEASURES, SUMMARY_MEASURES
+from moodwatch.features.recorded_days import RecordedDays
 from moodwatch.times import (
     DAY_US,
     HOUR_US,
@@ -49,11 +45,10 @@ _UTC = ZoneInfo("UTC")
 _FURTHEST_BEHIND_UTC_US = 13 * HOUR_US
 WEEK_DAYS = 7
 PRODROME_DAYS = 7  # the run-up to an episode is no more usual than the episode
+MOST_WELL_DAYS, BASELINE_REACH_DAYS = 365, 1000
 
 RecordT = TypeVar("RecordT", bound=Record)
 DatedT = TypeVar("DatedT", Note, Assessment)
-_DAY = timedelta(days=1)
-_NOTHING = np.full(len(SUMMARY_MEASURES + SELF_REPORT_MEASURES), np.nan)
 _KEY = attrgetter("key")
 
 
@@ -151,14 +146,15 @@ class Chart:
         self._zones = ZoneLog()
         self._home_profile = Profile(patient_id=patient_id)
         self._profile: Profile | None = None
-        # By UTC date, because a zone change that comes late can move a report to another local day.
-        self._reports: defaultdict[date, dict[object, SelfReport]] = defaultdict(dict)
-        self._rows: dict[date, Float64s] = {}
+        self.recorded = RecordedDays(self.zone_on)
 
-    def advance(self, time_us: int) -> None:
+    def advance(self, time_us: int) -> date:
+        """Returns the first day whose measures may have changed."""
+        first_changed = date.max
         while self._waiting and self._waiting[-1][0] <= time_us:
             usable_us, _, record = self._waiting.pop()
-            self._enter(usable_us, record)
+            first_changed = min(first_changed, self._enter(usable_us, record))
+        return first_changed
 
     def all_of(self, kind: type[RecordT]) -> list[RecordT]:
         """The latest version of each record of one kind."""
@@ -198,72 +194,48 @@ class Chart:
         today = local_date(time_us, self.profile.zone)
         return [today - timedelta(days=back) for back in reversed(range(WEEK_DAYS))]
 
-    def baseline_days(self, time_us: int) -> list[date]:
-        """The latest days before the week that lie outside known episodes, newest first."""
-        return list(islice(self._well_days(time_us), BASELINE_DAYS))
+    def well_days(self, time_us: int) -> Int64s:
+        """The ordinals of the days from which a baseline is made: before the week, and outside episodes."""
+        zone, first_of_week = self.profile.zone, self.week_days(time_us)[0].toordinal()
+        days = np.arange(first_of_week - BASELINE_REACH_DAYS, first_of_week)
+        is_well = np.ones(len(days), bool)
+        stretches_us = self.episode_spans(time_us).stretches_us(PRODROME_DAYS * DAY_US)
+        is_in_reach = stretches_us[:, 1] > time_us - (BASELINE_REACH_DAYS + 2 * WEEK_DAYS) * DAY_US
+        for stretch_us in stretches_us[is_in_reach].tolist():
+            first, last = (local_date(min(own_us, time_us), zone).toordinal() for own_us in stretch_us)
+            is_well &= (days < first - PRODROME_DAYS) | (days > last)
+        return days[is_well][-MOST_WELL_DAYS:]
 
     def measures_on(self, day: date) -> Float64s:
-        """The day's `SUMMARY_MEASURES`, and then its `SELF_REPORT_MEASURES`."""
-        if day not in self._rows:
-            self._rows[day] = _measures(self._latest[DailySummary].get(day), self._reports_on(day))
-        return self._rows[day]
+        """The day's `RECORDED_MEASURES`."""
+        return self.recorded.on(day).measures
 
-    def recorded_days(self) -> set[date]:
-        """The local days that have a summary or a self-report."""
-        near_reports = {day for utc_day in self._reports for day in _around(utc_day)}
-        return {summary.date for summary in self.all_of(DailySummary)}.union(
-            filter(self._reports_on, near_reports)
-        )
-
-    def _well_days(self, time_us: int) -> Iterator[date]:
-        zone, day = self.profile.zone, self.week_days(time_us)[0] - _DAY
-        for start_us, end_us in self.episode_spans(time_us).stretches_us(PRODROME_DAYS * DAY_US)[::-1]:
-            last_unwell = local_date(end_us, zone)
-            while day > last_unwell:
-                yield day
-                day -= _DAY
-            day = min(day, local_date(start_us, zone) - (PRODROME_DAYS + 1) * _DAY)
-        while True:
-            yield day
-            day -= _DAY
-
-    def _reports_on(self, day: date) -> list[SelfReport]:
-        return [
-            report
-            for utc_day in _around(day)
-            for report in self._reports.get(utc_day, {}).values()
-            if report.time.astimezone(self.zone_on(utc_day)).date() == day
-        ]
-
-    def _enter(self, time_us: int, record: Record) -> None:
+    def _enter(self, time_us: int, record: Record) -> date:
         latest = self._latest[type(record)]
         earlier = latest.get(record.key)
         if record.type == "enrollment" and earlier and earlier.time > record.time:
-            return  # a status that comes late, or again, does not undo a later one
+            return date.max  # a status that comes late, or again, does not undo a later one
         latest[record.key] = record
-        if record.type == "zone_change" or record.type == "profile":
-            self._place(time_us, record)
-        elif record.type == "self_report":
-            self._reports[record.time.date()][record.key] = record
-            for day in _around(record.time.date()):
-                self._rows.pop(day, None)
-        elif record.type == "daily_summary":
-            self._rows.pop(record.date, None)
-        elif record.type == "episode" or record.type == "assessment":
+        if record.type == "episode" or record.type == "assessment":
             self._revise_episodes(time_us, earlier, record)
         if record.type == "note" or record.type == "assessment":
             dated = self._dated[type(record)]
             index = bisect_left(dated, _KEY(record), key=_KEY)
             dated[index : index + bool(earlier)] = [record]
+        if record.type == "zone_change" or record.type == "profile":
+            return self._place(time_us, record)
+        if record.type == "daily_summary" or record.type == "self_report" or record.type == "assessment":
+            return self.recorded.enter(record, time_us)
+        return date.max
 
-    def _place(self, time_us: int, record: Profile | ZoneChange) -> None:
-        if record.type == "profile":
-            self._home_profile = record
-            self._zones.enter_home(time_us, record.zone)
-        else:
-            self._zones.enter_offset(record)
+    def _place(self, time_us: int, record: Profile | ZoneChange) -> date:
         self._profile = None
-        self._rows.clear()
+        if record.type == "zone_change":
+            self._zones.enter_offset(record)
+            return record.time.date() - timedelta(days=3)
+        self._home_profile = record
+        self._zones.enter_home(time_us, record.zone)
+        return date.min
 
     def _revise_episodes(
         self, time_us: int, earlier: Episode | Assessment | None, record: Episode | Assessment
@@ -281,16 +253,3 @@ def latest_episodes(patient_id: str, records: Iterable[Known[Record]]) -> list[E
     chart = Chart(patient_id, (known for known in records if isinstance(known.event, Episode)))
     chart.advance(MAX_TIME_US)
     return chart.all_of(Episode)
-
-
-def _around(day: date) -> tuple[date, date, date]:
-    """A local date and the UTC date differ by a day at most."""
-    return day - _DAY, day, day + _DAY
-
-
-def _measures(summary: DailySummary | None, reports: list[SelfReport]) -> Float64s:
-    if summary is None and not reports:
-        return _NOTHING
-    row = [measure.value_of(summary) if summary else None for measure in SUMMARY_MEASURES]
-    row += [measure.value_of(reports) if reports else None for measure in SELF_REPORT_MEASURES]
-    return np.array(row, dtype=np.float64)

@@ -1,17 +1,31 @@
 """How long and how severe an episode is, and the mood state that ratings stand for."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from math import inf
+from operator import attrgetter
+from typing import Literal
 
 import numpy as np
 
 from moodwatch.arrays import Int64s
-from moodwatch.events import OPEN_EPISODE_US, Admission, Assessment, Episode, MoodState
+from moodwatch.events import (
+    OPEN_EPISODE_US,
+    SCALES,
+    Admission,
+    Assessment,
+    Direction,
+    Episode,
+    MoodState,
+    Scale,
+)
 from moodwatch.times import DAY_US, from_us, to_us, wall_clock_us
 
-_MAX_YMRS, _MAX_HAMD_17 = 60, 52
-RAISED, _HAMD_DEPRESSED, _YMRS_MANIC = 8, 14, 20
+RAISED = SCALES["ymrs"].raised  # as on the Hamilton
+_POLES: tuple[Direction, ...] = ("manic", "depressive")
+_Band = Literal["well", "raised", "episode", "severe"]
 _HYPOMANIA_DAYS = 4
 _END_AHEAD_US = DAY_US  # an end of "today" may be sent as 23:59, and is no plan
 _NEVER_US = np.iinfo(np.int64).max
@@ -19,13 +33,58 @@ _NEVER_US = np.iinfo(np.int64).max
 
 def severity_of(episode: Episode) -> float | None:
     """The worse of its two ratings, as a share of that scale."""
-    ratings = (episode.ymrs, _MAX_YMRS), (episode.hamd, _MAX_HAMD_17)
+    ratings = (episode.ymrs, SCALES["ymrs"].top), (episode.hamd, SCALES["hamd"].top)
     return max((points / top for points, top in ratings if points is not None), default=None)
 
 
 def state_of(rating: Assessment | Admission) -> MoodState | None:
-    """The clinician's own word comes before the rules."""
-    return rating.state or state_from_ratings(rating.ymrs, rating.hamd)
+    """The clinician's own word comes before the rules, which need a scale for each pole."""
+    if rating.state:
+        return rating.state
+    manic, depressive = _band(rating, "manic"), _band(rating, "depressive")
+    return None if manic is None or depressive is None else _state_of_bands(manic, depressive)
+
+
+def labelled(ratings: Sequence[Assessment]) -> list[tuple[int, MoodState | Literal["indeterminate"] | None]]:
+    """The time and the state of each of one patient's ratings, in order. None is a rating that is incomplete.
+
+    Two forms that were filled in on one day complete each other. A pole that is never rated counts as well.
+    """
+    ratings = sorted(ratings, key=attrgetter("time"))
+    latest: dict[Direction, tuple[float, _Band]] = {
+        pole: (inf, "well") for pole in _POLES if not any(_band(rating, pole) for rating in ratings)
+    }
+    states: list[tuple[int, MoodState | Literal["indeterminate"] | None]] = []
+    for rating in ratings:
+        time_us = to_us(rating.time)
+        own = {pole: (time_us, band) for pole in _POLES if (band := _band(rating, pole))}
+        latest |= own
+        bands = [latest[pole][1] for pole in _POLES if pole in latest and time_us - latest[pole][0] < DAY_US]
+        by_rules = (_state_of_bands(*bands) or "indeterminate") if own and len(bands) == len(_POLES) else None
+        states.append((time_us, rating.state or by_rules))
+    return states
+
+
+def _band(rating: Assessment | Admission, pole: Direction) -> _Band | None:
+    """By the first of the pole's scales that was rated."""
+    for scale in SCALES.values():
+        if scale.pole == pole and (points := getattr(rating, scale.name, None)) is not None:
+            return _band_of(scale, points)
+    return None
+
+
+def _band_of(scale: Scale, points: float) -> _Band:
+    # Only a clinician can tell mania from hypomania.
+    if points >= scale.severe and scale.name != "asrm":
+        return "severe"
+    return "episode" if points >= scale.episode else "raised" if points >= scale.raised else "well"
+
+
+def _state_of_bands(manic: _Band, depressive: _Band) -> MoodState | None:
+    is_depressed = depressive in ("episode", "severe")
+    if manic != "well":
+        return "mixed" if is_depressed else "manic" if manic == "severe" else "hypomanic"
+    return "depressive" if is_depressed else "euthymic" if depressive == "well" else None
 
 
 def state_from_ratings(
@@ -37,15 +96,10 @@ def state_from_ratings(
     """
     if ymrs is None or hamd is None or not (ymrs >= 0 and hamd >= 0):
         return None
-    if ymrs >= RAISED:
-        if hamd >= _HAMD_DEPRESSED:
-            return "mixed"
-        if ymrs >= _YMRS_MANIC or hospitalized_for_mania:
-            return "manic"
-        return "hypomanic" if days is None or days >= _HYPOMANIA_DAYS else None
-    if hamd >= _HAMD_DEPRESSED:
-        return "depressive"
-    return "euthymic" if hamd < RAISED else None
+    state = _state_of_bands(_band_of(SCALES["ymrs"], ymrs), _band_of(SCALES["hamd"], hamd))
+    if state != "hypomanic":
+        return state
+    return "manic" if hospitalized_for_mania else state if days is None or days >= _HYPOMANIA_DAYS else None
 
 
 @dataclass(frozen=True)

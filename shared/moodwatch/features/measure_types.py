@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Literal, NamedTuple, get_args
 
-Source = Literal["wristband", "summary", "self_report"]
+Source = Literal["wristband", "summary", "self_report", "assessment"]
 SOURCES: tuple[Source, ...] = get_args(Source)
 CLOCK_HOURS = "clock hours"  # from the day's local midnight, and averaged round the clock
 
 
 class Wording(NamedTuple):
-    """How a reason tells of a change. "on 3 of 7 days" follows it.
+    """How a reason tells of a change. The values themselves and the usual one follow it.
 
     Parameters
     ----------
@@ -24,8 +24,8 @@ class Wording(NamedTuple):
 
     Examples
     --------
-    >>> Wording("napped {amount:.1f} h {way} than usual", "less", "more").tell(-1.5, 3, 7)
-    'napped 1.5 h less than usual on 3 of 7 days'
+    >>> Wording("napped {amount:.1f} h {way} than usual", "less", "more").tell(-1.5)
+    'napped 1.5 h less than usual'
     """
 
     template: str
@@ -33,9 +33,8 @@ class Wording(NamedTuple):
     up: str
     counted: str = "days"
 
-    def tell(self, change: float, unusual_days: int, measured_days: int) -> str:
-        what = self.template.format(amount=abs(change), way=self.up if change > 0 else self.down)
-        return f"{what} on {unusual_days} of {measured_days} {self.counted}"
+    def tell(self, change: float) -> str:
+        return self.template.format(amount=abs(change), way=self.up if change > 0 else self.down)
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,8 @@ class Measure:
         Such as "hours" or "bpm". A time of day is in "clock hours".
     source
         What `compute` is given: a `WristbandDay` for "wristband", a `DailySummary` for "summary", and the
-        day's list of `SelfReport` for "self_report". It is not called for a day without data of that source.
+        day's list of `SelfReport` for "self_report" or of `Assessment` for "assessment". It is not called for
+        a day without data of that source.
     compute
         Gives the day's value, or None or NaN where it cannot be told.
     typical_sd
@@ -97,11 +97,19 @@ class Measure:
         if not self.typical_sd > 0:
             raise ValueError(f"typical_sd must be above 0, not {self.typical_sd}")
         if self.wording:
-            self.wording.tell(1.0, 1, 1)  # a wrong template fails now, and not when somebody is unwell
+            self.wording.tell(1.0)  # a wrong template fails now, and not when somebody is unwell
 
     @property
     def clock_time(self) -> bool:
         return self.unit == CLOCK_HOURS
+
+    def written(self, value: float) -> str:
+        """As a reason gives it, without its unit."""
+        if self.clock_time:
+            return "{:02}:{:02}".format(*divmod(round(value * 60) % (24 * 60), 60))
+        if self.unit == "hours":
+            return f"{value:.1f}"
+        return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
 
     def value_of(self, day: Any) -> float | None:
         value = self.compute(day)

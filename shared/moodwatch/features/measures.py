@@ -10,12 +10,13 @@ import numpy as np
 
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.errors import MoodwatchError
+from moodwatch.events import SCALES, Scale
 from moodwatch.features.clock import peak_hour
 from moodwatch.features.measure_types import CLOCK_HOURS, SOURCES, Measure, Wording
 from moodwatch.plugins import load_plugins
 
 if TYPE_CHECKING:  # cleaning a recording needs no events
-    from moodwatch.events import SelfReport
+    from moodwatch.events import Assessment, SelfReport
     from moodwatch.features.wristband_day import WristbandDay
 
 
@@ -35,7 +36,7 @@ def _heart_rate_peak(day: "WristbandDay") -> float | None:
     return None if hourly is None else peak_hour(hourly)
 
 
-def _mean_rating(item: str, reports: Sequence["SelfReport"]) -> float | None:
+def _mean_rating(item: str, reports: Sequence["SelfReport | Assessment"]) -> float | None:
     ratings = sorted(rating for report in reports if (rating := getattr(report, item)) is not None)
     return sum(ratings) / len(ratings) if ratings else None
 
@@ -44,7 +45,15 @@ def _self_report_measure(item: str, label: str) -> Measure:
     wording = Wording(label + " rated {amount:.0f} points {way} usual", "below", "above")
     return Measure(
         item, label.capitalize(), "points", "self_report", partial(_mean_rating, item), 12.0, "self-reports",
-        wording, persistence=0.3, sufficient=True,
+        wording, persistence=0.2, sufficient=True,
+    )  # fmt: skip
+
+
+def _scale_measure(scale: Scale) -> Measure:
+    wording = Wording(scale.title + " {amount:.0f} points {way} usual", "below", "above", "ratings")
+    return Measure(
+        scale.name, scale.title, "points", "assessment", partial(_mean_rating, scale.name),
+        scale.raised / 2, "clinical ratings", wording, persistence=0.3, sufficient=True, plotted=False,
     )  # fmt: skip
 
 
@@ -54,7 +63,7 @@ _RESTING_HR = Wording("resting heart rate {amount:.0f} bpm {way} usual", "below"
 _BUILT_IN = (
     Measure(
         "sleep_hours", "Sleep, hours", "hours", "wristband", attrgetter("sleep.hours"),
-        typical_sd=1.2, group="sleep", wording=_SLEPT, sufficient=True,
+        typical_sd=1.2, group="sleep", wording=_SLEPT, persistence=0, sufficient=True,
     ),
     Measure(
         "sleep_onset_h", "Falling asleep", CLOCK_HOURS, "wristband", attrgetter("sleep.onset_h"),
@@ -101,7 +110,7 @@ _BUILT_IN = (
     # A tracker's measures are kept apart from the wristband's, because each device has its own bias.
     Measure(
         "summary_sleep_hours", "Sleep by tracker, hours", "hours", "summary", attrgetter("sleep_hours"),
-        typical_sd=1.2, group="sleep", wording=_SLEPT, sufficient=True,
+        typical_sd=1.2, group="sleep", wording=_SLEPT, persistence=0, sufficient=True,
     ),
     Measure(
         "summary_steps", "Steps", "steps", "summary", attrgetter("steps"),
@@ -121,6 +130,7 @@ _BUILT_IN = (
     _self_report_measure("depressive", "depressive symptoms"),
     _self_report_measure("manic", "manic symptoms"),
     _self_report_measure("irritability", "irritability"),
+    *map(_scale_measure, SCALES.values()),
 )
 # fmt: on
 ADDED_MEASURES = tuple(load_plugins("moodwatch.measures", Measure))
@@ -128,10 +138,12 @@ ADDED_MEASURES = tuple(load_plugins("moodwatch.measures", Measure))
 # In order of source, so that a day's row is its sources' rows joined. Columns move when a measure is added,
 # so whatever is stored names them.
 MEASURES = tuple(sorted(_BUILT_IN + ADDED_MEASURES, key=lambda measure: SOURCES.index(measure.source)))
-WRISTBAND_MEASURES, SUMMARY_MEASURES, SELF_REPORT_MEASURES = (
+WRISTBAND_MEASURES, SUMMARY_MEASURES, SELF_REPORT_MEASURES, RATING_MEASURES = (
     tuple(measure for measure in MEASURES if measure.source == source) for source in SOURCES
 )
+RECORDED_MEASURES = SUMMARY_MEASURES + SELF_REPORT_MEASURES + RATING_MEASURES
 MEASURE_COLUMN = {measure.name: index for index, measure in enumerate(MEASURES)}
+SOURCE_OF_COLUMN = np.array([SOURCES.index(measure.source) for measure in MEASURES])
 IS_CLOCK_TIME = np.array([measure.clock_time for measure in MEASURES])
 
 # A whole week's measures, each with the group under which a trained model reports its influence.

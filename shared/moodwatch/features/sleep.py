@@ -66,7 +66,7 @@ class Rest:
 
 
 def find_rest(grid: Epochs) -> Rest:
-    stillness = _stillness(grid)
+    stillness = stillness_of(grid)
     seen = ~np.isnan(stillness)
     round_trip = SHORTEST_REST_EPOCHS * (1 - REST_STILLNESS)
     evidence = np.where(seen, stillness - REST_STILLNESS, -round_trip / LONGEST_BRIDGE_EPOCHS)
@@ -80,7 +80,7 @@ def while_worn(grid: Epochs, feature: str) -> Float32s:
     return np.where((grid["worn"] < MIN_WORN_SHARE) | np.isinf(values), np.float32(np.nan), values)
 
 
-def _stillness(grid: Epochs) -> Float32s:
+def stillness_of(grid: Epochs) -> Float32s:
     still, activity = while_worn(grid, "still"), while_worn(grid, "activity")
     measured = ~np.isnan(activity)
     lacking = np.isnan(still) & measured

@@ -7,11 +7,11 @@ import pandas as pd
 
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
-from moodwatch.events import DailySummary, Profile, SelfReport, ZoneChange
+from moodwatch.events import Assessment, DailySummary, Profile, SelfReport, ZoneChange
 from moodwatch.features.builder import Timeline
 from moodwatch.features.chart import Chart, History
 from moodwatch.features.days import wristband_table
-from moodwatch.features.measures import MEASURES, SELF_REPORT_MEASURES, SUMMARY_MEASURES
+from moodwatch.features.measures import MEASURES, RECORDED_MEASURES
 from moodwatch.io import Study, StudySource, as_study, recorded_chunks
 from moodwatch.signals import clean_chunks
 from moodwatch.times import DAY_US, MAX_TIME_US, local_time_us
@@ -30,8 +30,8 @@ def daily_features(study: StudySource, timezone: str | None = None) -> pd.DataFr
     Returns
     -------
     pandas.DataFrame
-        A row for each `patient_id` and local `date` with epochs, a daily summary or a self-report. It has the
-        measures of days.csv, and then those of summaries and self-reports. NaN is not known.
+        A row for each `patient_id` and local `date` with epochs, a daily summary, a self-report or a rating.
+        It has the measures of days.csv, and then those of the other three. NaN is not known.
         `attrs["units"]` holds each daily measure's unit.
 
     Notes
@@ -55,7 +55,9 @@ def daily_features(study: StudySource, timezone: str | None = None) -> pd.DataFr
 
 
 def _patient_days(study: Study, patient_id: str) -> pd.DataFrame:
-    chart = Chart(patient_id, study.records(patient_id, Profile, ZoneChange, SelfReport, DailySummary))
+    chart = Chart(
+        patient_id, study.records(patient_id, Profile, ZoneChange, SelfReport, DailySummary, Assessment)
+    )
     versions, known_at_us = study_epochs(study, patient_id)
     timeline = Timeline(versions, known_at_us)
     chart.advance(MAX_TIME_US)
@@ -69,10 +71,10 @@ def _patient_days(study: Study, patient_id: str) -> pd.DataFrame:
     utc_days = np.unique(versions.start_us // DAY_US)
     near = np.unique(utc_days[:, None] + [-1, 0, 1]).astype("datetime64[D]").tolist()
     worn_days = list(filter(has_epochs, near))
-    days = sorted(chart.recorded_days().union(worn_days))
+    days = sorted(chart.recorded.days().union(worn_days))
     table = wristband_table(timeline.grid, [(day, chart.zone_on(day)) for day in worn_days])
     table = table.set_index("date").reindex(pd.Index(days, dtype="object", name="date")).reset_index()
-    recorded = [measure.name for measure in SUMMARY_MEASURES + SELF_REPORT_MEASURES]
+    recorded = [measure.name for measure in RECORDED_MEASURES]
     table[recorded] = np.reshape([chart.measures_on(day) for day in days], (len(days), len(recorded)))
     table.insert(0, "patient_id", patient_id)
     return table

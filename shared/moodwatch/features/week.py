@@ -1,4 +1,4 @@
-"""The trailing seven days at one scoring time, how far they stand from the baseline, and what they lack.
+"""The trailing seven days at one scoring time, the weeks before them, the baseline, and what they lack.
 
 A week holds nothing that was not known by then.
 """
@@ -11,35 +11,33 @@ import numpy as np
 
 from moodwatch.arrays import Bools, Float32s, Float64s
 from moodwatch.epochs import Epochs
-from moodwatch.events import Assessment, Episode, Gap, Note, Profile
+from moodwatch.events import SCALES, Assessment, Episode, Gap, Note, Outage, Profile
 from moodwatch.features.baseline import MIN_BASELINE_DAYS, Baseline, signal_matrix
+from moodwatch.features.chart import WEEK_DAYS
 from moodwatch.features.days import measure_rhythm
 from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.imputation import Imputed, impute
-from moodwatch.features.measure_types import Measure
+from moodwatch.features.measure_types import SOURCES, Source
 from moodwatch.features.measures import (
-    MEASURE_COLUMN,
     MEASURES,
-    SELF_REPORT_MEASURES,
-    SUMMARY_MEASURES,
-    WRISTBAND_MEASURES,
+    SOURCE_OF_COLUMN,
 )
+from moodwatch.features.sources import DAILY_PATIENCE_DAYS, SourceRhythm
 from moodwatch.times import DAY_US, EPOCH_US
 
 WEEK_US = 7 * DAY_US
 WEEK_EPOCHS = WEEK_US // EPOCH_US
+RECENT_DAYS = 63
+SHIFT_DAYS = 14  # on any of which a shift from the baseline may have begun
 MIN_MEASURED_DAYS = 3
-RECENT_DAYS = 3
 ONSET_WEEKS = 2  # each costs a model as much as the current week
+RUN_IN_DAYS = 14
 
-_SUFFICIENT_COLUMNS = [MEASURE_COLUMN[measure.name] for measure in MEASURES if measure.sufficient]
+_IS_SUFFICIENT = np.array([measure.sufficient for measure in MEASURES])
 _RECENT_EPOCHS = 2 * DAY_US // EPOCH_US
 _EPOCHS_TO_JUDGE_WEAR = DAY_US // 2 // EPOCH_US
 _HARDLY_WORN = 0.25
-_HALF_LIFE_DAYS = 3.0  # warning signs lead an onset by 3 to 7 days
-_PERSISTENCE = np.array([measure.persistence for measure in MEASURES])
-_MAX_DAILY_Z = 4.0  # one freak day must not carry a week
-_MIN_DAYS = 2
+_RAISED = np.array([SCALES[own.name].raised if own.name in SCALES else np.inf for own in MEASURES])
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,10 @@ class Week:
     profile: Profile
     time_us: int
     days: list[date]  # seven local days, of which the last is still under way
-    daily: Float64s  # (days, MEASURES), in each measure's own unit
+    recent: Float64s  # (RECENT_DAYS, MEASURES) up to the last of `days`, in each measure's own unit
+    is_comparable: Bools  # which of these come from the device and scale that the baseline is of
+    sources: dict[Source, SourceRhythm]  # those that have any of these days
+    narrow_top: float | None  # of the scale that the self-reports seem to be on, if that is not 0 to 100
     epochs: Epochs  # WEEK_EPOCHS rows, as measured
     baseline: Baseline
     notes: list[Note]  # all so far, oldest first
@@ -58,10 +59,25 @@ class Week:
     # The week before each of the latest ONSET_WEEKS onsets, newest first, or None where nothing was recorded.
     onset_epochs: list[Epochs | None]
 
+    @property
+    def daily(self) -> Float64s:
+        """(days, MEASURES), in each measure's own unit."""
+        return self.recent[-WEEK_DAYS:]
+
     @cached_property
+    def recent_z(self) -> Float64s:
+        """`recent` in standard deviations from the patient's own baseline."""
+        return np.where(self.is_comparable, self.baseline.daily_z(self.recent), np.nan)
+
+    @property
     def daily_z(self) -> Float64s:
         """`daily` in standard deviations from the patient's own baseline."""
-        return self.baseline.daily_z(self.daily)
+        return self.recent_z[-WEEK_DAYS:]
+
+    @property
+    def daily_z_by_means(self) -> Float64s:
+        """As `daily_z`, against the mean and the spread of the baseline's latest eight weeks of data."""
+        return np.where(self.is_comparable[-WEEK_DAYS:], self.baseline.by_means().daily_z(self.daily), np.nan)
 
     @cached_property
     def signals(self) -> Imputed:
@@ -88,56 +104,76 @@ class Week:
 
     @property
     def is_silent(self) -> bool:
-        return not np.isfinite(self.daily[-RECENT_DAYS:, _SUFFICIENT_COLUMNS]).any()
+        """Nothing usable has come for longer than is usual."""
+        return not np.isfinite(self.recent)[self._is_fresh].any()
 
-    @property
+    @cached_property
     def shortfall(self) -> str | None:
         """Why the week cannot be scored, or None if it can."""
-        if _covers_week(np.isfinite(self.daily_z)):
+        if self._is_covered_by(np.isfinite(self.recent_z)):
             return None
-        if _covers_week(np.isfinite(self.daily)):
+        if self._is_covered_by(np.isfinite(self.recent)):
             return f"no baseline yet: it needs {MIN_BASELINE_DAYS} well days with data before this week"
         if self.is_silent:
-            return f"no usable sleep, activity, heart rate or self-report in the last {RECENT_DAYS} days"
+            return (
+                f"no usable sleep, activity, heart rate or self-report in the last {DAILY_PATIENCE_DAYS} days"
+            )
         return f"fewer than {MIN_MEASURED_DAYS} of the last 7 days have usable data"
 
+    @cached_property
+    def _is_fresh(self) -> Bools:
+        """The places in `recent` from which a value would show that its source is not overdue."""
+        patience_days = np.array(
+            [self.sources[own].patience_days if own in self.sources else 0 for own in SOURCES]
+        )
+        age_days = np.arange(RECENT_DAYS)[::-1, None]
+        is_fresh: Bools = _IS_SUFFICIENT & (age_days < patience_days[SOURCE_OF_COLUMN])
+        if len(self.sources) > 1:
+            # A calm rating cannot speak for daily sources that have stopped.
+            is_fresh &= np.isinf(_RAISED) | (self.recent >= _RAISED)
+        return is_fresh
 
-def _covers_week(measured: Bools) -> bool:
-    measured = measured[:, _SUFFICIENT_COLUMNS]
-    return bool(((measured.sum(axis=0) >= MIN_MEASURED_DAYS) & measured[-RECENT_DAYS:].any(axis=0)).any())
+    def _is_covered_by(self, measured: Bools) -> bool:
+        one_is_enough = np.array(
+            [own == "assessment" or (own in self.sources and self.sources[own].is_slow) for own in SOURCES]
+        )
+        is_enough = one_is_enough[SOURCE_OF_COLUMN] | (measured[-WEEK_DAYS:].sum(axis=0) >= MIN_MEASURED_DAYS)
+        return bool((is_enough & (measured & self._is_fresh).any(axis=0)).any())
+
+
+def outages_in(week: Week) -> tuple[Outage, ...]:
+    """A source that the patient has not used in the recent weeks is no outage, and neither are ratings."""
+
+    def has_stopped(source: Source, rhythm: SourceRhythm) -> bool:
+        if source == "wristband" and not rhythm.is_slow:  # it streams, so two days can be told to the epoch
+            return not np.isfinite(week.epochs.values[-_RECENT_EPOCHS:]).any()
+        return rhythm.is_overdue
+
+    return tuple(
+        Outage(source=source, last_day=rhythm.last_day)
+        for source, rhythm in week.sources.items()
+        if source != "assessment" and has_stopped(source, rhythm)
+    )
 
 
 def gaps_in(week: Week) -> tuple[Gap, ...]:
-    """A source that the patient has never used is no gap."""
-
-    def has_stopped(measures: tuple[Measure, ...]) -> bool:
-        columns = [MEASURE_COLUMN[measure.name] for measure in measures]
-        measured = np.isfinite(week.daily[:, columns])
-        return bool(measured.any() or week.baseline.days[columns].any()) and not measured[-RECENT_DAYS:].any()
-
-    recent = week.epochs.values[-_RECENT_EPOCHS:]
+    stopped = {outage.source for outage in outages_in(week)}
     worn = week.epochs["worn"][-_RECENT_EPOCHS:]
     worn = worn[np.isfinite(worn)]
-    wristband_is_silent = not np.isfinite(recent).any() and (
-        bool(np.isfinite(week.epochs.values).any()) or has_stopped(WRISTBAND_MEASURES)
-    )
     found: dict[Gap, bool] = {
         "not_worn": len(worn) >= _EPOCHS_TO_JUDGE_WEAR and bool(worn.mean() < _HARDLY_WORN),
-        "silent_device": wristband_is_silent or has_stopped(SUMMARY_MEASURES),
-        "missed_self_reports": has_stopped(SELF_REPORT_MEASURES),
+        "silent_device": bool(stopped & {"wristband", "summary"}),
+        "missed_self_reports": "self_report" in stopped,
+        "narrow_scale": week.narrow_top is not None,
     }
-    return tuple(gap for gap, is_found in found.items() if is_found)
+    gaps = tuple(gap for gap, is_found in found.items() if is_found)
+    is_learning = any(
+        not rhythm.is_overdue and rhythm.device_days < _run_in_days(rhythm)
+        for rhythm in week.sources.values()
+    )
+    return ("run_in",) if not gaps and week.shortfall and is_learning and not week.is_silent else gaps
 
 
-def recent_shifts(week: Week) -> Float64s:
-    """Each measure's recency-weighted departure, in standard errors; NaN where it cannot be told."""
-    measured = np.isfinite(week.daily_z)
-    age_days = np.arange(len(measured))[::-1, None]
-    weights = measured * 0.5 ** (age_days / _HALF_LIFE_DAYS)
-    weights /= np.maximum(weights.sum(axis=0), 1e-9)
-    mean_z = np.nansum(weights * week.daily_z.clip(-_MAX_DAILY_Z, _MAX_DAILY_Z), axis=0)
-    week_variance = _PERSISTENCE + (1 - _PERSISTENCE) * np.square(weights).sum(axis=0)
-    # A baseline of a few days has its own error, and persistent days shrink it no faster than whole weeks do.
-    days = np.maximum(week.baseline.days, 1)
-    variance = week_variance + _PERSISTENCE / np.maximum(days / 7, 1) + (1 - _PERSISTENCE) / days
-    return np.where(measured.sum(axis=0) >= _MIN_DAYS, mean_z / np.sqrt(variance), np.nan)
+def _run_in_days(rhythm: SourceRhythm) -> int:
+    """A new source or device needs a baseline of its own, which takes a slow one longer."""
+    return RUN_IN_DAYS + rhythm.is_slow * MIN_BASELINE_DAYS * rhythm.wait_days

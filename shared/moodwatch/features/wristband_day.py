@@ -9,7 +9,7 @@ import numpy as np
 from moodwatch.arrays import Float32s, Float64s
 from moodwatch.epochs import Epochs
 from moodwatch.features.clock import EPOCHS_PER_HOUR, hourly_means, local_clock_us
-from moodwatch.features.sleep import NIGHT_H, find_rest, measure_sleep, while_worn
+from moodwatch.features.sleep import NIGHT_H, find_rest, measure_sleep, stillness_of, while_worn
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, ceil_to, floor_to, local_time_us
 
 # A measure of the whole day needs data in this many of its hours, which a day without its night lacks.
@@ -77,6 +77,14 @@ class WristbandDay:
             if len(readings) >= min_hours * EPOCHS_PER_HOUR:
                 return float(readings[len(readings) // 4])
         return nan
+
+    @property
+    def intensity(self) -> float:
+        """The activity in a minute of movement, which depends far more on the device than on the day."""
+        activity, moving = self.while_worn("activity"), 1 - stillness_of(self.epochs)
+        counted = self.today & np.isfinite(activity)
+        moving_epochs = float(moving[counted].sum())
+        return float(activity[counted].sum()) / moving_epochs if moving_epochs >= EPOCHS_PER_HOUR else nan
 
     @property
     def is_mostly_seen(self) -> bool:

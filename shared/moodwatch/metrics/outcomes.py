@@ -25,7 +25,7 @@ from moodwatch.events import (
     Score,
     SelfReport,
 )
-from moodwatch.features import WEEK_US, Chart, EpisodeSpans, History, state_of
+from moodwatch.features import WEEK_US, Chart, EpisodeSpans, History, labelled
 from moodwatch.metrics.alerting import Intervention
 from moodwatch.times import DAY_US, EPOCH_US, MAX_TIME_US, to_us
 
@@ -120,9 +120,7 @@ def course_of_episodes(spans: EpisodeSpans, until_us: int) -> Course:
 
 def course_of_ratings(ratings: Iterable[Assessment], until_us: int) -> Course:
     """A rating holds until the next. An onset lies between the first one in an episode and the one before."""
-    rated = sorted(
-        (to_us(rating.time), state) for rating in ratings if (state := rated_state(rating)) != UNKNOWN
-    )
+    rated = [(time_us, state) for time_us, state in rated_states(ratings) if state != UNKNOWN]
     changes: list[tuple[int, int]] = []
     onsets, has_been_well = [], False
     for time_us, state in rated:
@@ -136,11 +134,12 @@ def course_of_ratings(ratings: Iterable[Assessment], until_us: int) -> Course:
     return Course.of(changes, onsets, min(until_us, rated[-1][0] if rated else 0))
 
 
-def rated_state(rating: Assessment) -> int:
-    """One scale alone cannot rule out a mixed state."""
-    if state := state_of(rating):
-        return STATES.index(state)
-    return UNKNOWN if rating.ymrs is None or rating.hamd is None else INDETERMINATE
+def rated_states(ratings: Iterable[Assessment]) -> list[tuple[int, int]]:
+    """The time and the state of each, in order."""
+    return [
+        (time_us, INDETERMINATE if state == "indeterminate" else state_index(state))
+        for time_us, state in labelled(list(ratings))
+    ]
 
 
 def state_index(state: MoodState | None) -> int:
@@ -223,7 +222,7 @@ def outcome_of(
         interventions=interventions,
         shortfalls=Counter(r for score in monitored if score.onset_risk is None for r in score.reasons[:1]),
         input_days=_input_days(history),
-        ratings=Counter(map(rated_state, ratings)),
+        ratings=Counter(state for _, state in rated_states(ratings)),
         groups=_groups(chart, monitored[0], monitored[-1]),
         courses={
             "episodes": course_of_episodes(chart.episode_spans_in_hindsight(), until_us),

@@ -239,6 +239,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
             "note_scale": 0.2,
             "log_odds_per_symptom": 1.5,
             "onset_head_share": 0.3,
+            "robust_baseline": False,
         }
     return content
 

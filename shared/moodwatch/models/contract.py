@@ -50,6 +50,8 @@ class Prediction:
         Short phrases, which a clinician reads in the alert.
     abstained : bool
         Asks for a review. It never holds back an alert.
+    opposite_risk, opposite_reasons
+        The same of the other polarity, which then has an alert of its own.
 
     Examples
     --------
@@ -65,6 +67,8 @@ class Prediction:
     state_probabilities: dict[MoodState, float] | None = None
     entropy_nats: float | None = None
     influences: dict[str, float] | None = None
+    opposite_risk: float | None = None
+    opposite_reasons: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)

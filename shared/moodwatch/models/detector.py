@@ -1,80 +1,98 @@
-"""The personal-baseline detector: how unusual is this week, in the directions that precede an episode?
+"""The personal-baseline detector: have this patient's days shifted, in the ways that precede an episode?
 
-It needs no labels, and its risk ranks weeks. It is not a probability.
+It needs no labels, and its risk ranks weeks. It is not a probability. See docs/models/detector.md.
 """
 
-from collections.abc import Iterable, Sequence
-from math import comb, log10, sqrt
-from operator import attrgetter
+from collections.abc import Sequence
+from math import exp, log, log1p
+from typing import NamedTuple
 
 import numpy as np
-from more_itertools import map_reduce
-from scipy.special import chdtrc
 
 from moodwatch.arrays import Float64s
-from moodwatch.events import Direction
-from moodwatch.features import ADDED_MEASURES, MEASURE_COLUMN, MEASURES, Week, Wording, recent_shifts
+from moodwatch.events import SCALES, Direction
+from moodwatch.features import (
+    ADDED_MEASURES,
+    DOWN,
+    MEASURE_COLUMN,
+    MEASURES,
+    SHIFT_DAYS,
+    UP,
+    Week,
+    Wording,
+    shift_evidence,
+    tell_shift,
+)
 from moodwatch.models.contract import Prediction, ScorerInfo
+from moodwatch.times import DAY_US, YEAR_DAYS
 
 MAX_REASONS = 4
-_NOTABLE_SHIFT = 1.5
-_NOTABLE_DAY_Z = 1.0
+_NOTABLE_EVIDENCE = log(4)
 
-_ADDED = [measure.name for measure in ADDED_MEASURES]
-# Of equal departures the first is told, so the measures that say the same thing stand together.
-_BY_WORDING = map_reduce(MEASURES, attrgetter("wording"), attrgetter("name"))
-_BUILT_IN = [
-    name for wording, names in _BY_WORDING.items() for name in names if wording and name not in _ADDED
-]
 # Each warning sign is a group of related measures, with the way in which each must move.
 Sign = dict[str, int]
+_RAISED_HEART_RATE: Sign = {"resting_hr_bpm": UP, "summary_resting_hr_bpm": UP}
 
-_RAISED_HEART_RATE: Sign = {"resting_hr_bpm": 1, "summary_resting_hr_bpm": 1}
+
+def _ratings_of(pole: Direction) -> Sign:
+    return {name: UP for name, scale in SCALES.items() if scale.pole == pole}
+
+
 _SIGNS: dict[Direction, list[Sign]] = {
     # Depression comes first and so wins a tie, being the commoner of the two.
     "depressive": [
-        {"sleep_hours": 1, "summary_sleep_hours": 1},
-        {"sleep_midpoint_h": 1, "activity_phase_h": 1},
-        {"activity_mean": -1, "summary_steps": -1},
+        {"sleep_hours": UP, "summary_sleep_hours": UP},
+        {"sleep_midpoint_h": UP, "activity_phase_h": UP},
+        {"activity_mean": DOWN, "summary_steps": DOWN},
         _RAISED_HEART_RATE,
-        {"mood": -1, "depressive": 1},
-        {"energy": -1, "social": -1, "sleep_quality": -1},
+        {"mood": DOWN, "depressive": UP},
+        {"energy": DOWN, "social": DOWN, "sleep_quality": DOWN},
+        _ratings_of("depressive"),
     ],
     "manic": [
-        {"sleep_hours": -1, "summary_sleep_hours": -1},
-        {"sleep_midpoint_h": -1, "activity_phase_h": -1},
-        {"activity_mean": 1, "summary_steps": 1},
+        {"sleep_hours": DOWN, "summary_sleep_hours": DOWN},
+        {"sleep_midpoint_h": DOWN, "activity_phase_h": DOWN},
+        {"activity_mean": UP, "summary_steps": UP},
         _RAISED_HEART_RATE,
-        {"mood": 1, "manic": 1},
-        {"energy": 1, "social": 1, "irritability": 1},
+        {"mood": UP, "manic": UP},
+        {"energy": UP, "social": UP, "irritability": UP},
+        _ratings_of("manic"),
     ],
 }
-_CORRELATION_WITHIN_SIGN = 0.6  # assumed
-# The risk is 0.5, and alerts, where an ordinary week would look this odd once in a thousand.
-_ALERT_SURPRISE = 3.0
+# These come with either pole, so they count only for the one that the rest points to more.
+_UNSPECIFIC = [MEASURE_COLUMN[name] for name in (*_RAISED_HEART_RATE, "irritability")]
+_SHARE_OF_SIGNS_SHOWN = 0.5
+# The risk is 0.5, and alerts, where a shift is this many times as likely as none.
+_ALERT_ODDS = 33
+
+# Some episodes come unannounced, so a calm week still carries the risk that the record gives.
+_SHARE_WITHOUT_SIGNS = 0.3
+_HISTORY_US = 5 * YEAR_DAYS * DAY_US
+_EARLY_RELAPSE_RATIO, _EARLY_RELAPSE_US = 2, YEAR_DAYS * DAY_US
+_RESIDUAL_SYMPTOMS_RATIO = 3  # for a rating at the top of the well range
+_MOST_RECURRENCE_RATIO = 30  # the record alone never alerts
 
 
-def explain(week: Week, among: Iterable[str] = _BUILT_IN) -> tuple[str, ...]:
-    """The largest departures from the patient's baseline among the named measures, largest first.
+class _Pole(NamedTuple):
+    """The measures of a pole's signs, as indices into `shift_evidence`."""
 
-    Measures that another package adds follow where there is room, so they never displace a reason.
-    """
-    shifts = np.nan_to_num(recent_shifts(week))
+    ways: list[int]
+    columns: list[int]
+    in_sign: Float64s  # (measures, signs), 1 or 0
 
-    def notable(names: Iterable[str]) -> list[int]:
-        columns = [column for name in names if abs(shifts[column := MEASURE_COLUMN[name]]) >= _NOTABLE_SHIFT]
-        return sorted(columns, key=lambda column: -abs(shifts[column]))
+    @classmethod
+    def of(cls, signs: list[Sign]) -> "_Pole":
+        ways = {name: way for sign in signs for name, way in sign.items()}
+        in_sign = np.array([[name in sign for sign in signs] for name in ways], np.float64)
+        return cls([*ways.values()], [MEASURE_COLUMN[name] for name in ways], in_sign)
 
-    reasons: dict[Wording, str] = {}
-    for column in notable(among) + notable(_ADDED):
-        measure, z = MEASURES[column], week.daily_z[:, column]
-        unusual = z[z * np.sign(shifts[column]) >= _NOTABLE_DAY_Z]
-        # Two devices may report the same thing, which is said once.
-        if len(unusual) and measure.wording and measure.wording not in reasons:
-            change = unusual.mean() * week.baseline.sd[column]
-            change = np.expm1(change) if measure.logarithmic else change
-            reasons[measure.wording] = measure.wording.tell(change, len(unusual), np.isfinite(z).sum())
-    return tuple(reasons.values())[:MAX_REASONS]
+
+_RATINGS, _RAISED = [MEASURE_COLUMN[name] for name in SCALES], [scale.raised for scale in SCALES.values()]
+_POLES = {direction: _Pole.of(signs) for direction, signs in _SIGNS.items()}
+_ADDED = [(way, MEASURE_COLUMN[measure.name]) for measure in ADDED_MEASURES for way in (DOWN, UP)]
+_BUILT_IN = [
+    (way, column) for column in range(len(MEASURES)) for way in (DOWN, UP) if (way, column) not in _ADDED
+]
 
 
 class Detector:
@@ -88,33 +106,76 @@ class Detector:
 
 
 def _predict(week: Week) -> Prediction:
-    shifts = recent_shifts(week)
-    surprises = {direction: _surprise(shifts, signs) for direction, signs in _SIGNS.items()}
-    direction = max(surprises, key=surprises.__getitem__)
-    supporting = [
-        name
-        for sign in _SIGNS[direction]
-        for name, way in sign.items()
-        if way * shifts[MEASURE_COLUMN[name]] > 0
-    ]
-    risk = surprises[direction] / (surprises[direction] + _ALERT_SURPRISE)
-    return Prediction(onset_risk=risk, polarity=direction, reasons=explain(week, supporting))
+    evidence, recurrence = shift_evidence(week), _recurrence_ratio(week)
+    log_odds = {direction: _log_likelihood_ratio(evidence, pole) for direction, pole in _POLES.items()}
+    leading, opposite = sorted(log_odds, key=lambda direction: -log_odds[direction])
+    specific = evidence.copy()
+    specific[..., _UNSPECIFIC] = np.nan
+    opposite_log_odds = min(_log_likelihood_ratio(specific, _POLES[opposite]), log_odds[leading])
+
+    def reasons(direction: Direction, evidence: Float64s) -> tuple[str, ...]:
+        pole = _POLES[direction]
+        return _reasons(week, evidence, [*zip(pole.ways, pole.columns, strict=True)])
+
+    return Prediction(
+        onset_risk=_risk(log_odds[leading], recurrence),
+        polarity=leading,
+        reasons=reasons(leading, evidence),
+        opposite_risk=_risk(opposite_log_odds, recurrence),
+        opposite_reasons=reasons(opposite, specific),
+    )
 
 
-def _surprise(shifts: Float64s, signs: list[Sign]) -> float:
-    """Minus log10 of the chance of signs this strong in an ordinary week.
+def _log_likelihood_ratio(evidence: Float64s, pole: _Pole) -> float:
+    """Over every first day, and with each sign free to take part or not."""
+    own = evidence[pole.ways, :, pole.columns].T
+    is_measured = np.isfinite(own)
+    # A sign is as likely as its measures on average, so one that is extreme outweighs any that are calm.
+    counts = is_measured @ pole.in_sign
+    summed = np.exp(own, out=np.zeros(own.shape), where=is_measured) @ pole.in_sign
+    ratios = np.divide(summed, counts, out=np.ones(counts.shape), where=counts > 0)
+    by_first_day = np.log1p(_SHARE_OF_SIGNS_SHOWN * (ratios - 1)).sum(axis=1)
+    return float(np.logaddexp.reduce(by_first_day)) - log(len(by_first_day))
 
-    Only signs that point the right way count, so their summed squares follow a chi-bar-square law.
-    That makes patients with different sets of measures comparable.
-    """
-    strengths = []
-    for sign in signs:
-        moves = np.array([way * shifts[MEASURE_COLUMN[name]] for name, way in sign.items()])
-        if count := int(np.isfinite(moves).sum()):
-            strengths.append(np.nansum(moves) / sqrt(count + count * (count - 1) * _CORRELATION_WITHIN_SIGN))
-    statistic = sum(max(strength, 0) ** 2 for strength in strengths)
-    if statistic == 0:
-        return 0.0
-    known = len(strengths)
-    chance = sum(comb(known, k) * float(chdtrc(k, statistic)) for k in range(1, known + 1)) / 2**known
-    return -log10(max(chance, 1e-300))
+
+def _recurrence_ratio(week: Week) -> float:
+    """How much earlier episodes, a recent recovery and residual symptoms raise the rate of onsets."""
+    spans, ratio = week.episode_spans, 1.0
+    if spans.episodes:
+        well_us = max(week.time_us - int(spans.end_us.max()), 0)
+        ratio *= 1 + int(np.count_nonzero(spans.start_us > week.time_us - _HISTORY_US))
+        ratio *= 1 + (_EARLY_RELAPSE_RATIO - 1) * exp(-well_us / _EARLY_RELAPSE_US)
+    residual = np.fmax.reduce(week.recent[-SHIFT_DAYS:, _RATINGS] / _RAISED, axis=1)
+    if len(residual := residual[np.isfinite(residual)]):
+        ratio *= _RESIDUAL_SYMPTOMS_RATIO ** min(float(residual[-1]), 1)
+    return min(ratio, _MOST_RECURRENCE_RATIO)
+
+
+def _risk(log_likelihood_ratio: float, recurrence_ratio: float) -> float:
+    odds_without_signs = _SHARE_WITHOUT_SIGNS * recurrence_ratio
+    surprise = float(np.logaddexp(log1p(odds_without_signs), log_likelihood_ratio))
+    return surprise / (surprise + log(_ALERT_ODDS))
+
+
+def explain(week: Week) -> tuple[str, ...]:
+    """The clearest shifts from the patient's baseline, whichever way they point."""
+    return _reasons(week, shift_evidence(week), _BUILT_IN)
+
+
+def _reasons(week: Week, evidence: Float64s, moves: list[tuple[int, int]]) -> tuple[str, ...]:
+    """Clearest first. Measures that another package adds follow where there is room."""
+    evidence = np.where(np.isfinite(evidence), evidence, -np.inf)
+    strongest = evidence.max(axis=1).tolist()
+
+    def notable(moves: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        found = [(way, column) for way, column in moves if strongest[way][column] >= _NOTABLE_EVIDENCE]
+        return sorted(found, key=lambda move: -strongest[move[0]][move[1]])
+
+    # Two devices may report the same thing, which is said once.
+    reasons: dict[Wording | None, str] = {}
+    for way, column in notable(moves) + notable(_ADDED):
+        if len(reasons) < MAX_REASONS and (wording := MEASURES[column].wording) not in reasons:
+            days = int(evidence[way, :, column].argmax()) + 1
+            if reason := tell_shift(week, column, way, days):
+                reasons[wording] = reason
+    return tuple(reasons.values())

@@ -65,7 +65,12 @@ class OwnModel:
             raise self._wrong(f"a risk of {risk}")
         if not isinstance(answer, Prediction):
             # An alert names a pole and says what changed, which the detector can tell of any week.
-            return replace(Detector().predict([week])[0], onset_risk=float(risk))
+            return replace(
+                Detector().predict([week])[0],
+                onset_risk=float(risk),
+                opposite_risk=None,
+                opposite_reasons=None,
+            )
         try:
             prediction = _PREDICTION.validate_python(vars(answer))
             # A score has the limits, such as that a probability is at most 1.

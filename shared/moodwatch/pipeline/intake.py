@@ -9,6 +9,7 @@ from moodwatch.alerts import Fault
 from moodwatch.events import (
     SYSTEM,
     Action,
+    Assessment,
     Chunk,
     DailySummary,
     Enrollment,
@@ -180,6 +181,10 @@ def _follow_ups(batch: Sequence[Known[Input]]) -> Iterator[Wakeup]:
         elif isinstance(known.event, Action | Enrollment):
             yield Wakeup(
                 known.event.patient_id, usable_from_us(Known(known.event, known.known_at_us)), "action"
+            )
+        elif isinstance(known.event, Assessment):
+            yield Wakeup(
+                known.event.patient_id, usable_from_us(Known(known.event, known.known_at_us)), "rating"
             )
         for time_us in recheck_times_us(known):
             yield Wakeup(known.event.patient_id, time_us, "late_data")

@@ -12,9 +12,9 @@ from typing import Any
 from more_itertools import chunked
 from sqlalchemy import Connection
 
-from moodwatch.alerts import Fault
-from moodwatch.events import ActionDue, Departure, OnsetConfirmed, PolicyInput, Score
-from moodwatch.features import Week, gaps_in
+from moodwatch.alerts import Fault, find_breaches
+from moodwatch.events import SYSTEM, ActionDue, Departure, OnsetConfirmed, PolicyInput, Score
+from moodwatch.features import Week, gaps_in, outages_in
 from moodwatch.models import Prediction, Scorer
 from moodwatch.pipeline.alerting import clear_faults, report_faults
 from moodwatch.pipeline.isolation import Isolated, isolate
@@ -36,6 +36,7 @@ from moodwatch.store.data import (
     due_wakeups,
     hold_wakeups,
     lock_states,
+    read_records,
     read_scores,
     read_states,
     restart_schedules,
@@ -133,6 +134,8 @@ def _draft(
         for patient_id, body in read_states(db, patient_ids, _STAGE).items()
     }
 
+    site_limits = rules.site_limits or read_records(db, SYSTEM, through_us, ["limit_change"])
+
     def wake_each() -> Iterator[DueWeek]:
         for patient_id, draft in drafts.items():
             records = lasting_records(db, patient_id, through_us)
@@ -140,7 +143,7 @@ def _draft(
                 draft.confirmations += confirm_onsets(patient_id, records)
             draft.actions += due_actions(patient_id, records, draft.wakeups)
             yield from due_weeks(
-                db, patient_id, records, draft.wakeups, draft.state, through_us, rules, now_us
+                db, patient_id, records, draft.wakeups, draft.state, through_us, rules, now_us, site_limits
             )
 
     due, snapshots = wake_each(), SnapshotDrafts(db, patient_ids)
@@ -216,6 +219,8 @@ def _to_score(due: DueWeek, scorer: Scorer, prediction: Prediction | None) -> Sc
         episode_polarity=episode.polarity if episode else None,
         silent=week.is_silent,
         gaps=gaps_in(week),
+        outages=outages_in(week) or None,
+        breaches=find_breaches(week, due.limits) or None,
         preference=week.profile.preference,
         paused=due.paused,
         live=due.live,

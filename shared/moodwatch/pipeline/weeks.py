@@ -1,9 +1,9 @@
 """What has fallen due for a patient: weeks to score, and the onsets and actions that travel with scores."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import get_args
 from zoneinfo import ZoneInfo
@@ -12,21 +12,28 @@ import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from moodwatch.alerts import rating_breaches
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import (
     Action,
     ActionDue,
+    Assessment,
+    Breach,
     DailySummary,
     Departure,
     Enrollment,
     Episode,
     Known,
+    LimitChange,
+    Limits,
     OnsetConfirmed,
     Profile,
     Record,
     SelfReport,
     ZoneChange,
+    limits_in_force,
+    usable_from_us,
 )
 from moodwatch.features import WEEK_DAYS, Chart, History, Week, WeekBuilder, latest_episodes, needed_inputs
 from moodwatch.pipeline.rules import Rules, Schedule
@@ -131,6 +138,7 @@ class DueWeek:
     week: Week
     live: bool
     paused: bool
+    limits: Limits
 
 
 def lasting_records(db: Connection, patient_id: str, through_us: int) -> list[Known[Record]]:
@@ -147,6 +155,7 @@ def due_weeks(
     through_us: int,
     rules: Rules,
     now_us: int,
+    site_limits: Sequence[Known[Record]],
 ) -> Iterator[DueWeek]:
     """`records` are the patient's `lasting_records`. Moves `state` on, and writes nothing."""
     standing = [known for known in records if isinstance(known.event, Profile | ZoneChange | Enrollment)]
@@ -156,7 +165,10 @@ def due_weeks(
     if state.next_scheduled_us is None:
         return
     rechecks_us = {w.due_us for w in wakeups if w.cause == "late_data" and w.due_us > state.last_score_us}
-    times_us, live_from_us = scheduled_us | rechecks_us, max(scheduled_us, default=0)
+    limits_at = partial(_limits_at, site_limits, [k for k in records if isinstance(k.event, LimitChange)])
+    rated_us = [w.due_us for w in wakeups if w.cause == "rating" and w.due_us > state.last_score_us]
+    certain_us = scheduled_us.union(_times_of_breaches_us(patient_id, records, rated_us, limits_at))
+    times_us, live_from_us = certain_us | rechecks_us, max(scheduled_us, default=0)
     if state.has_failed:  # a past week that always fails must not keep today's from being scored
         times_us = {time_us for time_us in times_us if time_us >= live_from_us}
     if not (statuses := _statuses(Chart(patient_id, standing), times_us)):
@@ -167,11 +179,39 @@ def due_weeks(
     # After an outage every missed score is made up, but only those since the latest scheduled one page.
     is_current = rules.mode == "live" and state.next_scheduled_us > now_us
     for time_us, (status, zone) in statuses.items():
-        if time_us in scheduled_us or arrivals.week_has_changed(state.last_score_us, time_us, zone):
+        if time_us in certain_us or arrivals.week_has_changed(state.last_score_us, time_us, zone):
             state.last_score_us = time_us
-            yield DueWeek(
-                builder.week_at(time_us), is_current and time_us >= live_from_us, status == "paused"
-            )
+            is_live = is_current and time_us >= live_from_us
+            yield DueWeek(builder.week_at(time_us), is_live, status == "paused", limits_at(time_us))
+
+
+def _limits_at(site: Sequence[Known[Record]], own: Sequence[Known[Record]], time_us: int) -> Limits:
+    def made(records: Sequence[Known[Record]]) -> list[LimitChange]:
+        return [k.event for k in records if isinstance(k.event, LimitChange) and usable_from_us(k) <= time_us]
+
+    return limits_in_force(made(site), made(own))
+
+
+def _times_of_breaches_us(
+    patient_id: str,
+    records: Sequence[Known[Record]],
+    rated_us: Sequence[int],
+    limits_at: Callable[[int], Limits],
+) -> Iterator[int]:
+    """Of these rising times, those at which a rating came that passes a limit. It cannot wait for noon."""
+    if not rated_us:
+        return
+    chart = Chart(patient_id, (known for known in records if isinstance(known.event, Assessment | Episode)))
+
+    def breaches_at(time_us: int) -> set[Breach]:
+        chart.advance(time_us)
+        ratings, spans = chart.oldest_first(Assessment), chart.episode_spans(time_us)
+        return set(rating_breaches(ratings, spans, limits_at(time_us), time_us, chart.profile.zone))
+
+    for time_us in rated_us:
+        before = breaches_at(time_us - 1)
+        if breaches_at(time_us) - before:
+            yield time_us
 
 
 def _history(

@@ -32,7 +32,8 @@ WINDOWS_AT_ONCE = 256
 
 NO_RECORD = len(STATES)
 POLE_OF: dict[Polarity, int] = {"depressive": 0, "hypomanic": 1, "manic": 1, "mixed": 1}
-MEASURE_NAMES = tuple(measure.name for measure in MEASURES)
+# Ratings are the last columns of a day, and reach BD-Net by a way of their own.
+MEASURE_NAMES = tuple(measure.name for measure in MEASURES if measure.source != "assessment")
 _CLOCK = ("hour_sin", "hour_cos", "position")
 _RATINGS = tuple(
     f"{scale}_{part}" for scale in ("ymrs", "hamd") for part in ("last", "before", "usual", "age")
@@ -87,7 +88,7 @@ def input_sizes(note_embedding: int) -> InputSizes:
         signals=len(SIGNALS),
         clock=len(_CLOCK),
         days=WEEK_DAYS,
-        measures=len(MEASURES),
+        measures=len(MEASURE_NAMES),
         rhythm=len(RHYTHM_MEASURES),
         ratings=len(_RATINGS),
         note=note_embedding,
@@ -105,7 +106,7 @@ def window_type(architecture: BdNetArchitecture) -> np.dtype[np.void]:
             ("signals", np.float16, (*steps, len(SIGNALS))),
             ("observed", np.float16, (*steps, len(SIGNALS))),
             ("clock", np.float16, (*steps, len(_CLOCK))),
-            ("daily_z", np.float32, (WEEK_DAYS, len(MEASURES))),
+            ("daily_z", np.float32, (WEEK_DAYS, len(MEASURE_NAMES))),
             ("rhythm", np.float32, (len(RHYTHM_MEASURES),)),
             ("ratings", np.float32, (len(_RATINGS),)),
             ("note_age_days", np.float32, (architecture.max_notes,)),
@@ -138,7 +139,8 @@ def encode_week(week: Week, architecture: BdNetArchitecture) -> Windows:
             if epochs is not None:
                 values = week.baseline.signal_z(signal_matrix(epochs))
                 _encode_signals(week, epochs, values, np.zeros(values.shape, bool), window, slot)
-    window["daily_z"] = week.daily_z.clip(-_MAX_Z, _MAX_Z)
+    daily_z = week.daily_z if architecture.robust_baseline else week.daily_z_by_means
+    window["daily_z"] = daily_z[:, : len(MEASURE_NAMES)].clip(-_MAX_Z, _MAX_Z)
     window["rhythm"] = week.rhythm / _RHYTHM_SCALE
     window["ratings"] = [*_rating_features(week, "ymrs"), *_rating_features(week, "hamd")]
     window["week_means"] = week_mean_row(week)

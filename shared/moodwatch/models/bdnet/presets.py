@@ -43,6 +43,8 @@ class BdNetArchitecture:
     log_odds_per_symptom: float = 1.5
     onset_head_share: float = 0.3
     branches: tuple[Branch, ...] = BRANCHES
+    # Else days are measured against the mean and spread of eight weeks, as a bundle of format 1 learned them.
+    robust_baseline: bool = True
     # The rest are changed only for baselines and ablations.
     signal_encoder: SignalEncoder = "tcan"
     missingness_gate: bool = True

@@ -12,7 +12,7 @@ from moodwatch.store.database import insert_rows
 from moodwatch.store.schema import due_epochs, first_inputs, stage_states, wakeups
 
 _NEW = "{}"
-Cause = Literal["score", "onset", "late_data", "action"]
+Cause = Literal["score", "onset", "late_data", "action", "rating"]
 
 
 def lock_states(db: Connection, patient_ids: Collection[str], stage: str) -> dict[str, str]:
