@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from moodwatch.events import SCALES, SYSTEM, Assessment, Outage
+from moodwatch.models import Detector
 from moodwatch_services.console.ratings import band_of
 
 
@@ -148,3 +149,20 @@ def test_the_latest_score_names_each_overdue_source(clinic):
     page = shown(clinic.client("nora"), "overdue")
     assert "Daily summaries: nothing since 1 Mar 2025. Wristband: nothing since 2 Mar 2025." in page
     assert "Self-reports may be on the wrong scale" in page
+
+
+def test_a_recorded_rating_raises_an_alert_that_names_its_limit_and_claims_no_risk(clinic):
+    clinic.enroll("unwell")
+    nora = clinic.client("nora")
+    for points in ({"phq9": 21}, {"phq9_item9": 1}, {"phq9_item9": 2}):
+        do(nora, "rating", "unwell", **points).raise_for_status()
+        clinic.runner.advance(Detector())
+
+    first = nora.get("/api/worklist").json()["queues"]["onset"]["rows"][0]["alert"]
+    assert (first["patient_id"], first["limits"]) == ("unwell", ["phq9_item9"])
+    rows = words_of(nora.get("/?q=unwell&queue=onset"))
+    assert "Thoughts of death or self-harm Urgent Safety limit: PHQ-9 item 9" in rows
+    assert "Signs of depression Safety limit: PHQ-9 Safety limit passed" in rows
+    assert rows.count("Risk unknown") == 2
+    history = r"(Raised|Opened again) by a safety limit \(PHQ-9 item 9\) [^.]*answered (\d)"
+    assert re.findall(history, shown(nora, "unwell")) == [("Raised", "1"), ("Opened again", "2")]
