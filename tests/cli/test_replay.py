@@ -14,7 +14,7 @@ from tests.timelines import at, reports
 
 def write_study(folder, patient_id="p1", onset=True):
     folder.mkdir()
-    rising = reports(range(20)) + reports(range(20, 26), mood=90)
+    rising = reports(range(20)) + reports(range(20, 26), mood=80)
     rows = [(patient_id, known.event.time, known.event.mood) for known in rising]
     pd.DataFrame(rows, columns=["patient_id", "time", "mood"]).to_csv(folder / "ema.csv", index=False)
     if onset:

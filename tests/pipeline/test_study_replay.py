@@ -38,7 +38,7 @@ print(found.scores["onset_risk"].min())
 
 def frames(*patient_ids):
     """Each patient's mood rises on day 20, and they are manic from day 25."""
-    rising = reports(range(20)) + reports(range(20, 26), mood=90)
+    rising = reports(range(20)) + reports(range(20, 26), mood=80)
     ema = [(name, known.event.time, known.event.mood) for name in patient_ids for known in rising]
     return {
         "ema": pd.DataFrame(ema, columns=["patient_id", "time", "mood"]),

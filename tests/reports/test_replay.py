@@ -11,7 +11,7 @@ from hypothesis import given, settings, strategies as st
 
 import moodwatch
 from moodwatch.errors import InputError
-from moodwatch.features import study_history
+from moodwatch.features import MEASURE_COLUMN, study_history
 from moodwatch.io import read_study
 from moodwatch.metrics import STATES
 from moodwatch.models import Detector, Prediction, ScorerInfo
@@ -40,7 +40,7 @@ class MoodReader:
         return [self._predict(week) for week in weeks]
 
     def _predict(self, week):
-        is_high = week.daily[-1, -7] > 80
+        is_high = week.daily[-1, MEASURE_COLUMN["mood"]] > 80
         state = "manic" if week.episodes and not week.episodes[-1].end else "euthymic"
         states = {name: 0.8 if name == state else 0.05 for name in STATES}
         return Prediction(0.9 if is_high else 0.1, "manic", (), bool(is_high), None, states, 0.5 + is_high)
@@ -59,6 +59,17 @@ def tables():
         "ema": pd.DataFrame(ema, columns=["patient_id", "time", "mood"]),
         "episodes": pd.DataFrame(episodes, columns=["patient_id", "start", "end", "polarity"]),
         "assessments": pd.DataFrame(ratings, columns=["patient_id", "time", "ymrs", "hamd"]),
+        # The site leaves these patients to the model.
+        "limit_changes": pd.DataFrame(
+            {
+                "patient_id": None,
+                "time": at(0),
+                "limit": ["high_mood", "ymrs"],
+                "off": True,
+                "by": "a",
+                "note": "b",
+            }
+        ),
     }
 
 
@@ -153,12 +164,36 @@ def test_with_only_ratings_an_onset_is_an_interval(replay):
     assert files["report.html"].count('class="interval"') == 3
 
 
+def test_a_few_well_days_do_not_decide_which_thresholds_are_offered(replay):
+    frames = tables()
+    frames["assessments"] = frames["assessments"].query("patient_id == 'missed'")[:5]
+    metrics, _ = replay("episodes", frames=frames, drawn=False)
+    assert [step["threshold"] for step in metrics["thresholds"]["model"]][:1] == [0.9]
+
+
 def test_without_labels_there_is_still_coverage_and_burden(replay):
     metrics, files = replay("episodes", "assessments")
     assert metrics["onsets"] is metrics["states"] is None
     assert metrics["coverage"]["scored_share"] == 50 / 60
     assert metrics["burden"]["model"]["value"] == pytest.approx(2 / 150 * YEAR_DAYS)
     assert "cannot be called true or false" in files["report.html"]
+
+
+def test_with_the_default_limits_their_alerts_are_listed_and_counted_apart(replay, labelled):
+    metrics, files = replay("limit_changes", drawn=False)
+    onsets, limits = metrics["onsets"], metrics["safety_limits"]
+    assert (onsets["caught"], onsets["false_alerts"], labelled[0]["safety_limits"]["alerts"]) == (1, 1, 0)
+    # Ratings on day 42 show the two held-out onsets of day 40.
+    assert [limits["onsets"][name] for name in ("noticed", "median_days_after_onset")] == [2, 2]
+    rows = pd.read_csv(io.StringIO(files["alerts.csv"]), keep_default_na=False)
+    rows = rows.query("patient_id == 'caught' and kind == 'onset'")
+    assert rows[["round", "limit", "lead_time_days"]].to_numpy().tolist() == [
+        [1, "", "4.5"],
+        [2, "high_mood", ""],
+        [3, "ymrs; high_mood", ""],
+    ]
+    [step] = [step for step in metrics["thresholds"]["model"] if step["in_use"]]
+    assert step["alerts_per_patient_year"] == metrics["burden"]["model"]
 
 
 def test_an_onset_during_a_pause_is_no_miss_and_one_after_it_counts_once(replay):
@@ -174,7 +209,9 @@ class RisingRisk(MoodReader):
     """Alerts on day 15 and stays high. High mood then triples the odds."""
 
     def _predict(self, week):
-        risk = 0.1 if week.time_us < at_us(15) else 0.9 if week.daily[-1, -7] > 80 else 0.6
+        risk = (
+            0.1 if week.time_us < at_us(15) else 0.9 if week.daily[-1, MEASURE_COLUMN["mood"]] > 80 else 0.6
+        )
         return Prediction(risk, "manic", ())
 
 
@@ -241,6 +278,7 @@ def test_shuffled_and_repeated_rows_give_the_same_four_files(replay, labelled):
         name: pd.concat([own, own[::3]]).sample(frac=1, random_state=0) for name, own in tables().items()
     }
     _, files = replay(frames=frames)
-    assert {name: re.sub(r"study\d+", "", text) for name, text in files.items()} == {
-        name: re.sub(r"study\d+", "", text) for name, text in labelled[1].items()
+    place = r"study\d+|everybody: [\d, ]+"  # a notice gives the numbers of rows
+    assert {name: re.sub(place, "", text) for name, text in files.items()} == {
+        name: re.sub(place, "", text) for name, text in labelled[1].items()
     }

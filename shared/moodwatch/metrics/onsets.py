@@ -24,6 +24,7 @@ from moodwatch.metrics.outcomes import POLES, STATES
 from moodwatch.times import DAY_US, YEAR_DAYS
 
 _THRESHOLDS = 14
+_LEAST_WELL_SHARE = 0.1  # of scored days
 _NEGATIVES_PER_POSITIVE = 2
 
 
@@ -71,7 +72,10 @@ def scored_years(cohort: ScoredCohort) -> Float64s:
 def threshold_sweep(cohort: ScoredCohort, days: ScoredDays, in_use: float) -> list[dict[str, Any]]:
     """What the live policy would have done at each threshold, from the strictest on."""
     steps = []
-    rounded = {rounded_threshold(tried) for tried in thresholds_to_try(days, _THRESHOLDS) if tried > 0}
+    # A few well days, as between sparse ratings, would not show the range of the risks.
+    is_labelled = days.well[cohort.scored].mean() >= _LEAST_WELL_SHARE
+    tried = thresholds_to_try(replace(days, well=days.well & is_labelled), _THRESHOLDS)
+    rounded = {rounded_threshold(threshold) for threshold in tried if threshold > 0}
     for threshold in sorted({*rounded, in_use}, reverse=True):
         alerts = onset_alerts(days, threshold)
         verdicts = judge_alerts(days, alerts)

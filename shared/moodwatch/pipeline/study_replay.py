@@ -311,8 +311,7 @@ def _score_patient(
     if not scores:
         return scores, alerts, None
     detector = {
-        us: Risks(made.onset_risk, made.polarity, getattr(made, "opposite_risk", None))
-        for us, made in baseline.items()
+        us: Risks(made.onset_risk, made.polarity, made.opposite_risk) for us, made in baseline.items()
     }
     interventions = [output for output in outputs if isinstance(output, Intervention)]
     outcome = outcome_of(history, scores, alerts, detector, last_us, rules.schedule.every_days, interventions)
