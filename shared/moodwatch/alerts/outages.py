@@ -6,12 +6,14 @@ from moodwatch.features import RUN_IN_DAYS
 from moodwatch.times import DAY_US, day_in_words, to_us
 
 FIRST_DATA_WITHIN_US = 3 * DAY_US
-STEADY_US = 7 * DAY_US  # how long data must have been back for its outage to be over
+# How long data must have been back for its outage to be over, and for a total silence to be a new one.
+STEADY_US, _NEW_SILENCE_US = 10 * DAY_US, 7 * DAY_US
 _ONE_OUTAGE_US = 2 * DAY_US  # sources that stop together are found overdue within this of each other
 
 _QUEUE = queue_name("technical", None)
 _SILENCE = "silence"
 _OVER_AT_ONCE = {"run_in", "model_failed", "narrow_scale"}
+_LINGERS_US = {_SILENCE: _NEW_SILENCE_US, **dict.fromkeys(_OVER_AT_ONCE, 0)}
 _UNEXPLAINED = {"no_data", "thin_data"}
 _GAP_OF_SOURCE = {
     "wristband": "silent_device",
@@ -20,7 +22,7 @@ _GAP_OF_SOURCE = {
 }
 _SOURCE_WORDS = {
     "wristband": "the wristband has sent nothing since {}",
-    "summary": "the tracker has sent no day on which it was worn since {}",
+    "summary": "the tracker has not been worn, or has sent nothing, since {}",
     "self_report": "no self-report since {}",
 }
 _GAP_WORDS: dict[Gap, str] = {
@@ -28,7 +30,7 @@ _GAP_WORDS: dict[Gap, str] = {
     "narrow_scale": "self-reports never pass 10 of 100: their scale is wrong, or the patient is very low",
     "model_failed": "the model failed on this patient's week, so the detector scored it. Tell your operator",
 }
-_BACK = ("the data is coming again, and this alert ends when it has done so for a week",)
+_BACK = ("the data is coming again, and this alert ends when it has done so for ten days",)
 
 
 def weigh_gaps(state: PolicyState, score: Score, is_first: bool, changes: Changes) -> None:
@@ -38,6 +40,9 @@ def weigh_gaps(state: PolicyState, score: Score, is_first: bool, changes: Change
         return
     troubles = _troubles(score, gaps)
     known_us = _known_us(state, queue, troubles, time_us)
+    if score.onset_risk is not None and not score.silent:
+        # While other data keeps the patient scored, a source may take the breaks that it is known for.
+        troubles -= {outage.source for outage in score.outages or () if outage.habitual} - known_us.keys()
     state.troubles_us = {} if score.paused else known_us | dict.fromkeys(troubles, time_us)
     news = troubles - known_us.keys()
     if known_us.keys() - _OVER_AT_ONCE:
@@ -54,7 +59,7 @@ def weigh_gaps(state: PolicyState, score: Score, is_first: bool, changes: Change
             keep_current(queue, score, changes)
             if _take_in(queue, score, gaps, news, changes):
                 news = set()
-    if not gaps:
+    if not troubles:
         return
     if restraint := "paused" if score.paused else None if news else _restraint(queue, score, gaps):
         changes.suppress(score, "technical", restraint)
@@ -99,7 +104,7 @@ def _known_us(state: PolicyState, queue: Queue | None, troubles: set[str], time_
     return {
         trouble: seen_us
         for trouble, seen_us in state.troubles_us.items()
-        if trouble in troubles or (trouble not in _OVER_AT_ONCE and time_us - seen_us < STEADY_US)
+        if trouble in troubles or time_us - seen_us < _LINGERS_US.get(trouble, STEADY_US)
     }
 
 

@@ -102,6 +102,7 @@ class Outage(Result):
 
     source: Literal["wristband", "summary", "self_report"]
     last_day: dt.date  # with data
+    habitual: bool = False  # it has lately come back from silences this long
 
 
 class Score(Event, Result):

@@ -45,7 +45,7 @@ def _self_report_measure(item: str, label: str) -> Measure:
     wording = Wording(label + " rated {amount:.0f} points {way} usual", "below", "above")
     return Measure(
         item, label.capitalize(), "points", "self_report", partial(_mean_rating, item), 12.0, "self-reports",
-        wording, persistence=0.2, sufficient=True,
+        wording, persistence=0.35, sufficient=True,
     )  # fmt: skip
 
 

@@ -17,7 +17,7 @@ _DEGREES_OF_FREEDOM, _SCALE_SDS = 4, 0.8
 _SMALL_SHIFT, _LARGE_SHIFT = 1.0, 4.0  # in units of that scale
 _SHIFTS = np.outer([-1, 1], [_SMALL_SHIFT, _LARGE_SHIFT])[..., None, None]
 # A device's large shifts are mostly a cold, a journey or a loose strap. What people report is meant.
-_LARGE_SHARE = np.array([0.01 if own.source in ("wristband", "summary") else 0.5 for own in MEASURES])
+_LARGE_SHARE = np.array([0.01 if own.source in ("wristband", "summary") else 0.1 for own in MEASURES])
 _WEIGHT_OF_A_RATING = 2  # it sums up a week or two, where a day's measure is one day's
 _PERSISTENCE = np.array([measure.persistence for measure in MEASURES])
 _WEIGHTS = np.array([_WEIGHT_OF_A_RATING if own.source == "assessment" else 1 for own in MEASURES])

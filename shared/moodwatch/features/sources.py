@@ -1,7 +1,6 @@
 """How often each source of a patient's data comes, and whether it is overdue."""
 
 from datetime import date
-from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,9 @@ from moodwatch.arrays import Int64s
 DAILY_PATIENCE_DAYS = 3
 _LONGEST_RHYTHM_DAYS = 16  # a longer wait is an outage, however often it comes
 _LONGEST_FIRST_UPLOAD_DAYS = 8  # a longer one brings the past, and says nothing of the future
-_WAITS_REMEMBERED = 5
+_WAITS_REMEMBERED, _WAITS_TO_FORGIVE_ONE = 6, 4
+_ABOUT_A_WEEK_DAYS = 6
+_HABITUAL_BREAK_DAYS = 14
 
 
 class SourceRhythm(NamedTuple):
@@ -19,6 +20,7 @@ class SourceRhythm(NamedTuple):
     silent_days: int  # since then
     wait_days: int  # how old the newest data usually gets before more comes
     device_days: int  # since the first day of the device that is now in use
+    longest_gap_days: int  # from which it has come back
 
     @classmethod
     def of(cls, days: Int64s, arrived: Int64s, today: int, device_since: int) -> "SourceRhythm":
@@ -30,8 +32,12 @@ class SourceRhythm(NamedTuple):
         first_wait = int(arrivals[0] - days[order[0]]) + 1
         waits = [first_wait] if first_wait <= _LONGEST_FIRST_UPLOAD_DAYS and len(arrivals) == 1 else []
         waits += (arrivals[1:] - newest[:-1])[np.diff(newest) > 0][-_WAITS_REMEMBERED:].tolist()
-        wait_days = median_low([wait if wait <= _LONGEST_RHYTHM_DAYS else 1 for wait in waits] or [1])
-        return cls(date.fromordinal(int(days[-1])), today - int(days[-1]), wait_days, today - device_since)
+        # One extra report does not end a rhythm, but somebody who merely misses many days has none.
+        wait_days = sorted(waits)[len(waits) >= _WAITS_TO_FORGIVE_ONE] if waits else 1
+        if wait_days > _LONGEST_RHYTHM_DAYS or (len(waits) == 1 and wait_days < _ABOUT_A_WEEK_DAYS):
+            wait_days = 1
+        last, longest_gap_days = int(days[-1]), int(np.diff(days).max(initial=1)) - 1
+        return cls(date.fromordinal(last), today - last, wait_days, today - device_since, longest_gap_days)
 
     @property
     def is_slow(self) -> bool:
@@ -45,3 +51,8 @@ class SourceRhythm(NamedTuple):
     @property
     def is_overdue(self) -> bool:
         return self.silent_days >= self.patience_days
+
+    @property
+    def is_habitual(self) -> bool:
+        """A source that has lately been overdue, and come back, is likely to come back again."""
+        return self.longest_gap_days + 1 >= self.patience_days and self.silent_days < _HABITUAL_BREAK_DAYS

@@ -104,8 +104,9 @@ class Week:
 
     @property
     def is_silent(self) -> bool:
-        """Nothing usable has come for longer than is usual."""
-        return not np.isfinite(self.recent)[self._is_fresh].any()
+        """Nothing usable has come for longer than is usual. Ratings count only if there is nothing else."""
+        counts = self._is_fresh & (np.isinf(_RAISED) | (len(self.sources) == 1))
+        return not np.isfinite(self.recent)[counts].any()
 
     @cached_property
     def shortfall(self) -> str | None:
@@ -129,8 +130,8 @@ class Week:
         age_days = np.arange(RECENT_DAYS)[::-1, None]
         is_fresh: Bools = _IS_SUFFICIENT & (age_days < patience_days[SOURCE_OF_COLUMN])
         if len(self.sources) > 1:
-            # A calm rating cannot speak for daily sources that have stopped.
-            is_fresh &= np.isinf(_RAISED) | (self.recent >= _RAISED)
+            # Only a new rating, and not a calm one, can speak for daily sources that have stopped.
+            is_fresh &= np.isinf(_RAISED) | ((self.recent >= _RAISED) & (age_days < DAILY_PATIENCE_DAYS))
         return is_fresh
 
     def _is_covered_by(self, measured: Bools) -> bool:
@@ -138,7 +139,7 @@ class Week:
             [own == "assessment" or (own in self.sources and self.sources[own].is_slow) for own in SOURCES]
         )
         is_enough = one_is_enough[SOURCE_OF_COLUMN] | (measured[-WEEK_DAYS:].sum(axis=0) >= MIN_MEASURED_DAYS)
-        return bool((is_enough & (measured & self._is_fresh).any(axis=0)).any())
+        return bool((is_enough & (measured & self._is_fresh)[-SHIFT_DAYS:].any(axis=0)).any())
 
 
 def outages_in(week: Week) -> tuple[Outage, ...]:
@@ -150,7 +151,7 @@ def outages_in(week: Week) -> tuple[Outage, ...]:
         return rhythm.is_overdue
 
     return tuple(
-        Outage(source=source, last_day=rhythm.last_day)
+        Outage(source=source, last_day=rhythm.last_day, habitual=rhythm.is_habitual)
         for source, rhythm in week.sources.items()
         if source != "assessment" and has_stopped(source, rhythm)
     )
