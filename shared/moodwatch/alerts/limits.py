@@ -31,6 +31,7 @@ from moodwatch.times import day_in_words, from_us, local_date, to_us
 MIN_SHORT_NIGHTS = 2
 # A tracker that is worn for part of the night reports short sleep. So a run must be this rare for the wearer.
 _CHANCE_OF_A_USUAL_RUN = 0.001
+_NIGHTS_IF_SELDOM_WORN = 4  # on most days without a night; the short ones are then often naps
 MIN_EXTREME_DAYS = 3
 _APART_DAYS = 5  # two self-reports this far apart make a run too
 _WEEK = timedelta(days=WEEK_DAYS)
@@ -129,20 +130,25 @@ def _short_sleep(week: Week, limits: Limits) -> Iterator[Breach]:
     for name in _SLEEP if "short_sleep" in limits else ():
         hours = week.recent[:, MEASURE_COLUMN[name]]
         for run in _runs(week, name, hours, hours <= limits["short_sleep"]):
-            nights = MIN_SHORT_NIGHTS if name == "sleep_hours" else _nights_to_be_unusual(hours, run)
+            nights = MIN_SHORT_NIGHTS if name == "sleep_hours" else _nights_to_be_unusual(week, hours, run)
             if len(run) >= nights:
                 yield _daily_breach(week, "short_sleep", "manic", limits, name, run)
 
 
-def _nights_to_be_unusual(hours: Float64s, run: Int64s) -> float:
+def _nights_to_be_unusual(week: Week, hours: Float64s, run: Int64s) -> float:
     earlier = hours[: run[0]][np.isfinite(hours[: run[0]])]
     if not len(earlier):
         # A tracker that is never worn at night gives nothing but zeros.
         return MIN_SHORT_NIGHTS if hours[run].any() else np.inf
+    fortnight = slice(max(run[0] - 2 * WEEK_DAYS, 0), run[0])
+    worn_days = np.isfinite(week.recent[fortnight, MEASURE_COLUMN["summary_steps"]]).sum()
+    least = (
+        _NIGHTS_IF_SELDOM_WORN if 2 * np.isfinite(hours[fortnight]).sum() < worn_days else MIN_SHORT_NIGHTS
+    )
     # One earlier night like these says little about how common they are.
     share = (np.count_nonzero(earlier <= hours[run].max()) - 1) / len(earlier)
     nights = ceil(log(_CHANCE_OF_A_USUAL_RUN) / log(share)) if share > 0 else 0
-    return max(MIN_SHORT_NIGHTS, nights)
+    return max(least, nights)
 
 
 def _extreme_reports(week: Week, limits: Limits) -> Iterator[Breach]:
@@ -164,9 +170,10 @@ def _rises(week: Week, limits: Limits) -> Iterator[Breach]:
     if episode is None:
         return
     age_days = (week.days[-1] - local_date(to_us(episode.start), week.profile.zone)).days
-    own: Direction = "depressive" if episode.polarity == "depressive" else "manic"
-    for pole in _WORSENING if episode.polarity == "mixed" else [own]:
-        for name, way in _WORSENING[pole].items():
+    own = "depressive" if episode.polarity == "depressive" else "manic"
+    for pole, ways in _WORSENING.items():
+        # Towards the other pole only its symptoms count, since the rest move that way in recovery too.
+        for name, way in ways.items() if pole == own or episode.polarity == "mixed" else [(pole, 1)]:
             limit: LimitName = "sleep_change" if name in _SLEEP else "self_report_rise"
             values = _comparable(week, name)
             values[: -age_days - 1] = np.nan

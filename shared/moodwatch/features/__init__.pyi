@@ -48,6 +48,8 @@ from .measures import (
 from .shifts import (
     DOWN as DOWN,
     UP as UP,
+    Shift as Shift,
+    find_shifts as find_shifts,
     shift_evidence as shift_evidence,
     tell_shift as tell_shift,
     tell_values as tell_values,

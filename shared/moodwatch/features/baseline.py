@@ -17,7 +17,7 @@ _AMPLE_DAYS = 14
 _TYPICAL_SD_WEIGHT_DAYS = 7
 # Somebody who always gives the same answer is not ill because they give the next one.
 _LEAST_SHARE_OF_TYPICAL_SD = 0.6
-_FURTHEST_SDS = 2  # that an odd day counts for in a spread
+_FURTHEST_SDS = 1.5  # that an odd day counts for in a spread
 _SDS_PER_MAD, _SDS_PER_MEAN_DEVIATION = 1.4826, 1.2533  # of a normal distribution
 _MIN_SIGNAL_SD = 0.05
 

@@ -19,8 +19,6 @@ class Wording(NamedTuple):
         Holds `{amount}`, in the measure's unit or as a share if it is logarithmic, and `{way}`.
     down, up
         What stands for `{way}`.
-    counted
-        What the reason counts, such as "nights".
 
     Examples
     --------
@@ -31,7 +29,6 @@ class Wording(NamedTuple):
     template: str
     down: str
     up: str
-    counted: str = "days"
 
     def tell(self, change: float) -> str:
         return self.template.format(amount=abs(change), way=self.up if change > 0 else self.down)

@@ -50,14 +50,14 @@ def _self_report_measure(item: str, label: str) -> Measure:
 
 
 def _scale_measure(scale: Scale) -> Measure:
-    wording = Wording(scale.title + " {amount:.0f} points {way} usual", "below", "above", "ratings")
+    wording = Wording(scale.title + " {amount:.0f} points {way} usual", "below", "above")
     return Measure(
         scale.name, scale.title, "points", "assessment", partial(_mean_rating, scale.name),
         scale.raised / 2, "clinical ratings", wording, persistence=0.3, sufficient=True, plotted=False,
     )  # fmt: skip
 
 
-_SLEPT = Wording("slept {amount:.1f} h {way} than usual", "less", "more", "nights")
+_SLEPT = Wording("slept {amount:.1f} h {way} than usual", "less", "more")
 _RESTING_HR = Wording("resting heart rate {amount:.0f} bpm {way} usual", "below", "above")
 # fmt: off
 _BUILT_IN = (
@@ -77,7 +77,7 @@ _BUILT_IN = (
         "sleep_midpoint_h", "Middle of sleep", CLOCK_HOURS, "wristband",
         lambda day: (day.sleep.onset_h + day.sleep.wake_h) / 2,
         typical_sd=0.9, group="sleep",
-        wording=Wording("sleep came {amount:.1f} h {way} than usual", "earlier", "later", "nights"),
+        wording=Wording("sleep came {amount:.1f} h {way} than usual", "earlier", "later"),
     ),
     Measure(
         "sleep_efficiency", "Sleep efficiency", "share", "wristband", attrgetter("sleep.efficiency"),

@@ -1,6 +1,7 @@
 """How strongly each measure shows a lasting shift from the baseline, and that shift in words."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,34 +13,50 @@ from moodwatch.features.week import SHIFT_DAYS, Week
 from moodwatch.times import local_date
 
 DOWN, UP = 0, 1
-# Real days are odd far more often than a normal distribution allows, so they follow Student's t.
-_DEGREES_OF_FREEDOM, _SCALE_SDS = 4, 0.8
-_SMALL_SHIFT, _LARGE_SHIFT = 1.0, 4.0  # in units of that scale
-_SHIFTS = np.outer([-1, 1], [_SMALL_SHIFT, _LARGE_SHIFT])[..., None, None]
-# A device's large shifts are mostly a cold, a journey or a loose strap. What people report is meant.
-_LARGE_SHARE = np.array([0.01 if own.source in ("wristband", "summary") else 0.1 for own in MEASURES])
-_WEIGHT_OF_A_RATING = 2  # it sums up a week or two, where a day's measure is one day's
+_IS_BY_DEVICE = np.array([measure.source in ("wristband", "summary") for measure in MEASURES])
+_IS_RATING = np.array([measure.source == "assessment" for measure in MEASURES])
+_IS_ACTIVITY = np.array([measure.logarithmic for measure in MEASURES])
 _PERSISTENCE = np.array([measure.persistence for measure in MEASURES])
-_WEIGHTS = np.array([_WEIGHT_OF_A_RATING if own.source == "assessment" else 1 for own in MEASURES])
+
+# Real days are odd far more often than a normal distribution allows, so they follow Student's t.
+_DEGREES_OF_FREEDOM, _SCALE_SDS = np.where(_IS_ACTIVITY, 2, 4), 0.8
+# A shift is small, or at least large. Sizes are in units of that scale.
+_SMALL_SHIFT, _LARGE_SHIFT = 1.1, 4.0
+# A device's large shifts are mostly a cold, a journey or a loose strap. What people report is meant.
+_FURTHEST = np.where(_IS_BY_DEVICE, 5, 7)
+_LARGE_SHARE = np.tile(np.where(_IS_BY_DEVICE, 0.01, 0.1), (2, 1, 1))
+_LARGE_SHARE[UP, :, _IS_ACTIVITY] = 0  # a walking holiday, if nothing else changes
+_WAYS = np.array([-1, 1])[:, None, None]
+_MIN_DAYS = 2  # one day is no shift, however odd
+_WEIGHT_OF_A_WEEK = 2  # of a rating or a weekly self-report, against one day's
+
+_NOTABLE_Z = 3  # of a shift's mean, in its standard errors
 _MOST_VALUES_TOLD = 7
 
 
 def shift_evidence(week: Week) -> Float64s:
     """The log likelihood ratio of a shift against none, as (DOWN or UP, first day, MEASURES).
 
-    The first days run from today backwards. A measure that has no value since then gives NaN.
+    The first days run from today backwards. A measure with too few values since then gives NaN.
     """
-    z = week.recent_z[::-1][: _days_since_episode(week)]
+    z = _latest_z(week)
     is_measured = np.isfinite(z)
-    # Beyond the largest shift, further would otherwise count for less.
-    z = np.where(is_measured, z / _SCALE_SDS, 0).clip(-_LARGE_SHIFT - 1, _LARGE_SHIFT + 1)
-    ratios = (_DEGREES_OF_FREEDOM + z**2) / (_DEGREES_OF_FREEDOM + (z - _SHIFTS) ** 2)
+    moved = _WAYS * np.where(is_measured, z / _SCALE_SDS, 0).clip(-_FURTHEST, _FURTHEST)
+    misses = np.stack([moved - _SMALL_SHIFT, np.minimum(moved - _LARGE_SHIFT, 0)])
+    ratios = (_DEGREES_OF_FREEDOM + moved**2) / (_DEGREES_OF_FREEDOM + misses**2)
     summed = (np.log(ratios) * is_measured).cumsum(axis=2) * (_DEGREES_OF_FREEDOM + 1) / 2
     # Days that hang together count as fewer, and all of them share the error of a short baseline.
     days = is_measured.cumsum(axis=0)
     inflation = 1 + np.maximum(days - 1, 0) * _PERSISTENCE + days / np.maximum(week.baseline.days, 1)
-    small, large = np.exp(summed * _WEIGHTS / inflation).swapaxes(0, 1)
-    return np.where(days > 0, np.log((1 - _LARGE_SHARE) * small + _LARGE_SHARE * large), np.nan)
+    reports = week.sources.get("self_report")
+    is_weekly = ~_IS_BY_DEVICE if reports and reports.wait_days >= WEEK_DAYS - 1 else _IS_RATING
+    small, large = np.exp(summed * np.where(is_weekly, _WEIGHT_OF_A_WEEK, 1) / inflation)
+    evidence = np.log((1 - _LARGE_SHARE) * small + _LARGE_SHARE * large)
+    return np.where(days >= np.where(is_weekly, 1, _MIN_DAYS), evidence, np.nan)
+
+
+def _latest_z(week: Week) -> Float64s:
+    return week.recent_z[::-1][: _days_since_episode(week)]
 
 
 def _days_since_episode(week: Week) -> int:
@@ -51,17 +68,36 @@ def _days_since_episode(week: Week) -> int:
     return min(max(since_days, WEEK_DAYS), SHIFT_DAYS)
 
 
-def tell_shift(week: Week, column: int, way: int, days: int) -> str | None:
-    """The measure's values in the last `days`, beside its usual one. None if they have not moved that way."""
-    measure, z = MEASURES[column], week.recent_z[-days:, column]
+class Shift(NamedTuple):
+    way: int
+    column: int
+    days: int  # since it began, today included
+    clarity: float  # its mean in standard errors
+
+
+def find_shifts(week: Week) -> list[Shift]:
+    """Of each measure that has moved, the step that best fits its latest values. Clearest first."""
+    z = _latest_z(week)
+    summed = np.nan_to_num(z).clip(-2 * _FURTHEST, 2 * _FURTHEST).cumsum(axis=0)
+    fits = summed / np.sqrt(np.maximum(np.isfinite(z).cumsum(axis=0), 1))
+    found = [
+        Shift(way, column, int(own[:, column].argmax()) + 1, float(own[:, column].max()))
+        for way, own in ((DOWN, -fits), (UP, fits))
+        for column in np.flatnonzero(own.max(axis=0) >= _NOTABLE_Z).tolist()
+    ]
+    return sorted(found, key=lambda shift: -shift.clarity)
+
+
+def tell_shift(week: Week, shift: Shift) -> str | None:
+    """The measure's values since then, beside its usual one. None if most of them have not moved."""
+    column, measure, z = shift.column, MEASURES[shift.column], week.recent_z[-shift.days :, shift.column]
     rows = np.flatnonzero(np.isfinite(z))[-_MOST_VALUES_TOLD:]
-    if not measure.wording or not len(rows):
+    change_z = float(np.median(z[rows]))
+    if not measure.wording or change_z * _WAYS.flat[shift.way] < _SCALE_SDS / 2:
         return None
-    change = float(np.median(z[rows])) * week.baseline.sd[column]
-    if (change > 0) != (way == UP) or not change:
-        return None
+    change = change_z * week.baseline.sd[column]
     what = measure.wording.tell(np.expm1(change) if measure.logarithmic else change)
-    values = tell_values(measure, week.recent[-days:, column][rows], days - int(rows[0]))
+    values = tell_values(measure, week.recent[-shift.days :, column][rows], shift.days - int(rows[0]))
     return f"{what}: {values}, against a usual {measure.written(week.baseline.usual[column])}"
 
 

@@ -3,7 +3,7 @@
 It needs no labels, and its risk ranks weeks. It is not a probability. See docs/models/detector.md.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import exp, log, log1p
 from typing import NamedTuple
 
@@ -18,8 +18,10 @@ from moodwatch.features import (
     MEASURES,
     SHIFT_DAYS,
     UP,
+    Shift,
     Week,
     Wording,
+    find_shifts,
     shift_evidence,
     tell_shift,
 )
@@ -27,7 +29,6 @@ from moodwatch.models.contract import Prediction, ScorerInfo
 from moodwatch.times import DAY_US, YEAR_DAYS
 
 MAX_REASONS = 4
-_NOTABLE_EVIDENCE = log(4)
 
 # Each warning sign is a group of related measures, with the way in which each must move.
 Sign = dict[str, int]
@@ -63,7 +64,7 @@ _SIGNS: dict[Direction, list[Sign]] = {
 _UNSPECIFIC = [MEASURE_COLUMN[name] for name in (*_RAISED_HEART_RATE, "irritability")]
 _SHARE_OF_SIGNS_SHOWN = 0.5
 # The risk is 0.5, and alerts, where a shift is this many times as likely as none.
-_ALERT_ODDS = 33
+_ALERT_ODDS = 38
 
 # Some episodes come unannounced, so a calm week still carries the risk that the record gives.
 _SHARE_WITHOUT_SIGNS = 0.3
@@ -89,10 +90,7 @@ class _Pole(NamedTuple):
 
 _RATINGS, _RAISED = [MEASURE_COLUMN[name] for name in SCALES], [scale.raised for scale in SCALES.values()]
 _POLES = {direction: _Pole.of(signs) for direction, signs in _SIGNS.items()}
-_ADDED = [(way, MEASURE_COLUMN[measure.name]) for measure in ADDED_MEASURES for way in (DOWN, UP)]
-_BUILT_IN = [
-    (way, column) for column in range(len(MEASURES)) for way in (DOWN, UP) if (way, column) not in _ADDED
-]
+_ADDED = {MEASURE_COLUMN[measure.name] for measure in ADDED_MEASURES}
 
 
 class Detector:
@@ -113,16 +111,18 @@ def _predict(week: Week) -> Prediction:
     specific[..., _UNSPECIFIC] = np.nan
     opposite_log_odds = min(_log_likelihood_ratio(specific, _POLES[opposite]), log_odds[leading])
 
-    def reasons(direction: Direction, evidence: Float64s) -> tuple[str, ...]:
-        pole = _POLES[direction]
-        return _reasons(week, evidence, [*zip(pole.ways, pole.columns, strict=True)])
+    shifts = find_shifts(week)
+
+    def towards(direction: Direction) -> list[Shift]:
+        moves = set(zip(_POLES[direction].ways, _POLES[direction].columns, strict=True))
+        return [shift for shift in shifts if (shift.way, shift.column) in moves or shift.column in _ADDED]
 
     return Prediction(
         onset_risk=_risk(log_odds[leading], recurrence),
         polarity=leading,
-        reasons=reasons(leading, evidence),
+        reasons=_reasons(week, towards(leading)),
         opposite_risk=_risk(opposite_log_odds, recurrence),
-        opposite_reasons=reasons(opposite, specific),
+        opposite_reasons=_reasons(week, (one for one in towards(opposite) if one.column not in _UNSPECIFIC)),
     )
 
 
@@ -159,23 +159,15 @@ def _risk(log_likelihood_ratio: float, recurrence_ratio: float) -> float:
 
 def explain(week: Week) -> tuple[str, ...]:
     """The clearest shifts from the patient's baseline, whichever way they point."""
-    return _reasons(week, shift_evidence(week), _BUILT_IN)
+    return _reasons(week, find_shifts(week))
 
 
-def _reasons(week: Week, evidence: Float64s, moves: list[tuple[int, int]]) -> tuple[str, ...]:
-    """Clearest first. Measures that another package adds follow where there is room."""
-    evidence = np.where(np.isfinite(evidence), evidence, -np.inf)
-    strongest = evidence.max(axis=1).tolist()
-
-    def notable(moves: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        found = [(way, column) for way, column in moves if strongest[way][column] >= _NOTABLE_EVIDENCE]
-        return sorted(found, key=lambda move: -strongest[move[0]][move[1]])
-
+def _reasons(week: Week, shifts: Iterable[Shift]) -> tuple[str, ...]:
+    """Measures that another package adds follow where there is room, so they never displace a reason."""
     # Two devices may report the same thing, which is said once.
     reasons: dict[Wording | None, str] = {}
-    for way, column in notable(moves) + notable(_ADDED):
-        if len(reasons) < MAX_REASONS and (wording := MEASURES[column].wording) not in reasons:
-            days = int(evidence[way, :, column].argmax()) + 1
-            if reason := tell_shift(week, column, way, days):
-                reasons[wording] = reason
+    for shift in sorted(shifts, key=lambda shift: shift.column in _ADDED):
+        wording = MEASURES[shift.column].wording
+        if len(reasons) < MAX_REASONS and wording not in reasons and (reason := tell_shift(week, shift)):
+            reasons[wording] = reason
     return tuple(reasons.values())
