@@ -12,6 +12,7 @@ from moodwatch.events import (
     Alert,
     Assessment,
     DailySummary,
+    Enrollment,
     Episode,
     EpochBlock,
     Known,
@@ -143,21 +144,36 @@ def test_a_backlog_of_estimates_costs_in_proportion_and_ends_with_the_latest(tmp
     assert benches[-1].read(latest_estimate, "p1", "recurrence").details == {"n": 400}
 
 
+@pytest.mark.parametrize("is_silent", [False, True])
 @pytest.mark.parametrize(("start_day", "end_day"), [(-2200, None), (-170, None), (-600, -3), (-600, 60_000)])
-def test_a_score_reads_its_baseline_and_not_the_episode_since(tmp_path, monkeypatch, start_day, end_day):
+def test_a_score_reads_its_baseline_once_and_then_only_its_week_and_the_onsets(
+    tmp_path, monkeypatch, start_day, end_day, is_silent
+):
     bench, days_read = Bench(tmp_path), []
-    epochs = Epochs.masked(np.arange(at_us(-800), at_us(0), DAY_US))
+    epochs = Epochs.masked(np.arange(at_us(-1200), at_us(-100 if is_silent else 0), DAY_US))
     bench.read(write_epochs, [EpochBlock.pack("p1", epochs, epochs.start_us + EPOCH_US)])
-    bench.feed([episode(start_day, 0, end_day), *reports([0])])
+    bench.feed([episode(start_day, 0, end_day), on(0, Enrollment, time=at(0), status="active")])
 
     def counted(*arguments):
         found = read_epochs(*arguments)
-        days_read.append(len(found[0]))
+        days_read[-1] += len(found[0])
         return found
 
     monkeypatch.setattr(weeks, "read_epochs", counted)
-    bench.advance(at_us(1))
-    assert 56 + 7 <= sum(days_read) < 100
+    for day in (1, 2):
+        days_read.append(0)
+        bench.advance(at_us(day))
+    first, second = days_read
+    assert 250 < first < 365 + 63 + 20
+    assert second <= 2 * 8
+
+
+def test_a_week_costs_no_more_for_the_days_on_which_nothing_was_recorded():
+    def work_of_a_first_week(days):
+        patient = history(reports([-days, -2, -1, 0]))
+        return lambda: WeekBuilder(patient).week_at(at_us(0, 12))
+
+    assert growth(work_of_a_first_week, 90) < 1.1
 
 
 def test_dates_at_the_ends_of_time_leave_the_patient_scored():

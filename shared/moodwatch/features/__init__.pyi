@@ -1,9 +1,7 @@
 from .baseline import SIGNALS as SIGNALS, signal_matrix as signal_matrix
 from .builder import (
-    REACH_US as REACH_US,
-    Timeline as Timeline,
+    NeededInputs as NeededInputs,
     WeekBuilder as WeekBuilder,
-    needed_inputs as needed_inputs,
 )
 from .chart import (
     WEEK_DAYS as WEEK_DAYS,
@@ -16,6 +14,7 @@ from .clock import (
     EPOCHS_PER_HOUR as EPOCHS_PER_HOUR,
     local_clock_us as local_clock_us,
 )
+from .day_table import days_reaching as days_reaching
 from .days import daily_table as daily_table, measure_rhythm as measure_rhythm
 from .drift import (
     Reference as Reference,
@@ -32,6 +31,7 @@ from .episodes import (
     state_from_ratings as state_from_ratings,
     state_of as state_of,
 )
+from .fingerprint import CODE_FINGERPRINT as CODE_FINGERPRINT
 from .imputation import impute as impute
 from .measure_types import Measure as Measure, Wording as Wording
 from .measures import (
@@ -60,6 +60,7 @@ from .studies import (
     study_epochs as study_epochs,
     study_history as study_history,
 )
+from .timeline import REACH_US as REACH_US, Timeline as Timeline
 from .week import (
     RUN_IN_DAYS as RUN_IN_DAYS,
     SHIFT_DAYS as SHIFT_DAYS,

@@ -133,7 +133,8 @@ _BUILT_IN = (
     *map(_scale_measure, SCALES.values()),
 )
 # fmt: on
-ADDED_MEASURES = tuple(load_plugins("moodwatch.measures", Measure))
+MEASURES_GROUP = "moodwatch.measures"
+ADDED_MEASURES = tuple(load_plugins(MEASURES_GROUP, Measure))
 
 # In order of source, so that a day's row is its sources' rows joined. Columns move when a measure is added,
 # so whatever is stored names them.

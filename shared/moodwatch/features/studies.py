@@ -8,10 +8,10 @@ import pandas as pd
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import Assessment, DailySummary, Profile, SelfReport, ZoneChange
-from moodwatch.features.builder import Timeline
 from moodwatch.features.chart import Chart, History
 from moodwatch.features.days import wristband_table
 from moodwatch.features.measures import MEASURES, RECORDED_MEASURES
+from moodwatch.features.timeline import Timeline
 from moodwatch.io import Study, StudySource, as_study, recorded_chunks
 from moodwatch.signals import clean_chunks
 from moodwatch.times import DAY_US, MAX_TIME_US, local_time_us

@@ -45,6 +45,7 @@ _CARE_TABLES = ("suppressions", "onsets", "deliveries")
 _NOT_COPIED = (
     *("chunks", "epochs", "records", "scores", "alerts", "rejected"),
     *("first_inputs", "due_epochs", "due_estimates", "wakeups", "stage_states", "outbox", "escalations"),
+    *("epoch_writes", "measured_days"),
 )
 
 

@@ -24,7 +24,7 @@ from moodwatch.store import open_scratch, reading, refuse_erased
 from moodwatch.store.data import Output, hold_wakeups, lock_progress, read_alerts, read_scores
 from moodwatch.times import DAY_US, MINUTE_US, wall_clock_us
 
-# The stages give the same results in any stride. A long one reads the baseline's epochs less often.
+# The stages give the same results in any stride. A long one reads the baseline's days less often.
 _STRIDE_US = 400 * DAY_US
 _EVENTS_PER_BATCH = 256
 _BLOCK_US = DAY_US

@@ -42,6 +42,7 @@ from moodwatch.store.data import (
     restart_schedules,
     schedule_wakeups,
     withdraw_scores,
+    write_measured_days,
     write_scores,
     write_snapshots,
     write_states,
@@ -66,6 +67,7 @@ class Draft:
     actions: list[ActionDue | Departure] = field(default_factory=list)
     confirmations: list[OnsetConfirmed] = field(default_factory=list)
     snapshot: Row | None = None
+    measured_days: list[Row] = field(default_factory=list)
 
 
 Drafts = Isolated[str, Draft]  # with the ids of the patients who could not be scored
@@ -143,7 +145,16 @@ def _draft(
                 draft.confirmations += confirm_onsets(patient_id, records)
             draft.actions += due_actions(patient_id, records, draft.wakeups)
             yield from due_weeks(
-                db, patient_id, records, draft.wakeups, draft.state, through_us, rules, now_us, site_limits
+                db,
+                patient_id,
+                records,
+                draft.wakeups,
+                draft.state,
+                through_us,
+                rules,
+                now_us,
+                site_limits,
+                draft.measured_days,
             )
 
     due, snapshots = wake_each(), SnapshotDrafts(db, patient_ids)
@@ -165,6 +176,7 @@ def _store(db: Connection, drafts: Sequence[Draft]) -> list[PolicyInput]:
     )
     write_scores(db, scores := [score for draft in drafts for score in draft.scores])
     write_snapshots(db, [draft.snapshot for draft in drafts if draft.snapshot])
+    write_measured_days(db, [row for draft in drafts for row in draft.measured_days])
     write_states(db, _STAGE, {d.patient_id: d.state.model_copy(update={"has_failed": False}) for d in drafts})
     timed: list[Score | ActionDue | Departure] = [*scores, *(one for d in drafts for one in d.actions)]
     return [*sorted(timed, key=lambda event: event.time), *(one for d in drafts for one in d.confirmations)]

@@ -1,6 +1,6 @@
 """What has fallen due for a patient: weeks to score, and the onsets and actions that travel with scores."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, partial
@@ -35,9 +35,10 @@ from moodwatch.events import (
     limits_in_force,
     usable_from_us,
 )
-from moodwatch.features import WEEK_DAYS, Chart, History, Week, WeekBuilder, latest_episodes, needed_inputs
+from moodwatch.features import WEEK_DAYS, Chart, History, NeededInputs, Week, WeekBuilder, latest_episodes
 from moodwatch.pipeline.rules import Rules, Schedule
-from moodwatch.store.data import Wakeup, read_epochs, read_records
+from moodwatch.store import Row
+from moodwatch.store.data import KeptDays, Wakeup, read_epochs, read_records
 from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, from_us, local_time_us, to_us
 
 _MATERIAL_EPOCHS = 2 * HOUR_US // EPOCH_US
@@ -156,8 +157,12 @@ def due_weeks(
     rules: Rules,
     now_us: int,
     site_limits: Sequence[Known[Record]],
+    measured_days: list[Row],
 ) -> Iterator[DueWeek]:
-    """`records` are the patient's `lasting_records`. Moves `state` on, and writes nothing."""
+    """`records` are the patient's `lasting_records`.
+
+    It writes nothing, but moves `state` on, and adds to `measured_days` the days that are worth keeping.
+    """
     standing = [known for known in records if isinstance(known.event, Profile | ZoneChange | Enrollment)]
     scheduled_us = set(
         _scheduled_times_us(state, Chart(patient_id, standing), wakeups, through_us, rules.schedule)
@@ -174,8 +179,11 @@ def due_weeks(
     if not (statuses := _statuses(Chart(patient_id, standing), times_us)):
         return
 
-    history = _history(db, patient_id, records, list(statuses))
-    builder, arrivals = WeekBuilder(history), Arrivals(history)
+    first_us, last_us = min(statuses), max(statuses)
+    needed = NeededInputs(patient_id, records, list(statuses))
+    kept = KeptDays(db, patient_id, needed, first_us)
+    history = _history(db, patient_id, records, needed, kept.usable, last_us)
+    builder, arrivals = WeekBuilder(history, kept.usable), Arrivals(history)
     # After an outage every missed score is made up, but only those since the latest scheduled one page.
     is_current = rules.mode == "live" and state.next_scheduled_us > now_us
     for time_us, (status, zone) in statuses.items():
@@ -183,6 +191,7 @@ def due_weeks(
             state.last_score_us = time_us
             is_live = is_current and time_us >= live_from_us
             yield DueWeek(builder.week_at(time_us), is_live, status == "paused", limits_at(time_us))
+    measured_days += kept.rows(builder.finished_days(last_us), last_us)
 
 
 def _limits_at(site: Sequence[Known[Record]], own: Sequence[Known[Record]], time_us: int) -> Limits:
@@ -215,13 +224,18 @@ def _times_of_breaches_us(
 
 
 def _history(
-    db: Connection, patient_id: str, records: Sequence[Known[Record]], times_us: Sequence[int]
+    db: Connection,
+    patient_id: str,
+    records: Sequence[Known[Record]],
+    needed: NeededInputs,
+    kept: Collection[int],
+    last_us: int,
 ) -> History:
-    """Only what the weeks at these times read, so that a score costs no more as the years go by."""
-    spans_us, reports_from_us = needed_inputs(patient_id, records, times_us)
+    """Only what the weeks read, so that a score costs no more as the years go by."""
+    spans_us = needed.epoch_spans_us(kept)
     epochs, known_at_us = zip(*(read_epochs(db, patient_id, *span_us) for span_us in spans_us), strict=True)
     # No self-report is known long before its own time.
-    reports = read_records(db, patient_id, times_us[-1], ["self_report"], known_from_us=reports_from_us)
+    reports = read_records(db, patient_id, last_us, ["self_report"], known_from_us=needed.from_us)
     return History(patient_id, [*records, *reports], Epochs.joined(epochs), np.concatenate(known_at_us))
 
 

@@ -33,13 +33,13 @@ def insert_rows(
     db: Connection,
     table: Table,
     rows: Sequence[Row],
-    existing: Literal["keep", "replace", "earliest"] = "keep",
+    existing: Literal["keep", "replace", "earliest", "add"] = "keep",
     only: Sequence[str] = (),
 ) -> None:
     """Rows follow the table's columns, with JSON as text. Unless `existing` is "keep", keys must differ.
 
     With "earliest", a row that is there already takes the earlier of the two `known_at_us`.
-    With "replace", `only` can name the columns to replace.
+    With "replace", `only` can name the columns to replace. With "add", the values are summed.
     """
     if not rows:
         return
@@ -66,6 +66,8 @@ def _action(table: Table, existing: str, only: Sequence[str]) -> str:
         is_earlier = f"excluded.known_at_us < {table.name}.known_at_us"
         return f"DO UPDATE SET known_at_us = excluded.known_at_us WHERE {is_earlier}"
     names = only or [column.name for column in table.columns if not column.primary_key]
+    if existing == "add":
+        return "DO UPDATE SET " + ", ".join(f"{n} = {table.name}.{n} + excluded.{n}" for n in names)
     return "DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in names)
 
 

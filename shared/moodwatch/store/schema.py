@@ -144,6 +144,26 @@ first_inputs = Table(
     key("type", Text),
     required("known_at_us", BigInteger),
 )
+# How often each UTC day's epochs have been written. Whatever changes `epochs` must add to it.
+epoch_writes = Table(
+    "epoch_writes",
+    metadata,
+    key("patient_id", Text),
+    key("midnight_us", BigInteger),
+    required("writes", BigInteger),
+    sqlite_with_rowid=False,
+)
+# The wristband's finished days. Any row can be deleted, and is then measured again.
+measured_days = Table(
+    "measured_days",
+    metadata,
+    key("patient_id", Text),
+    key("day", Integer),  # the local date's ordinal
+    required("measured_us", BigInteger),  # the scoring time from which it holds
+    required("inputs", BigInteger),  # a digest of the code, the zone and the `epoch_writes` in reach
+    required("body", LargeBinary),
+    sqlite_with_rowid=False,
+)
 due_epochs = Table(
     "due_epochs",
     metadata,

@@ -40,6 +40,7 @@ from .estimates import (
     StoredEstimate as StoredEstimate,
     latest_estimate as latest_estimate,
 )
+from .measured_days import KeptDays as KeptDays, write_measured_days as write_measured_days
 from .onsets import (
     Match as Match,
     programme_figures as programme_figures,

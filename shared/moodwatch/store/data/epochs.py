@@ -1,8 +1,9 @@
 """Every version of every epoch. A masked feature is NULL."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
@@ -11,8 +12,8 @@ from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import EpochBlock
 from moodwatch.store.database import Row, insert_rows
-from moodwatch.store.schema import epochs
-from moodwatch.times import MAX_TIME_US
+from moodwatch.store.schema import epoch_writes, epochs
+from moodwatch.times import DAY_US, MAX_TIME_US, floor_to
 
 _ROWS_PER_FETCH = 1024
 _COLUMNS = list(epochs.columns)[1:]
@@ -24,6 +25,9 @@ _VERSIONS = (
         epochs.c.start_us < bindparam("end_us"),
     )
     .order_by(epochs.c.start_us, epochs.c.known_at_us)
+)
+_WRITES = select(epoch_writes.c.midnight_us, epoch_writes.c.writes).where(
+    epoch_writes.c.patient_id == bindparam("patient_id"), epoch_writes.c.midnight_us >= bindparam("start_us")
 )
 
 
@@ -38,6 +42,19 @@ def write_epochs(db: Connection, blocks: Iterable[EpochBlock]) -> None:
         ids = [block.patient_id] * len(versions)
         rows += zip(ids, versions.start_us.tolist(), known_at_us.tolist(), *values.T.tolist(), strict=True)
     insert_rows(db, epochs, rows)
+    count_epoch_writes(db, rows)
+
+
+def count_epoch_writes(db: Connection, changed: Iterable[Sequence[Any]]) -> None:
+    """Puts out of date what was measured from these epochs. Each row begins with a patient and a start."""
+    days = {(row[0], floor_to(row[1], DAY_US)) for row in changed}
+    # In order, so that two writers lock their rows alike.
+    insert_rows(db, epoch_writes, [(*day, 1) for day in sorted(days)], "add")
+
+
+def read_epoch_writes(db: Connection, patient_id: str, start_us: int) -> Sequence[Sequence[int]]:
+    """Each UTC day's midnight, and a number that grows whenever its epochs change."""
+    return db.execute(_WRITES, {"patient_id": patient_id, "start_us": start_us}).all()
 
 
 def read_latest_epochs(db: Connection, patient_id: str, count: int) -> Epochs:

@@ -6,6 +6,7 @@ from moodwatch.epochs import DEADLINE_US, DueEpoch
 from moodwatch.events import SYSTEM, Enrollment, Known, LimitChange
 from moodwatch.store import schema
 from moodwatch.store.data.agenda import Wakeup, schedule_epochs, schedule_wakeups
+from moodwatch.store.data.epochs import count_epoch_writes
 from moodwatch.store.data.estimates import DueEstimate, schedule_estimates
 from moodwatch.store.data.progress import ARRIVALS, SCORER, Progress, slowest_through_us, write_progress
 from moodwatch.store.data.records import in_order_of_arrival, parse_record, write_records
@@ -116,6 +117,8 @@ def _rewind_epochs(db: Connection, now_us: int) -> set[str]:
         newer.c.known_at_us > epochs.c.known_at_us,
     )
     db.execute(delete(epochs).where(epochs.c.known_at_us >= now_us, is_replaced.exists()))
+    early = select(epochs.c.patient_id, epochs.c.start_us).where(epochs.c.known_at_us > now_us)
+    count_epoch_writes(db, db.execute(early))
     return _clamp(db, epochs.c.known_at_us, now_us)
 
 

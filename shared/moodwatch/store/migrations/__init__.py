@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, inspect, text
 
-REVISION = "8"  # the last in `versions`
+REVISION = "9"  # the last in `versions`
 _LOCK = 0x6D6F6F64
 
 
