@@ -35,7 +35,7 @@ def reports(days, mood=50, patient_id="p1", zero=DAY_ZERO):
     return made
 
 
-RISING = reports(range(20)) + reports(range(20, 26), mood=90)
+RISING = reports(range(20)) + reports(range(20, 26), mood=80)
 
 
 def score(day, risk, **fields):

@@ -155,9 +155,9 @@ def test_a_new_fault_is_news_and_a_lesser_one_is_not():
         Timeline().scores(0, 0.1, gaps=("missed_self_reports",)).act(0, "resolve", outcome="unreachable")
     )
     timeline.scores(1, 0.1, gaps=("missed_self_reports",)).scores(2, None, gaps=("silent_device",))
-    timeline.scores(3, None, None).scores(5, 0.1)
+    timeline.scores(3, None, None).scores(5, *[0.1] * 11)
     assert [alert.causes for alert in timeline.alerts] == [("missed_self_reports",), ("silent_device",)]
-    assert timeline.story[1] == [(2, "open"), (5, "passed")]
+    assert timeline.story[1] == [(2, "open"), (14, "passed")]
 
 
 @pytest.mark.parametrize(

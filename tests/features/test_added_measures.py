@@ -78,7 +78,7 @@ def test_replays_workers_give_one_as_a_reason_and_no_risk_changes(toy, study, tm
 
     plain, added = scores({}, tmp_path / "plain"), scores(toy, tmp_path / "added")
     assert (
-        added["reasons"].astype(str).str.contains("sent 3 more self-reports than usual on 6 of 7 days").any()
+        added["reasons"].astype(str).str.contains("sent 3 more self-reports than usual: 4, 4, 4").any()
     )
     pd.testing.assert_frame_equal(added.drop(columns="reasons"), plain.drop(columns="reasons"))
 

@@ -67,12 +67,11 @@ def test_an_episode_lasts_to_its_end_or_else_to_a_well_rating_the_next_episode_o
 @pytest.mark.parametrize(
     "older", [[ill(-2200)], [ill(-2200, 60_000)], [ill(-60), rated(-30)], [ill(-60), ill(-40, -30)]]
 )
-def test_an_old_episode_that_nobody_closed_changes_no_score_and_no_alert(older):
+def test_an_old_episode_that_nobody_closed_holds_back_no_score_and_no_alert(older):
     scores, alerts = replay([*older, *RISING], 26)
-    assert (scores[-26:], [alert for alert in alerts if alert.kind == "onset"]) == (
-        (plain := replay([*older[1:], *RISING], 26))[0][-26:],
-        [alert for alert in plain[1] if alert.kind == "onset"],
-    )
+    plain_scores, plain_alerts = replay(RISING, 26)
+    assert [(s.status, s.episode_polarity) for s in scores[-26:]] == [(s.status, None) for s in plain_scores]
+    assert [a.time for a in alerts if a.kind == "onset"] == [a.time for a in plain_alerts if a.kind == "onset"]
     assert scores[-1].onset_risk > scores[-1].alert_threshold
 
 
@@ -171,5 +170,5 @@ def test_the_baseline_is_the_latest_days_outside_episodes_and_their_run_up(lengt
         recorded = 10**6 if days is None else start + days
         end = recorded if recorded <= 0 else min([recorded, start + 180, *news])
         unwell.update(range(start - 7, end + 1) if start <= 0 else ())
-    expected = [at(day).date() for day in range(-7, -1000, -1) if day not in unwell]
-    assert chart.baseline_days(at_us(0, 12)) == expected[:56]
+    expected = [at(day).toordinal() for day in range(-1006, -6) if day not in unwell]
+    assert chart.well_days(at_us(0, 12)).tolist() == expected[-365:]

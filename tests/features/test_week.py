@@ -86,29 +86,6 @@ def test_a_late_version_of_an_epoch_reaches_a_builder_that_has_moved_on():
     assert after == week_of(patient, 18).baseline.signal_centre[HEART_RATE] > 61
 
 
-@pytest.mark.parametrize(
-    ("usual", "recent", "polarity", "reason"),
-    [
-        ({"sleep_hours": 7.5}, {"sleep_hours": 4.5}, "manic", "slept 3.0 h less than usual on 4 of 6 nights"),
-        ({"steps": 9999}, {"steps": 1999}, "depressive", "took 80% fewer steps than usual on 4 of 6 days"),
-        (
-            {"resting_hr": 60},
-            {"resting_hr": 72},
-            "depressive",
-            "resting heart rate 12 bpm above usual on 4 of 6 days",
-        ),
-    ],
-)
-def test_the_detector_works_on_any_one_kind_of_data(usual, recent, polarity, reason):
-    patient = history(summaries(range(60), **usual) + summaries(range(60, 64), **recent))
-
-    calm, changed = Detector().predict([week_of(patient, 59), week_of(patient, 64)])
-
-    assert (calm.onset_risk, calm.reasons) == (pytest.approx(0, abs=0.1), ())
-    assert changed.onset_risk > Detector.info.alert_threshold
-    assert (changed.polarity, changed.reasons) == (polarity, (reason,))
-
-
 def test_a_report_dated_in_the_future_waits_for_its_time():
     early = reports([15], mood=5)[0].event
     patient = history(

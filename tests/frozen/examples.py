@@ -52,20 +52,24 @@ def every_event():
     codes = [e.Diagnosis(system="icd10", code="F31.1"), e.Diagnosis(system="icd9", code="401.9")]
     person = {"site": "north", "subtype": "I", "sex": "female", "birth_year": 1985, "preference": "all"}
     outcome = {"ymrs": 28, "hamd": 5, "responded": True, "hospitalized": False, "rhythm_instability": 0.5}
+    scales = {"phq9": 4, "phq8": 4, "phq9_item9": 0, "asrm": 2, "qids": 3, "madrs": 5}
+    breach = e.Breach(limit="ymrs", polarity="manic", reason="rated 24", rated=at(1), points=24)
+    outage = e.Outage(source="summary", last_day=date(2025, 3, 1), habitual=True)
     history = [
         e.Step(status="open", time=at(0, 12)),
         e.Step(status="snoozed", time=at(1), by="ana", owner="ben", note="Call first", until=at(3)),
-        e.Step(status="open", time=at(2, 12), cause="worsened", onset_risk=0.75),
+        e.Step(status="open", time=at(2, 12), cause="worsened", onset_risk=0.75, reasons=["why"], limits=["ymrs"]),
     ]
     return [
         e.Chunk.pack(PATIENT, signals(at_us(1), 2)),
         e.EpochBlock.pack(PATIENT, Epochs(starts_us, epoch_values()), starts_us + 2 * EPOCH_US),
         e.SelfReport(**when, **{item: 10 * place + 0.5 for place, item in enumerate(e.SELF_REPORT_ITEMS)}),
-        e.DailySummary(**own, date=date(2025, 3, 4), sleep_hours=6.5, steps=8200, resting_hr=61),
+        e.DailySummary(**own, date=date(2025, 3, 4), sleep_hours=6.5, steps=8200, resting_hr=61, source="watch"),
         e.ZoneChange(**when, utc_offset_s=3600),
         e.Profile(**own, **person, timezone="Europe/Oslo", simulated=True, deprivation=1.5, isolated=False),
         e.Enrollment(**when, status="active"),
-        e.Assessment(**when, ymrs=3, hamd=4, state="euthymic"),
+        e.Assessment(**when, ymrs=3, hamd=4, state="euthymic", **scales),
+        e.LimitChange(**when, limit="short_sleep", value=2, off=False, by="ana", note="Works nights"),
         e.Episode(**own, **onset, **outcome, start=at(-200), end=at(-170)),
         e.Medication(**when, drug="lithium", end=at(90), drug_class="mood_stabilizer", adherent=True),
         e.Note(**when, text="Sleeps less, naïve about it.\nNo change of plan."),
@@ -79,6 +83,7 @@ def every_event():
             **{"state_probabilities": {"euthymic": 0.5, "manic": 0.5}, "entropy_nats": 0.69},
             **{"reasons": ["less sleep"], "influences": {"sleep": 0.125}, "episode_polarity": "depressive"},
             **{"gaps": ["not_worn"], "silent": True, "paused": True, "trained_on_simulated": True},
+            **{"opposite_risk": 0.125, "opposite_reasons": ["low mood"], "breaches": [breach], "outages": [outage]},
             live=True,
         ),
         e.OnsetConfirmed(**own, **onset, onset=at(5, 12)),
@@ -95,7 +100,7 @@ def every_event():
                 "lead_time_days": 5,
             },
             **{"history": history, "round": 2, "causes": ["not_worn"], "is_switch": True, "raised_by": "ana"},
-            **{"confident": True, "may_share": True},
+            **{"confident": True, "may_share": True, "limits": ["ymrs"]},
         ),
         e.Tick(),
         e.Rejection(**when, rejection_id="r1", topic="ema", reason="mood: Input should be a valid number"),

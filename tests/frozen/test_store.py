@@ -122,7 +122,7 @@ def test_what_operators_set_up_still_holds(stores, tmp_path):
         assert erased_among(db, ["sim-2", "sim-3"]) == {"sim-3"}
         [rejection] = list_rejections(db, "sim-2")
         assert decode(read_payload(db, rejection.rejection_id)).time == at(27)
-        assert bundles.read_switches(db) == [(at_us(3), "detector", False)]
+        assert bundles.read_switches(db) == [(at_us(3), "detector", False, None)]
         bundles.copy_bundle_files(db, "bdnet-1", tmp_path)
         assert (tmp_path / "README.md").read_text().startswith("A bundle's card.")
     with stores[1].begin() as db:

@@ -65,6 +65,7 @@ _UNSPECIFIC = [MEASURE_COLUMN[name] for name in (*_RAISED_HEART_RATE, "irritabil
 _SHARE_OF_SIGNS_SHOWN = 0.5
 # The risk is 0.5, and alerts, where a shift is this many times as likely as none.
 _ALERT_ODDS = 38
+_LATEST_DAYS, _WEIGHT_OF_LASTING = 3, 0.35
 
 # Some episodes come unannounced, so a calm week still carries the risk that the record gives.
 _SHARE_WITHOUT_SIGNS = 0.3
@@ -105,12 +106,9 @@ class Detector:
 
 def _predict(week: Week) -> Prediction:
     evidence, recurrence = shift_evidence(week), _recurrence_ratio(week)
-    log_odds = {direction: _log_likelihood_ratio(evidence, pole) for direction, pole in _POLES.items()}
-    leading, opposite = sorted(log_odds, key=lambda direction: -log_odds[direction])
-    specific = evidence.copy()
-    specific[..., _UNSPECIFIC] = np.nan
-    opposite_log_odds = min(_log_likelihood_ratio(specific, _POLES[opposite]), log_odds[leading])
-
+    risks = {direction: _risk(evidence, pole, recurrence) for direction, pole in _POLES.items()}
+    leading, opposite = sorted(risks, key=lambda direction: -risks[direction])
+    evidence[..., _UNSPECIFIC] = np.nan
     shifts = find_shifts(week)
 
     def towards(direction: Direction) -> list[Shift]:
@@ -118,24 +116,35 @@ def _predict(week: Week) -> Prediction:
         return [shift for shift in shifts if (shift.way, shift.column) in moves or shift.column in _ADDED]
 
     return Prediction(
-        onset_risk=_risk(log_odds[leading], recurrence),
+        onset_risk=risks[leading],
         polarity=leading,
         reasons=_reasons(week, towards(leading)),
-        opposite_risk=_risk(opposite_log_odds, recurrence),
+        opposite_risk=min(_risk(evidence, _POLES[opposite], recurrence), risks[leading]),
         opposite_reasons=_reasons(week, (one for one in towards(opposite) if one.column not in _UNSPECIFIC)),
     )
 
 
-def _log_likelihood_ratio(evidence: Float64s, pole: _Pole) -> float:
-    """Over every first day, and with each sign free to take part or not."""
+def _risk(evidence: Float64s, pole: _Pole, recurrence_ratio: float) -> float:
+    by_first_day = _log_likelihood_ratios(evidence, pole)
+    overall = float(np.logaddexp.reduce(by_first_day)) - log(len(by_first_day))
+    strength = float(np.logaddexp(log1p(_SHARE_WITHOUT_SIGNS * recurrence_ratio), overall)) / log(_ALERT_ODDS)
+    if strength > 1:
+        # Evidence grows for as long as a shift lasts. Only one that deepens may count as much worse.
+        latest = float(by_first_day[:_LATEST_DAYS].max()) / log(_ALERT_ODDS)
+        strength = min(strength, max(strength**_WEIGHT_OF_LASTING, latest))
+    return strength / (strength + 1)
+
+
+def _log_likelihood_ratios(evidence: Float64s, pole: _Pole) -> Float64s:
+    """For each day on which a shift may have begun, with each sign free to take part or not."""
     own = evidence[pole.ways, :, pole.columns].T
     is_measured = np.isfinite(own)
     # A sign is as likely as its measures on average, so one that is extreme outweighs any that are calm.
     counts = is_measured @ pole.in_sign
     summed = np.exp(own, out=np.zeros(own.shape), where=is_measured) @ pole.in_sign
     ratios = np.divide(summed, counts, out=np.ones(counts.shape), where=counts > 0)
-    by_first_day = np.log1p(_SHARE_OF_SIGNS_SHOWN * (ratios - 1)).sum(axis=1)
-    return float(np.logaddexp.reduce(by_first_day)) - log(len(by_first_day))
+    by_first_day: Float64s = np.log1p(_SHARE_OF_SIGNS_SHOWN * (ratios - 1)).sum(axis=1)
+    return by_first_day
 
 
 def _recurrence_ratio(week: Week) -> float:
@@ -149,12 +158,6 @@ def _recurrence_ratio(week: Week) -> float:
     if len(residual := residual[np.isfinite(residual)]):
         ratio *= _RESIDUAL_SYMPTOMS_RATIO ** min(float(residual[-1]), 1)
     return min(ratio, _MOST_RECURRENCE_RATIO)
-
-
-def _risk(log_likelihood_ratio: float, recurrence_ratio: float) -> float:
-    odds_without_signs = _SHARE_WITHOUT_SIGNS * recurrence_ratio
-    surprise = float(np.logaddexp(log1p(odds_without_signs), log_likelihood_ratio))
-    return surprise / (surprise + log(_ALERT_ODDS))
 
 
 def explain(week: Week) -> tuple[str, ...]:
