@@ -77,9 +77,7 @@ def test_replays_workers_give_one_as_a_reason_and_no_risk_changes(toy, study, tm
         return pd.read_csv(out / "scores.csv")
 
     plain, added = scores({}, tmp_path / "plain"), scores(toy, tmp_path / "added")
-    assert (
-        added["reasons"].astype(str).str.contains("sent 3 more self-reports than usual: 4, 4, 4").any()
-    )
+    assert added["reasons"].astype(str).str.contains("sent 3 more self-reports than usual: 4, 4, 4").any()
     pd.testing.assert_frame_equal(added.drop(columns="reasons"), plain.drop(columns="reasons"))
 
 

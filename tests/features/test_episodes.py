@@ -10,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 from moodwatch.events import Assessment, Episode, Known, Note
 from moodwatch.experiments.bdbert.corpus import label_notes
 from moodwatch.experiments.bdnet.days import label_days
-from moodwatch.features import Chart, WeekBuilder
+from moodwatch.features import Chart, WeekBuilder, labelled
 from moodwatch.metrics import STATES, UNKNOWN, course_of_episodes
 from moodwatch.models import Detector
 from moodwatch.models.comorbidity import onset_target
@@ -71,7 +71,9 @@ def test_an_old_episode_that_nobody_closed_holds_back_no_score_and_no_alert(olde
     scores, alerts = replay([*older, *RISING], 26)
     plain_scores, plain_alerts = replay(RISING, 26)
     assert [(s.status, s.episode_polarity) for s in scores[-26:]] == [(s.status, None) for s in plain_scores]
-    assert [a.time for a in alerts if a.kind == "onset"] == [a.time for a in plain_alerts if a.kind == "onset"]
+    assert [a.time for a in alerts if a.kind == "onset"] == [
+        a.time for a in plain_alerts if a.kind == "onset"
+    ]
     assert scores[-1].onset_risk > scores[-1].alert_threshold
 
 
@@ -172,3 +174,28 @@ def test_the_baseline_is_the_latest_days_outside_episodes_and_their_run_up(lengt
         unwell.update(range(start - 7, end + 1) if start <= 0 else ())
     expected = [at(day).toordinal() for day in range(-1006, -6) if day not in unwell]
     assert chart.well_days(at_us(0, 12)).tolist() == expected[-365:]
+
+
+@pytest.mark.parametrize(
+    ("ratings", "states"),
+    [
+        ([{"phq9": 3}, {"phq9": 7}, {"phq9": 12}], ["euthymic", "indeterminate", "depressive"]),
+        (
+            [{"asrm": 15, "qids": 2}, {"asrm": 7, "madrs": 22}, {"ymrs": 21, "phq8": 0}],
+            ["hypomanic", "mixed", "manic"],
+        ),
+        ([{"hamd": 2, "phq9": 15, "ymrs": 1}, {"hamd": 20}, {"phq9_item9": 1}], ["euthymic", None, None]),
+    ],
+)
+def test_every_scale_labels_a_state(ratings, states):
+    made = [Assessment(patient_id="p1", time=at(7 * week), **own) for week, own in enumerate(ratings)]
+    assert [state for _, state in labelled(made)] == states
+
+
+def test_two_forms_of_one_day_complete_each_other_and_one_alone_ends_no_episode():
+    forms = [
+        Assessment(patient_id="p1", time=at(5, 9), phq9=2),
+        Assessment(patient_id="p1", time=at(5, 9.1), asrm=9),
+    ]
+    assert [state for _, state in labelled(forms)] == [None, "hypomanic"]
+    assert week_of([ill(0, polarity="manic"), Known(forms[0], at_us(5, 9))], 30).current_episode

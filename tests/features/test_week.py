@@ -6,7 +6,6 @@ import pytest
 from moodwatch.epochs import Epochs
 from moodwatch.events import DailySummary, Known, ZoneChange
 from moodwatch.features import MEASURE_COLUMN, SIGNALS, WeekBuilder
-from moodwatch.models import Detector
 from moodwatch.times import EPOCH_US
 from tests.timelines import at, at_us, episode, history, reports
 

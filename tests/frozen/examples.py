@@ -58,13 +58,17 @@ def every_event():
     history = [
         e.Step(status="open", time=at(0, 12)),
         e.Step(status="snoozed", time=at(1), by="ana", owner="ben", note="Call first", until=at(3)),
-        e.Step(status="open", time=at(2, 12), cause="worsened", onset_risk=0.75, reasons=["why"], limits=["ymrs"]),
+        e.Step(
+            status="open", time=at(2, 12), cause="worsened", onset_risk=0.75, reasons=["why"], limits=["ymrs"]
+        ),
     ]
     return [
         e.Chunk.pack(PATIENT, signals(at_us(1), 2)),
         e.EpochBlock.pack(PATIENT, Epochs(starts_us, epoch_values()), starts_us + 2 * EPOCH_US),
         e.SelfReport(**when, **{item: 10 * place + 0.5 for place, item in enumerate(e.SELF_REPORT_ITEMS)}),
-        e.DailySummary(**own, date=date(2025, 3, 4), sleep_hours=6.5, steps=8200, resting_hr=61, source="watch"),
+        e.DailySummary(
+            **own, date=date(2025, 3, 4), sleep_hours=6.5, steps=8200, resting_hr=61, source="watch"
+        ),
         e.ZoneChange(**when, utc_offset_s=3600),
         e.Profile(**own, **person, timezone="Europe/Oslo", simulated=True, deprivation=1.5, isolated=False),
         e.Enrollment(**when, status="active"),
@@ -83,7 +87,12 @@ def every_event():
             **{"state_probabilities": {"euthymic": 0.5, "manic": 0.5}, "entropy_nats": 0.69},
             **{"reasons": ["less sleep"], "influences": {"sleep": 0.125}, "episode_polarity": "depressive"},
             **{"gaps": ["not_worn"], "silent": True, "paused": True, "trained_on_simulated": True},
-            **{"opposite_risk": 0.125, "opposite_reasons": ["low mood"], "breaches": [breach], "outages": [outage]},
+            **{
+                "opposite_risk": 0.125,
+                "opposite_reasons": ["low mood"],
+                "breaches": [breach],
+                "outages": [outage],
+            },
             live=True,
         ),
         e.OnsetConfirmed(**own, **onset, onset=at(5, 12)),

@@ -42,7 +42,11 @@ def write_events(out):
 
 def live_through(bench):
     """One patient's mood rises and an onset follows. Another's rises later, and that alert is still open."""
-    records = [one for one in every_event() if isinstance(one, e.Record) and not isinstance(one, e.Action)]
+    records = [
+        one
+        for one in every_event()
+        if isinstance(one, e.Record) and one.type not in ("action", "limit_change")
+    ]
     story = [e.Known(record, at_us(1, 9.5)) for record in records]
     story += reports(range(2, 17), patient_id=PATIENT) + reports(range(17, 26), 90, PATIENT)
     story += reports(range(8, 22), patient_id="sim-2") + reports(range(22, 26), 90, "sim-2")

@@ -141,9 +141,13 @@ def test_the_runner_goes_on_and_repeats_no_score_or_alert(stores):
     now_us = at_us(26, 13)
     outputs = runner.advance(Detector())
 
-    assert [(one.type, one.patient_id) for one in outputs] == [
+    assert [(one.type, one.patient_id) for one in outputs[:3]] == [
         *(("epochs", "sim-2"), ("score", "sim-1"), ("score", "sim-2"))
     ]
+    # Both have been at 90 for days, which is past a safety limit that the store's release did not have.
+    assert {(one.patient_id, one.limits) for one in outputs[3:]} == {
+        (one, ("high_mood",)) for one in ("sim-1", "sim-2")
+    }
     assert outputs[0].unpack()[0]["heart_rate_bpm"] == pytest.approx(75, abs=0.5)
     assert (outputs[2].time, outputs[2].live, outputs[2].onset_risk > 0.5) == (at(26, 12), True, True)
     with store.begin() as db:

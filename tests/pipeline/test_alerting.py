@@ -136,7 +136,7 @@ def wristband(days, worn):
     epochs = Epochs.masked(np.arange(at_us(days.start), at_us(days.stop), EPOCH_US))
     epochs.values[:, COLUMN["worn"]] = worn
     epochs.values[:, COLUMN["activity"]] = 30 if worn else np.nan
-    epochs.values[:, COLUMN["still"]] = np.arange(len(epochs)) % 288 < 90 if worn else np.nan
+    epochs.values[:, COLUMN["still"]] = 0.9 * (np.arange(len(epochs)) % 288 < 90) if worn else np.nan
     return epochs
 
 

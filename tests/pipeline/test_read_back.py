@@ -65,7 +65,19 @@ VALUES = {
     **dict.fromkeys(["site", "subtype", "sex", "episode_id", "drug", "drug_class", "text", "note"], texts),
     **dict.fromkeys(["admission_id", "source", "device_id", "by", "owner", "alert_id"], texts),
     **dict.fromkeys(
-        [*SELF_REPORT_ITEMS, "ymrs", "hamd", "mmse", "phq9", "phq9_item9", "value", "sleep_hours", "steps", "resting_hr"], numbers
+        [
+            *SELF_REPORT_ITEMS,
+            "ymrs",
+            "hamd",
+            "mmse",
+            "phq9",
+            "phq9_item9",
+            "value",
+            "sleep_hours",
+            "steps",
+            "resting_hr",
+        ],
+        numbers,
     ),
     **dict.fromkeys(["deprivation", "rhythm_instability", "sdnn_ms", "lf_hf"], numbers),
     **dict.fromkeys(["state", "polarity"], states),

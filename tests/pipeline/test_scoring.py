@@ -123,9 +123,9 @@ def test_a_backlog_brings_a_fresh_score_that_pages_and_leaves_old_scores_alone(b
     before = bench.outcome()["scores"]
 
     bench.submit([known.event for known in reports(range(20, 24), mood=90)], at_us(23, 18))
-    score, gap, alert = bench.advance(at_us(23, 19))
+    score, alert, gap = bench.advance(at_us(23, 19))
 
-    assert (gap.causes, gap.status) == (("missed_self_reports",), "resolved")
+    assert (gap.causes, gap.reasons[0][:24]) == (("missed_self_reports",), "the data is coming again")
     assert (score.time, score.live, alert.kind, alert.live) == (at(23, 18.25), True, "onset", True)
     assert bench.outcome()["scores"] == [*before, score]
 
