@@ -186,3 +186,25 @@ def test_earlier_episodes_and_residual_symptoms_raise_the_risk_but_never_alert_a
     ]
     assert risks == sorted(set(risks))
     assert risks[-1] < Detector.info.alert_threshold
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"mood": 22}, {"mood": 50}),
+        ({"mood": 100}, {"mood": 75}),
+        ({"sleep_hours": 3.2}, {"sleep_hours": 5.4}),
+    ],
+)
+def test_a_move_towards_the_middle_is_no_warning(before, after):
+    assert Replayed(daily(range(60), **before) + daily(range(60, 80), **after), 79).pages == []
+
+
+def test_one_step_of_a_coarse_scale_is_no_shift_and_several_are():
+    def pages(latest):
+        values = [0, 0, 0, 0, 33, 0, 0] * 8 + latest
+        return Replayed(
+            [k for day, own in enumerate(values) for k in daily([day], ["manic"], manic=own)], 63
+        ).pages
+
+    assert (pages([33] * 8), [page[1:] for page in pages([67] * 8)]) == ([], [("manic", ())])

@@ -19,9 +19,11 @@ _TYPICAL_SD_WEIGHT_DAYS = 7
 _LEAST_SHARE_OF_TYPICAL_SD = 0.6
 _FURTHEST_SDS = 1.5  # that an odd day counts for in a spread
 _SDS_PER_MAD, _SDS_PER_MEAN_DEVIATION = 1.4826, 1.2533  # of a normal distribution
+_COARSEST_STEP_SDS = 2.8
 _MIN_SIGNAL_SD = 0.05
 
 TYPICAL_SD = np.array([measure.typical_sd for measure in MEASURES])
+_IS_SELF_REPORT = np.array([measure.source == "self_report" for measure in MEASURES])
 _LOGARITHMIC = np.array([measure.logarithmic for measure in MEASURES])
 _MIN_DAYS = np.array(
     [MIN_BASELINE_RATINGS if measure.source == "assessment" else MIN_BASELINE_DAYS for measure in MEASURES]
@@ -35,6 +37,7 @@ class Baseline:
     days: Int64s
     centre: Float64s
     sd: Float64s
+    typical_sd: Float64s  # towards which `sd` was shrunk
     signal_centre: Float64s
     signal_sd: Float64s
     latest: Float64s  # (MEAN_DAYS, MEASURES) at most, of the days from which it was made
@@ -56,12 +59,11 @@ class Baseline:
         centre = means + _medians(_offsets(scaled, means), days)
         deviations = np.abs(_offsets(scaled, centre))
         # The median deviation alone is 0 on a coarse scale, so it only says which days are odd.
-        furthest = _FURTHEST_SDS * np.fmax(_SDS_PER_MAD * _medians(deviations, days), typical_sd)
+        least_sd = np.maximum(typical_sd, _steps(scaled, days, typical_sd))
+        furthest = _FURTHEST_SDS * np.fmax(_SDS_PER_MAD * _medians(deviations, days), least_sd)
         summed = np.nansum(np.minimum(deviations, furthest), axis=0)
         own_sd = _SDS_PER_MEAN_DEVIATION * summed / np.maximum(days, 1)
-        sd = np.maximum(
-            _shrunk_sd(days * own_sd**2, days, typical_sd), _LEAST_SHARE_OF_TYPICAL_SD * typical_sd
-        )
+        sd = np.maximum(_shrunk_sd(days * own_sd**2, days, typical_sd), _LEAST_SHARE_OF_TYPICAL_SD * least_sd)
         centre[days < _MIN_DAYS] = np.nan
 
         epochs, total, total_squares = signal_moments
@@ -69,7 +71,7 @@ class Baseline:
         signal_variance = total_squares / np.maximum(epochs, 1) - signal_centre**2
         signal_centre[epochs < MIN_BASELINE_EPOCHS] = np.nan
         signal_sd = np.sqrt(np.maximum(signal_variance, _MIN_SIGNAL_SD**2))
-        return cls(days, centre, sd, signal_centre, signal_sd, kept)
+        return cls(days, centre, sd, typical_sd, signal_centre, signal_sd, kept)
 
     def by_means(self) -> "Baseline":
         centre, days = measure_means(self.latest)
@@ -87,6 +89,16 @@ class Baseline:
 
     def signal_z(self, signals: Float32s) -> Float32s:
         return ((signals - self.signal_centre) / self.signal_sd).astype(np.float32)
+
+
+def _steps(table: Float64s, days: Int64s, typical_sd: Float64s) -> Float64s:
+    """Of each self-report's scale, as far as its answers show. Four answers from 0 to 100 are 33 apart."""
+    steps, columns = np.zeros(len(days)), _IS_SELF_REPORT & (days > _TYPICAL_SD_WEIGHT_DAYS)
+    if columns.any():
+        gaps = np.diff(np.sort(table[:, columns], axis=0), axis=0)
+        smallest = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+        steps[columns] = np.where(np.isfinite(smallest), smallest, 0)
+    return np.minimum(steps, _COARSEST_STEP_SDS * typical_sd)
 
 
 def _shrunk_sd(squares: Float64s, days: Int64s, typical_sd: Float64s) -> Float64s:

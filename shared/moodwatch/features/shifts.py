@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from moodwatch.arrays import Float64s
+from moodwatch.features.baseline import TYPICAL_SD
 from moodwatch.features.chart import WEEK_DAYS
 from moodwatch.features.measure_types import Measure
-from moodwatch.features.measures import MEASURES
+from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
+from moodwatch.features.units import MIDDLING_ITEMS
 from moodwatch.features.week import SHIFT_DAYS, Week
 from moodwatch.times import local_date
 
@@ -26,9 +28,17 @@ _SMALL_SHIFT, _LARGE_SHIFT = 1.1, 4.0
 _FURTHEST = np.where(_IS_BY_DEVICE, 5, 7)
 _LARGE_SHARE = np.tile(np.where(_IS_BY_DEVICE, 0.01, 0.1), (2, 1, 1))
 _LARGE_SHARE[UP, :, _IS_ACTIVITY] = 0  # a walking holiday, if nothing else changes
+_LARGE_SHARE[..., MEASURE_COLUMN["irritability"]] = 0  # it has many causes, and a safety limit of its own
 _WAYS = np.array([-1, 1])[:, None, None]
 _MIN_DAYS = 2  # one day is no shift, however odd
 _WEIGHT_OF_A_WEEK = 2  # of a rating or a weekly self-report, against one day's
+
+# A move towards the middle is a recovery. A rise counts from the lower of these, and a fall from the other.
+_MIDDLES = {
+    **dict.fromkeys(("sleep_hours", "summary_sleep_hours"), (5, 10)),
+    **dict.fromkeys(MIDDLING_ITEMS, (45, 70)),
+}
+_MIDDLE = np.array([_MIDDLES.get(measure.name, (-np.inf, np.inf)) for measure in MEASURES]).T
 
 _NOTABLE_Z = 3  # of a shift's mean, in its standard errors
 _MOST_VALUES_TOLD = 7
@@ -39,9 +49,9 @@ def shift_evidence(week: Week) -> Float64s:
 
     The first days run from today backwards. A measure with too few values since then gives NaN.
     """
-    z = _latest_z(week)
-    is_measured = np.isfinite(z)
-    moved = _WAYS * np.where(is_measured, z / _SCALE_SDS, 0).clip(-_FURTHEST, _FURTHEST)
+    moved = _latest_moves(week)
+    is_measured = np.isfinite(moved[UP])
+    moved = np.where(is_measured, moved / _SCALE_SDS, 0).clip(-_FURTHEST, _FURTHEST)
     misses = np.stack([moved - _SMALL_SHIFT, np.minimum(moved - _LARGE_SHIFT, 0)])
     ratios = (_DEGREES_OF_FREEDOM + moved**2) / (_DEGREES_OF_FREEDOM + misses**2)
     summed = (np.log(ratios) * is_measured).cumsum(axis=2) * (_DEGREES_OF_FREEDOM + 1) / 2
@@ -55,8 +65,13 @@ def shift_evidence(week: Week) -> Float64s:
     return np.where(days >= np.where(is_weekly, 1, _MIN_DAYS), evidence, np.nan)
 
 
-def _latest_z(week: Week) -> Float64s:
-    return week.recent_z[::-1][: _days_since_episode(week)]
+def _latest_moves(week: Week) -> Float64s:
+    """How far each day lies down and up, in standard deviations, from today backwards."""
+    baseline = week.baseline
+    low, high = _MIDDLE * baseline.typical_sd / TYPICAL_SD  # self-reports may be on a narrow scale
+    to_middle = np.fmax([baseline.centre - high, low - baseline.centre], 0) / baseline.sd
+    moves: Float64s = _WAYS * week.recent_z[::-1][: _days_since_episode(week)] - to_middle[:, None]
+    return moves
 
 
 def _days_since_episode(week: Week) -> int:
@@ -77,12 +92,12 @@ class Shift(NamedTuple):
 
 def find_shifts(week: Week) -> list[Shift]:
     """Of each measure that has moved, the step that best fits its latest values. Clearest first."""
-    z = _latest_z(week)
-    summed = np.nan_to_num(z).clip(-2 * _FURTHEST, 2 * _FURTHEST).cumsum(axis=0)
-    fits = summed / np.sqrt(np.maximum(np.isfinite(z).cumsum(axis=0), 1))
+    moved = _latest_moves(week)
+    summed = np.nan_to_num(moved).clip(-2 * _FURTHEST, 2 * _FURTHEST).cumsum(axis=1)
+    fits = summed / np.sqrt(np.maximum(np.isfinite(moved).cumsum(axis=1), 1))
     found = [
         Shift(way, column, int(own[:, column].argmax()) + 1, float(own[:, column].max()))
-        for way, own in ((DOWN, -fits), (UP, fits))
+        for way, own in enumerate(fits)
         for column in np.flatnonzero(own.max(axis=0) >= _NOTABLE_Z).tolist()
     ]
     return sorted(found, key=lambda shift: -shift.clarity)

@@ -20,7 +20,8 @@ _MIN_NARROW_DAYS, _MIN_NARROW_SHARE = 2, 0.8
 _LEAP_TO_A_WIDE_SCALE = 25  # somebody who is very low creeps past NARROW_TOP instead
 _ITEMS = [MEASURE_COLUMN[measure.name] for measure in SELF_REPORT_MEASURES if measure.sufficient]
 # A well patient rates these near the middle, and a symptom near 0.
-_MIDDLING_ITEMS = [MEASURE_COLUMN[name] for name in ("mood", "sleep_quality", "energy", "social")]
+MIDDLING_ITEMS = "mood", "sleep_quality", "energy", "social"
+_MIDDLING_ITEMS = [MEASURE_COLUMN[name] for name in MIDDLING_ITEMS]
 
 
 def of_current_device(devices: Int64s) -> Bools:
