@@ -12,7 +12,6 @@ from tests.courses import (
     TRACKER,
     Replayed,
     daily,
-    day_of,
     in_episode,
     partway,
     rated,
@@ -116,7 +115,7 @@ def test_what_is_no_plain_illness_passes_no_limit(records):
 
 def test_worn_nights_without_sleep_page_from_a_tracker_and_from_a_wristband():
     [alert] = limits_alone(WELL + daily([40, 41], sleep_hours=0), 42).onsets
-    assert alert.reasons[0].endswith("slept 0.0 and 0.0 hours in the last 3 days")
+    assert alert.reasons[0].endswith("slept 0.0 and 0.0 hours from 12 Apr to 13 Apr")
     nights = [worn(range(2)), worn(range(2, 5), sleep_hours=1.5)]
     assert limits_alone([], 4, nights).pages == [(3, "manic", ("short_sleep",))]
 
@@ -145,6 +144,7 @@ def test_mania_pages_in_the_first_days_whatever_episode_is_on_record(on_record):
         ("depressive", {"depressive": 30}, {"depressive": 70}, (42, "depressive", ("self_report_rise",))),
         ("depressive", {"manic": 5}, {"manic": 60}, (42, "manic", ("self_report_rise",))),
         ("depressive", partway(DEPRESSION, 0.8), {}, None),  # a recovery
+        ("depressive", {"sleep_hours": 3.9}, {"sleep_hours": 7.6}, None),  # from insomnia
     ],
 )
 def test_a_steep_rise_within_an_episode_pages(polarity, before, after, page):
@@ -152,18 +152,74 @@ def test_a_steep_rise_within_an_episode_pages(polarity, before, after, page):
     assert Replayed(records, 59).pages == [page] * bool(page)
 
 
-def test_a_rating_that_climbs_further_opens_its_alert_again_with_the_new_reasons():
-    [alert] = Replayed(
-        [rated(7 * week, ymrs=own) for week, own in enumerate([22, 28, 36, 37, 36])], 30
-    ).onsets
-    assert [(day_of(one.time), one.limits) for one in alert.openings] == [
-        (0, ("ymrs",)),
-        (14, ("rating_rise", "ymrs")),
+@pytest.mark.parametrize(
+    ("on_record", "points", "page"),
+    [
+        ([], [22, 28, 36, 37, 36], (14, ("ymrs",))),
+        ([in_episode("mixed", 0)], [22, 5, 5, 19, 19], (21, ("rating_rise",))),
+    ],
+)
+def test_a_rating_that_climbs_further_pages_again_with_the_new_reasons(on_record, points, page):
+    replayed = Replayed([*on_record, *(rated(7 * week, ymrs=own) for week, own in enumerate(points))], 30)
+    assert replayed.limit_pages == [(0, "manic", ("ymrs",)), (page[0], "manic", page[1])]
+    assert "rated 22" in replayed.onsets[0].openings[0].reasons[0]
+    assert f" {points[page[0] // 7]} on " in replayed.onsets[-1].reasons[0]
+
+
+@pytest.mark.parametrize("on_record", [[], [in_episode("depressive", -5)]])
+def test_values_that_waver_about_a_limit_are_one_page(on_record):
+    ratings = [rated(7 * week, phq9=own) for week, own in enumerate([21, 19, 21, 18, 17, 22, 19, 23])]
+    assert len(Replayed(on_record + ratings, 56).pages) == 1
+    moods = [known for day in range(90) for known in daily([day], PHONE, mood=14 if day % 20 < 4 else 21)]
+    assert len(Replayed(on_record + moods, 89).pages) == 1
+
+
+def test_the_forms_of_one_visit_page_once():
+    forms = [{"hamd": 28}, {"phq9": 24}, {"qids": 20}]
+    [alert] = Replayed([rated(0, 10 + place / 5, **own) for place, own in enumerate(forms)], 3).onsets
+    assert (alert.round, set(alert.limits), alert.is_urgent) == (1, {"hamd", "phq9", "qids"}, False)
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "page"),
+    [
+        ([rated(40, asrm=10)], daily(range(42, 50), TRACKER, sleep_hours=1.5), (44, ("short_sleep", "asrm"))),
+        ([rated(40, asrm=10)], daily(range(52, 60), TRACKER, **partway(MANIA, 0.6)), (55, ())),
+        ([rated(40, ymrs=20)], [rated(43, ymrs=31)], (43, ("ymrs",))),
+        ([rated(40, ymrs=38)], [rated(40, known_day=41, ymrs=3), rated(42, 3, ymrs=39)], (42, ("ymrs",))),
+        (
+            daily([38, 39], TRACKER, sleep_hours=2.8),
+            daily(range(44, 50), TRACKER, sleep_hours=0.5),
+            (46, ("short_sleep",)),
+        ),
+    ],
+    ids=["another limit", "the detector", "a much worse rating", "after a typo", "much less sleep"],
+)
+def test_a_limit_that_a_clinician_dismissed_hides_nothing_that_follows(first, then, page):
+    taken = {known.event.key for known in first + then}
+    records = [known for known in daily(range(60), TRACKER) if known.event.key not in taken] + first + then
+    dismissal = answered(Replayed(records, 40).onsets[0], 40)
+    assert Replayed([*records, dismissal], 59).pages[1] == (page[0], "manic", page[1])
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [[in_episode("depressive", -20, 41)], [rated(40, 17, ymrs=1, hamd=2)]],
+    ids=["an end", "a calm rating"],
+)
+def test_a_severe_rating_that_is_entered_late_pages_whatever_came_meanwhile(beside):
+    assert Replayed([*WELL, *beside, rated(40, known_day=41, asrm=17)], 45).limit_pages == [
+        (41, "manic", ("asrm",))
     ]
-    assert ("rated 22" in alert.openings[0].reasons[0], "rose from 22 to 36" in alert.reasons[0]) == (
-        True,
-        True,
-    )
+
+
+def test_a_rating_from_a_clock_that_is_ahead_is_judged_when_it_comes_and_only_then():
+    [alert] = Replayed([*WELL, Known(rated(40, 20, phq9_item9=3).event, at_us(40, 15))], 45).onsets
+    assert (alert.time, alert.round) == (at(40, 15), 1)
+
+
+def test_monthly_self_reports_that_stay_extreme_page_once():
+    assert Replayed(daily(range(0, 150, 30), PHONE, mood=2), 125).pages == [(30, "depressive", ("low_mood",))]
 
 
 def test_a_limit_opens_the_models_alert_again_and_earns_it_no_lead_time():
@@ -225,3 +281,41 @@ def test_a_live_rating_pages_within_the_turn_in_which_it_comes(bench):
         event for event in bench.advance(at_us(2, 23)) if event.type == "alert" and event.kind == "onset"
     ]
     assert (alert.pages, alert.time) == (True, at(2, 23))
+
+
+def test_a_worse_answer_about_self_harm_pages_though_it_is_dated_before_others():
+    records = [rated(3, phq9_item9=1), rated(7, phq9_item9=0), rated(0, known_day=9, phq9_item9=3)]
+    replayed = Replayed([*records, answered(Replayed(records, 3).onsets[0], 3)], 10)
+    assert ([page[0] for page in replayed.pages], "answered 3" in replayed.onsets[-1].reasons[0]) == (
+        [3, 9],
+        True,
+    )
+
+
+def test_a_pause_or_a_correction_leaves_an_alert_about_self_harm_to_a_person():
+    pause = Known(Enrollment(patient_id="p1", time=at(0, 16), status="paused"), at_us(0, 16))
+    [alert] = Replayed([rated(0, phq9_item9=3), pause, rated(0, known_day=2, phq9_item9=0)], 4).onsets
+    assert (alert.status, alert.round, alert.may_share) == ("open", 1, True)
+    assert alert.reasons[0] == "the answer has since been corrected, or its limit changed"
+
+
+def test_of_two_versions_in_one_request_only_the_last_is_judged(bench):
+    bench.submit([rated(0, phq9_item9=own).event for own in (3, 0)], at_us(0, 15))
+    assert [event for event in bench.advance(at_us(0, 16)) if event.type == "alert"] == []
+
+
+@pytest.mark.parametrize(("mood", "measures"), [(2, ["mood"]), (5.3, PHONE)])
+def test_a_very_low_mood_from_the_first_day_is_no_narrow_scale(mood, measures):
+    replayed = Replayed(daily(range(20), measures, mood=mood), 19)
+    assert (replayed.pages, replayed.technical) == ([(2, "depressive", ("low_mood",))], [])
+
+
+def test_a_scale_that_is_put_right_within_an_episode_is_no_rise():
+    narrow = {"mood": 3, "energy": 3, "depressive": 4, "manic": 1, "irritability": 2}
+    wide = {"mood": 33, "energy": 33, "depressive": 50, "manic": 8, "irritability": 17}
+    assert (
+        Replayed(
+            [in_episode("depressive", -5), *daily(range(40), **narrow), *daily(range(40, 70), **wide)], 69
+        ).pages
+        == []
+    )

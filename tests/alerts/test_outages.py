@@ -103,3 +103,21 @@ def test_a_calm_rating_does_not_score_a_patient_whose_daily_data_has_stopped():
 def test_ratings_on_a_narrow_scale_are_told_of_once_and_pass_no_limit():
     replayed = Replayed(daily(range(60), ["mood", "energy"], mood=4, energy=3), 59, [Epochs.joined([])])
     assert ([causes for _, causes in told(replayed)], replayed.pages) == ([("narrow_scale",)], [])
+
+
+def test_one_item_on_a_narrow_scale_is_told_of_and_is_no_low_mood():
+    replayed = Replayed(daily(range(40), PHONE, mood=4), 39)
+    assert ([causes for _, causes in told(replayed)], replayed.pages) == ([("narrow_scale",)], [])
+
+
+def test_weekly_uploads_may_come_a_day_or_two_early_or_late():
+    uploads = np.cumsum([7, 6, 9, 5, 8, 7, 5, 9, 6, 8] * 2).tolist()
+    records = daily(range(140), TRACKER, lambda day: next(upload for upload in uploads if upload > day))
+    assert len(Replayed(records, 140).technical) <= 1
+
+
+def test_a_tracker_that_stops_recording_nights_is_told_of():
+    replayed = Replayed(
+        daily(range(30), TRACKER) + daily(range(30, 50), TRACKER, sleep_hours=0, resting_hr=None), 49
+    )
+    assert told(replayed) == [(37, ("no_nights",))]

@@ -58,6 +58,7 @@ def test_routes_and_accounts_are_set_up_and_survive_in_a_backup(tmp_path):
     run_page("docs/reference/paging.md", tmp_path, env=secrets)
     run_page("docs/reference/console.md", tmp_path)
     run_page("docs/reference/failures.md", tmp_path)
+    assert "ymrs" in run_page("docs/reference/safety-limits.md", tmp_path)
     run_page("docs/reference/operations.md", tmp_path, section="The embedded store")
 
     with reading(open_embedded(tmp_path / "backup")) as db:

@@ -110,7 +110,7 @@ def test_moving_less_and_sleeping_more_on_one_device_is_no_new_device():
 def test_a_dysphoric_switch_is_not_hidden_by_the_stronger_depression():
     low = partway(DEPRESSION, 0.75)
     records = [*daily(range(40)), *daily(range(40, 60), **low), in_episode("depressive", 40)]
-    replayed = Replayed(records + daily(range(60, 66), **low | {"sleep_hours": 4.4}), 65)
+    replayed = Replayed(records + daily(range(60, 66), **low | {"sleep_hours": 4.4, "irritability": 60}), 65)
     [alert] = replayed.onsets
     assert (alert.polarity, alert.is_switch, alert.limits, alert.reasons[0][:5]) == (
         "manic",
@@ -121,8 +121,9 @@ def test_a_dysphoric_switch_is_not_hidden_by_the_stronger_depression():
     assert {score.polarity for score in replayed.scores[45:]} == {"depressive"}
 
 
-def test_a_fast_pulse_and_irritability_in_a_depression_are_no_switch():
-    low = partway(DEPRESSION, 0.75) | {"resting_hr": 70, "irritability": 48}
+@pytest.mark.parametrize("beside", [{"resting_hr": 70, "irritability": 55}, {"sleep_hours": 5}])
+def test_a_fast_pulse_irritability_or_insomnia_in_a_depression_is_no_switch(beside):
+    low = partway(DEPRESSION, 0.75) | beside
     assert (
         Replayed([*daily(range(40)), *daily(range(40, 70), **low), in_episode("depressive", 40)], 69).pages
         == []
@@ -145,6 +146,7 @@ def test_ratings_from_1_to_7_are_judged_by_their_own_spread(extreme, polarity):
 def test_putting_a_wrong_scale_right_pages_nobody():
     replayed = Replayed(reports_of([4, 4, 3, 4, 5, 4] * 8 + [50, 50, 33, 50, 67, 50] * 4), 71)
     assert (replayed.pages, replayed.scores[-1].status) == ([], "scored")
+    assert [alert.causes for alert in replayed.technical] == [("narrow_scale",)]
 
 
 def test_a_reason_gives_the_values_that_moved_and_the_usual_one():
@@ -154,11 +156,12 @@ def test_a_reason_gives_the_values_that_moved_and_the_usual_one():
         for known in daily([day], ["manic"], manic=own)
     ]
     assert predicted(records, 46).reasons == (
-        "manic symptoms rated 28 points above usual: 38 and 38 in the last 2 days, against a usual 10",
+        "manic symptoms rated 28 points above usual: 38 and 38 from 17 Apr to 18 Apr, against a usual 10",
     )
     records = daily(range(40), ["steps"], steps=10_000) + daily([40, 41, 42], ["steps"], steps=2000)
     assert predicted(records, 43).reasons == (
-        "took 80% fewer steps than usual: 2,000, 2,000 and 2,000 in the last 4 days, against a usual 10,000",
+        "took 80% fewer steps than usual: 2,000, 2,000 and 2,000 from 12 Apr to 14 Apr,"
+        " against a usual 10,000",
     )
 
 
@@ -208,3 +211,23 @@ def test_one_step_of_a_coarse_scale_is_no_shift_and_several_are():
         ).pages
 
     assert (pages([33] * 8), [page[1:] for page in pages([67] * 8)]) == ([], [("manic", ())])
+
+
+def test_a_depression_pages_after_a_mania_that_nobody_closed():
+    records = [*WELL, in_episode("manic", 40), *daily(range(60, 90), TRACKER, sleep_hours=11.5, steps=1200)]
+    [alert] = Replayed(records, 89).onsets
+    assert (alert.polarity, alert.status, alert.round, alert.time < at(64)) == ("depressive", "open", 1, True)
+
+
+def test_mania_in_the_first_days_of_a_new_tracker_pages():
+    records = daily(range(60), TRACKER) + daily(
+        range(60, 70), TRACKER, source="ring", sleep_hours=3.8, steps=17_000
+    )
+    day, polarity, _ = Replayed(records, 69).pages[0]
+    assert (day <= 66, polarity) == (True, "manic")
+
+
+@pytest.mark.parametrize("every_days", [14, 28])
+def test_a_rating_that_stays_raised_is_one_page(every_days):
+    ratings = [rated(every_days * visit, phq9=3 if visit < 6 else 15) for visit in range(10)]
+    assert len(Replayed(daily(range(10 * every_days), ["mood"]) + ratings, 10 * every_days - 1).pages) == 1

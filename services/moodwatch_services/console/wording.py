@@ -33,6 +33,7 @@ _WORDS = {
     "not_worn": "wristband not worn",
     "self_reports": "self-reports",
     "missed_self_reports": "missed self-reports",
+    "no_nights": "the tracker no longer records sleep",
     "narrow_scale": "self-reports may be on the wrong scale",
     "summary": "daily summaries",
     "self_report": "self-reports",

@@ -49,6 +49,7 @@ class Queue(BaseModel):
     # Until then a clinician's word stands: an open alert stays open, and a resolved one is not repeated.
     ruled_until_us: int = 0
     reported_us: int | None = None  # when its fault was last reported, unless that has passed
+    risk_beside_limit: float | None = None  # the highest over the threshold in a limit's first week
 
 
 class PolicyState(BaseModel):
@@ -58,7 +59,7 @@ class PolicyState(BaseModel):
     live: bool = False
     rewinds: int = 0  # how often the timeline has been set back, after a wrong clock
     queues: dict[str, Queue] = {}
-    breaches: tuple[Breach, ...] = ()  # as of the last score; the team has been told of each
+    breaches: tuple[Breach, ...] = ()  # that need no new page, each as the team was told of it
     troubles_us: dict[str, int] | None = None  # when each trouble with the data was last seen
 
     @property
@@ -159,8 +160,11 @@ def apply_action(state: PolicyState, event: ActionDue | Departure) -> Changes:
         return changes
     state.last_action_us = to_us(event.time)
     if isinstance(event, Departure):
+        is_pause = event.status == "paused"
+        state.breaches = tuple(one for one in state.breaches if is_pause and one.limit == SELF_HARM)
         for queue in state.open_queues():
-            changes.move(queue, Step(status="resolved", time=event.time, cause=event.status))
+            if not (is_pause and queue.alert.is_emergency):
+                changes.move(queue, Step(status="resolved", time=event.time, cause=event.status))
     elif event.action.act == "override":
         _override(state, event.action, changes)
     else:
@@ -180,8 +184,10 @@ def keep_current(queue: Queue, score: Score, changes: Changes) -> None:
     end_snooze(queue, score.time, changes)
     alert = queue.alert
     if alert.preference != score.preference:
-        # A fault in the data is no prediction.
-        is_shared = alert.kind == "technical" or may_share(score.preference, alert.confident)
+        # Neither a fault in the data nor the patient's own answer is a prediction.
+        is_shared = (
+            alert.kind == "technical" or alert.is_emergency or may_share(score.preference, alert.confident)
+        )
         changes.amend(queue, preference=score.preference, may_share=is_shared)
     if score.live and not alert.live:
         # It was raised on history, so nobody has heard of it, and it still holds.

@@ -1,6 +1,6 @@
 """Which safety limits a patient has passed. They need no baseline and no model.
 
-A limit stays passed for a week after the last value beyond it, so that one which wavers is one alert.
+A limit stays passed for a while after the last value beyond it, so that one which wavers is one alert.
 """
 
 from bisect import bisect_left
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from math import ceil, log
 from operator import attrgetter
+from statistics import median
 from typing import cast
 from zoneinfo import ZoneInfo
 
@@ -25,8 +26,17 @@ from moodwatch.events import (
     Limits,
     Scale,
 )
-from moodwatch.features import MEASURE_COLUMN, MEASURES, WEEK_DAYS, EpisodeSpans, Week, state_of, tell_values
-from moodwatch.times import day_in_words, from_us, local_date, to_us
+from moodwatch.features import (
+    MEASURE_COLUMN,
+    MEASURES,
+    RATING_STANDS_DAYS,
+    WEEK_DAYS,
+    EpisodeSpans,
+    Week,
+    state_of,
+    tell_values,
+)
+from moodwatch.times import DAY_US, day_in_words, from_us, local_date, to_us
 
 MIN_SHORT_NIGHTS = 2
 # A tracker that is worn for part of the night reports short sleep. So a run must be this rare for the wearer.
@@ -34,9 +44,12 @@ _CHANCE_OF_A_USUAL_RUN = 0.001
 _NIGHTS_IF_SELDOM_WORN = 4  # on most days without a night; the short ones are then often naps
 MIN_EXTREME_DAYS = 3
 _APART_DAYS = 5  # two self-reports this far apart make a run too
-_WEEK = timedelta(days=WEEK_DAYS)
-_RATING_STANDS = timedelta(days=35)  # so a monthly one holds until the next
-_RISE_REACH = timedelta(days=90)
+_NEAR_SHARE, _NEAR_POINTS = (
+    0.75,
+    10,
+)  # of a rating's limit, and from a self-report's, that are no recovery yet
+_REACH = timedelta(days=90)
+_ORDINARY_SLEEP_HOURS = 7, 8
 _MOST_VALUES_TOLD = 5
 
 _SLEEP = "sleep_hours", "summary_sleep_hours"
@@ -52,13 +65,30 @@ _WORSENING: dict[Direction, dict[str, int]] = {
     "depressive": {**dict.fromkeys(_SLEEP, 1), "mood": -1, "depressive": 1, "energy": -1},
     "manic": {**dict.fromkeys(_SLEEP, -1), "mood": 1, "manic": 1, "energy": 1, "irritability": 1},
 }
+# How far a breach's `points` must move for it to be news again.
+_MUCH_WORSE: dict[str, float] = {
+    "short_sleep": -1.5,
+    **{limit: 20 * way for limit, (_, way, _) in _EXTREMES.items()},
+    **{name: 0.15 * scale.top for name, scale in SCALES.items()},
+}
 
 
-def find_breaches(week: Week, limits: Limits) -> tuple[Breach, ...]:
-    """At most one for each limit and polarity."""
-    rated = rating_breaches(week.assessments, week.episode_spans, limits, week.time_us, week.profile.zone)
-    found = (*rated, *_short_sleep(week, limits), *_extreme_reports(week, limits), *_rises(week, limits))
-    return tuple({(breach.limit, breach.polarity): breach for breach in found}.values())
+def is_much_worse(breach: Breach, before: Breach) -> bool:
+    if breach.limit == "rating_rise":
+        return breach.rated != before.rated
+    return ((breach.points or 0) - (before.points or 0)) / _MUCH_WORSE.get(breach.limit, np.inf) >= 1
+
+
+def find_breaches(week: Week, limits: Limits, dated_ahead: Sequence[Assessment] = ()) -> tuple[Breach, ...]:
+    """One for each limit and polarity, and one for each answer about self-harm."""
+    ratings = [*week.assessments, *dated_ahead] if dated_ahead else week.assessments
+    found = (
+        *rating_breaches(ratings, week.episode_spans, limits, week.time_us, week.profile.zone),
+        *_short_sleep(week, limits),
+        *_extreme_reports(week, limits),
+        *_rises(week, limits),
+    )
+    return tuple({breach.subject: breach for breach in found}.values())
 
 
 def rating_breaches(
@@ -66,77 +96,92 @@ def rating_breaches(
 ) -> Iterator[Breach]:
     """`assessments` come oldest first."""
     now = from_us(time_us)
-    recent = assessments[bisect_left(assessments, now - _RISE_REACH, key=attrgetter("time")) :]
-    if not recent:
+    if not (recent := assessments[bisect_left(assessments, now - _REACH, key=attrgetter("time")) :]):
         return
 
     def breach(name: LimitName, pole: Direction, rating: Assessment, points: float, what: str) -> Breach:
-        when = day_in_words(rating.time.astimezone(zone).date())
-        reason = _reason(name, limits, f"{what} on {when}")
+        reason = _reason(name, limits, f"{what} on {day_in_words(rating.time.astimezone(zone).date())}")
         return Breach(limit=name, polarity=pole, reason=reason, rated=rating.time, points=points)
 
-    if SELF_HARM in limits and (rating := _standing(recent, SELF_HARM, limits[SELF_HARM], now)):
-        points = getattr(rating, SELF_HARM)
-        yield breach(SELF_HARM, "depressive", rating, points, f"answered {points:g}")
-    recent = _since_recovery(recent, spans, time_us)
+    answers = _rated_on(SELF_HARM, recent)
+    for rating, points in answers:
+        stands_days = RATING_STANDS_DAYS if rating is answers[-1][0] else 2 * WEEK_DAYS
+        if points >= limits.get(SELF_HARM, np.inf) and (now - rating.time).days < stands_days:
+            yield breach(SELF_HARM, "depressive", rating, points, f"answered {points:g}")
     for scale in SCALES.values():
         name = cast(LimitName, scale.name)
-        if name in limits and (rating := _standing(recent, name, limits[name], now)):
-            points = getattr(rating, name)
-            yield breach(name, scale.pole, rating, points, f"rated {points:g}")
-        for before, rating in _rating_rises(recent, scale, spans, limits):
-            if now - rating.time < _WEEK:
-                points = getattr(rating, name)
+        if not (rated := _rated_on(name, recent)):
+            continue
+        recovered_us = _recovered_us(scale.pole, recent, spans, time_us)
+        if standing := _standing(rated, limits.get(name, np.inf), recovered_us, now):
+            yield breach(name, scale.pole, *standing, f"rated {standing[1]:g}")
+        for before, rating, points in _rating_rises(rated, scale, spans, limits):
+            if (now - rating.time).days < WEEK_DAYS:
                 what = f"{scale.title} rose from {before:g} to {points:g}"
                 yield breach("rating_rise", scale.pole, rating, points, what)
 
 
-def _standing(ratings: Sequence[Assessment], field: str, limit: float, now: datetime) -> Assessment | None:
-    """The latest rating beyond the limit, if it is this week's or nothing has followed it."""
-    holds = _RATING_STANDS
-    for rating in reversed(ratings):
-        if (points := getattr(rating, field)) is not None:
-            if points >= limit:
-                return rating if now - rating.time < holds else None
-            holds = _WEEK
+Rated = tuple[Assessment, float]
+
+
+def _rated_on(field: str, ratings: Sequence[Assessment]) -> list[Rated]:
+    return [(rating, points) for rating in ratings if (points := getattr(rating, field)) is not None]
+
+
+def _standing(rated: Sequence[Rated], limit: float, recovered_us: int, now: datetime) -> Rated | None:
+    """The latest rating beyond the limit, if it is this week's or no recovery has followed it."""
+    may_stand = (now - rated[-1][0].time).days < RATING_STANDS_DAYS
+    for rating, points in reversed(rated):
+        may_stand &= points >= _NEAR_SHARE * limit and to_us(rating.time) >= recovered_us
+        if points >= limit:
+            return (rating, points) if may_stand or (now - rating.time).days < WEEK_DAYS else None
     return None
 
 
-def _since_recovery(ratings: Sequence[Assessment], spans: EpisodeSpans, time_us: int) -> list[Assessment]:
+def _recovered_us(pole: Direction, ratings: Sequence[Assessment], spans: EpisodeSpans, time_us: int) -> int:
     """A chart may come with the ratings of an illness that is known to be over."""
     well_us = [to_us(rating.time) for rating in ratings if state_of(rating) == "euthymic"]
-    ends_us = spans.end_us[(spans.end_us <= time_us) & (spans.end_us == spans.unknown_until_us)]
-    recovered_us = max([0, *well_us, *ends_us.tolist()])
-    return [rating for rating in ratings if to_us(rating.time) >= recovered_us]
+    ended_us = [
+        to_us(episode.end)
+        for episode in spans.episodes
+        if episode.end and to_us(episode.end) <= time_us and pole in _poles_of(episode.polarity)
+    ]
+    return max([0, *well_us, *ended_us])
+
+
+def _poles_of(polarity: str) -> tuple[Direction, ...]:
+    return (
+        (*_WORSENING,) if polarity == "mixed" else ("depressive",) if polarity == "depressive" else ("manic",)
+    )
 
 
 def _rating_rises(
-    ratings: Sequence[Assessment], scale: Scale, spans: EpisodeSpans, limits: Limits
-) -> Iterator[tuple[float, Assessment]]:
-    """Each is from the lowest total since the last rise, among ratings made while the patient was unwell."""
+    rated: Sequence[Rated], scale: Scale, spans: EpisodeSpans, limits: Limits
+) -> Iterator[tuple[float, Assessment, float]]:
+    """Each is from the median of the ratings in the episode since the last rise."""
     step = limits.get("rating_rise", np.inf) / 100 * scale.top
-    lowest = np.inf
-    for rating in ratings:
-        if (points := getattr(rating, scale.name)) is None:
-            continue
-        if points - lowest >= step and points >= scale.episode:
-            yield lowest, rating
-            lowest = points
-        is_unwell = points >= scale.severe or spans.latest_touching(*[to_us(rating.time)] * 2)
-        lowest = min(lowest, points) if is_unwell else np.inf
+    earlier: list[float] = []
+    for rating, points in rated:
+        if earlier and points - (before := median(earlier)) >= step and points >= scale.episode:
+            yield before, rating, points
+            earlier = []
+        earlier = [*earlier, points] if spans.latest_touching(*[to_us(rating.time)] * 2) else []
 
 
 def _short_sleep(week: Week, limits: Limits) -> Iterator[Breach]:
     for name in _SLEEP if "short_sleep" in limits else ():
         hours = week.recent[:, MEASURE_COLUMN[name]]
-        for run in _runs(week, name, hours, hours <= limits["short_sleep"]):
-            nights = MIN_SHORT_NIGHTS if name == "sleep_hours" else _nights_to_be_unusual(week, hours, run)
-            if len(run) >= nights:
-                yield _daily_breach(week, "short_sleep", "manic", limits, name, run)
+        for run in _runs(hours, hours <= limits["short_sleep"], longest_gap_days=2):
+            if _is_this_weeks(week, name, run):
+                nights = (
+                    MIN_SHORT_NIGHTS if name == "sleep_hours" else _nights_to_be_unusual(week, hours, run)
+                )
+                if len(run) >= nights:
+                    yield _daily_breach(week, "short_sleep", "manic", limits, name, run)
 
 
 def _nights_to_be_unusual(week: Week, hours: Float64s, run: Int64s) -> float:
-    earlier = hours[: run[0]][np.isfinite(hours[: run[0]])]
+    earlier = np.flatnonzero(np.isfinite(hours[: run[0]]))
     if not len(earlier):
         # A tracker that is never worn at night gives nothing but zeros.
         return MIN_SHORT_NIGHTS if hours[run].any() else np.inf
@@ -145,23 +190,31 @@ def _nights_to_be_unusual(week: Week, hours: Float64s, run: Int64s) -> float:
     least = (
         _NIGHTS_IF_SELDOM_WORN if 2 * np.isfinite(hours[fortnight]).sum() < worn_days else MIN_SHORT_NIGHTS
     )
+    alike_us = week.time_us - (len(hours) - 1 - earlier[hours[earlier] <= hours[run].max()]) * DAY_US
+    unexplained = sum(not week.episode_spans.latest_touching(us, us + WEEK_DAYS * DAY_US) for us in alike_us)
     # One earlier night like these says little about how common they are.
-    share = (np.count_nonzero(earlier <= hours[run].max()) - 1) / len(earlier)
-    nights = ceil(log(_CHANCE_OF_A_USUAL_RUN) / log(share)) if share > 0 else 0
-    return max(least, nights)
+    share = (unexplained - 1) / len(earlier)
+    return max(least, ceil(log(_CHANCE_OF_A_USUAL_RUN) / log(share)) if share > 0 else 0)
 
 
 def _extreme_reports(week: Week, limits: Limits) -> Iterator[Breach]:
     for limit, (name, way, pole) in _EXTREMES.items():
         # On a narrow scale only the bottom is sure, since its top is a guess.
-        if limit not in limits or (week.narrow_top and way > 0):
+        if limit not in limits or (way > 0 and week.baseline.scale_shares[MEASURE_COLUMN[name]] < 1):
             continue
-        values = _comparable(week, name) * 100 / (week.narrow_top or 100)
-        is_beyond = way * values >= way * limits[limit]
+        values = _comparable(week, name)
+        beyond_by = way * (values - limits[limit])
         if limit == "high_mood":  # a good mood is no illness without the drive
-            is_beyond &= ~(_comparable(week, "energy") < limits[limit])
-        for run in filter(_lasts, _runs(week, name, values, is_beyond)):
-            yield _daily_breach(week, limit, pole, limits, name, run)
+            beyond_by = np.where(
+                np.isnan(values), np.nan, np.fmin(beyond_by, _comparable(week, "energy") - limits[limit])
+            )
+        if runs := [run for run in _runs(values, beyond_by >= 0, RATING_STANDS_DAYS) if _lasts(run)]:
+            rows = np.flatnonzero(np.isfinite(values))
+            is_unrecovered = np.median(beyond_by[rows[rows >= runs[-1][-1]][-WEEK_DAYS:]]) >= -_NEAR_POINTS
+            if _is_this_weeks(week, name, runs[-1]) or (
+                is_unrecovered and len(values) - rows[-1] <= RATING_STANDS_DAYS
+            ):
+                yield _daily_breach(week, limit, pole, limits, name, runs[-1])
 
 
 def _rises(week: Week, limits: Limits) -> Iterator[Breach]:
@@ -170,44 +223,51 @@ def _rises(week: Week, limits: Limits) -> Iterator[Breach]:
     if episode is None:
         return
     age_days = (week.days[-1] - local_date(to_us(episode.start), week.profile.zone)).days
-    own = "depressive" if episode.polarity == "depressive" else "manic"
     for pole, ways in _WORSENING.items():
         # Towards the other pole only its symptoms count, since the rest move that way in recovery too.
-        for name, way in ways.items() if pole == own or episode.polarity == "mixed" else [(pole, 1)]:
+        for name, way in ways.items() if pole in _poles_of(episode.polarity) else [(pole, 1)]:
             limit: LimitName = "sleep_change" if name in _SLEEP else "self_report_rise"
             values = _comparable(week, name)
             values[: -age_days - 1] = np.nan
             rows = np.flatnonzero(np.isfinite(values))
             if limit not in limits or len(rows) <= MIN_EXTREME_DAYS:
                 continue
-            earlier = max(np.count_nonzero(rows < len(values) - WEEK_DAYS), MIN_EXTREME_DAYS)
-            before = float(np.median(values[rows[:earlier]]))
-            scale = 1 if name in _SLEEP else 100 / (week.narrow_top or 100)
-            for run in filter(
-                _lasts, _runs(week, name, values, way * (values - before) * scale >= limits[limit])
-            ):
-                breach = _daily_breach(week, limit, pole, limits, name, run)
-                written = MEASURES[MEASURE_COLUMN[name]].written(before)
-                yield breach.model_copy(
-                    update={"reason": f"{breach.reason}, against {written} earlier in it"}
+            earlier = rows[: max(np.count_nonzero(rows < len(values) - WEEK_DAYS), MIN_EXTREME_DAYS)]
+            before = float(np.median(values[earlier]))
+            if name in _SLEEP:  # the way back to an ordinary night is no worsening
+                before = (
+                    max(before, _ORDINARY_SLEEP_HOURS[0])
+                    if way > 0
+                    else min(before, _ORDINARY_SLEEP_HOURS[1])
                 )
+            for run in _runs(values, way * (values - before) >= limits[limit], 2 * WEEK_DAYS):
+                if _lasts(run) and _is_this_weeks(week, name, run):
+                    column = MEASURE_COLUMN[name]
+                    was = MEASURES[column].written(float(np.median(week.recent[earlier, column])))
+                    yield _daily_breach(
+                        week, limit, pole, limits, name, run, f", against {was} earlier in it"
+                    )
 
 
 def _comparable(week: Week, name: str) -> Float64s:
-    return np.where(week.is_comparable[:, MEASURE_COLUMN[name]], week.recent[:, MEASURE_COLUMN[name]], np.nan)
+    """Without the days of another device or scale, and with a narrow scale stretched to 100."""
+    column = MEASURE_COLUMN[name]
+    values = week.recent[:, column] / week.baseline.scale_shares[column]
+    return np.where(week.is_comparable[:, column], values, np.nan)
 
 
-def _runs(week: Week, name: str, values: Float64s, is_beyond: Bools) -> list[Int64s]:
-    """The rows of each run of values beyond a limit that reaches into the last week, or the last upload."""
-    rhythm = week.sources.get(MEASURES[MEASURE_COLUMN[name]].source)
-    if not rhythm or not is_beyond[-(reach_days := max(WEEK_DAYS, rhythm.patience_days)) :].any():
+def _runs(values: Float64s, is_beyond: Bools, longest_gap_days: int) -> list[Int64s]:
+    """The rows of each run of values beyond a limit. A missing day does not end one, but a long gap does."""
+    if not len(rows := np.flatnonzero(is_beyond)):
         return []
-    rows = np.flatnonzero(is_beyond)
-    values_so_far = np.isfinite(values).cumsum()[rows]
-    # A missing day does not end a run, but a silence does. Nights are counted in a row.
-    longest_gap_days = 2 if name in _SLEEP else reach_days
-    ends = (np.diff(values_so_far) > 1) | (np.diff(rows) > longest_gap_days)
-    return [run for run in np.split(rows, np.flatnonzero(ends) + 1) if run[-1] >= len(values) - reach_days]
+    ends = (np.diff(np.isfinite(values).cumsum()[rows]) > 1) | (np.diff(rows) > longest_gap_days)
+    return np.split(rows, np.flatnonzero(ends) + 1)
+
+
+def _is_this_weeks(week: Week, name: str, run: Int64s) -> bool:
+    """Or of the last upload, from a source that is slower."""
+    rhythm = week.sources.get(MEASURES[MEASURE_COLUMN[name]].source)
+    return bool(len(week.recent) - run[-1] <= max(WEEK_DAYS, rhythm.patience_days if rhythm else 0))
 
 
 def _lasts(run: Int64s) -> bool:
@@ -215,12 +275,13 @@ def _lasts(run: Int64s) -> bool:
 
 
 def _daily_breach(
-    week: Week, limit: LimitName, pole: Direction, limits: Limits, name: str, run: Int64s
+    week: Week, limit: LimitName, pole: Direction, limits: Limits, name: str, run: Int64s, more: str = ""
 ) -> Breach:
-    measure, told = MEASURES[MEASURE_COLUMN[name]], run[-_MOST_VALUES_TOLD:]
-    values = tell_values(measure, week.recent[told, MEASURE_COLUMN[name]], len(week.recent) - int(told[0]))
-    what = f"slept {values}" if name in _SLEEP else f"{measure.title.lower()} rated {values}"
-    return Breach(limit=limit, polarity=pole, reason=_reason(limit, limits, what))
+    column = MEASURE_COLUMN[name]
+    values = tell_values(week, column, run[-_MOST_VALUES_TOLD:])
+    what = f"slept {values}" if name in _SLEEP else f"{MEASURES[column].title.lower()} rated {values}"
+    points = float(np.median(week.recent[run[-MIN_EXTREME_DAYS:], column]))
+    return Breach(limit=limit, polarity=pole, reason=_reason(limit, limits, what + more), points=points)
 
 
 def _reason(limit: LimitName, limits: Limits, what: str) -> str:

@@ -27,7 +27,8 @@ _SOURCE_WORDS = {
 }
 _GAP_WORDS: dict[Gap, str] = {
     "not_worn": "the wristband sends data but is hardly worn",
-    "narrow_scale": "self-reports never pass 10 of 100: their scale is wrong, or the patient is very low",
+    "no_nights": "the tracker counts steps, but has recorded no sleep for a week",
+    "narrow_scale": "a self-report never passes 10 of 100: its scale is wrong, or the patient is very low",
     "model_failed": "the model failed on this patient's week, so the detector scored it. Tell your operator",
 }
 _BACK = ("the data is coming again, and this alert ends when it has done so for ten days",)

@@ -1,7 +1,9 @@
 """When a patient's scores raise, reopen and end alerts. A pure state machine, fed one score at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from more_itertools import map_reduce
 
 from moodwatch.alerts.faults import clear_past_faults
 from moodwatch.alerts.lead_time import MAX_LEAD_DAYS
@@ -15,6 +17,7 @@ from moodwatch.alerts.lifecycle import (
     may_share,
     queue_name,
 )
+from moodwatch.alerts.limits import is_much_worse
 from moodwatch.alerts.outages import weigh_gaps
 from moodwatch.events import SELF_HARM, Alert, AlertKind, Breach, Direction, Ending, Reopening, Score, Step
 from moodwatch.times import DAY_US, to_us
@@ -24,9 +27,11 @@ CLOSING_SHARE_OF_THRESHOLD = 0.7
 REFRACTORY_US: dict[AlertKind, int] = {"onset": 7 * DAY_US, "review": 14 * DAY_US}
 # Odds, because a fixed rise would be out of reach near 1 and enormous near a threshold of 0.05.
 WORSENING_ODDS_RATIO = 3.0
-_ONE_ILLNESS_US = 3 * DAY_US  # limits on daily measures that are passed this close together page once
+# Limits that are passed this close together page once: on daily measures, and on ratings.
+_ONE_ILLNESS_US, _ONE_VISIT_US = 3 * DAY_US, DAY_US // 4
 
 _OPPOSITE: dict[Direction | None, Direction] = {"manic": "depressive", "depressive": "manic"}
+_CORRECTED = "the answer has since been corrected, or its limit changed"
 _NO_SINGLE_CAUSE = "several small changes together; no single measure stands out"
 
 
@@ -90,6 +95,12 @@ def _is_held_by_a_limit(pole: Direction | None, score: Score) -> bool:
     return any(one.polarity == pole and one.limit != SELF_HARM for one in score.breaches or ())
 
 
+def _is_against_the_episode(score: Score) -> bool:
+    """A warning of the other pole is news even while an episode is on record."""
+    is_past_mania = score.episode_polarity in ("hypomanic", "manic") and score.polarity == "depressive"
+    return is_past_mania or _is_switch(score)
+
+
 def _ending(queue: Queue, score: Score) -> Ending | None:
     alert = queue.alert
     is_old = to_us(score.time) - to_us(alert.opened) > MAX_LEAD_DAYS * DAY_US
@@ -101,51 +112,67 @@ def _ending(queue: Queue, score: Score) -> Ending | None:
         return None
     if score.onset_risk is None:
         # Missing data is no sign of recovery, but an old warning must not hide a new one.
-        return "stale" if is_old else None
+        return "passed" if alert.limits and not score.silent else "stale" if is_old else None
     if alert.kind == "review":
         return None if score.status == "review" else "passed"
-    if score.episode_polarity and not (alert.polarity == "manic" and _is_switch(score)):
-        is_switch_over = alert.is_switch and score.episode_polarity == "depressive"
-        return "passed" if is_switch_over else "episode_recorded"
+    if score.episode_polarity and not (alert.polarity == score.polarity and _is_against_the_episode(score)):
+        is_own_pole = (alert.polarity == "depressive") == (score.episode_polarity == "depressive")
+        is_over = (alert.is_switch or alert.limits) and not is_own_pole and score.episode_polarity != "mixed"
+        return "passed" if is_over else "episode_recorded"
     return "passed" if score.onset_risk < CLOSING_SHARE_OF_THRESHOLD * score.alert_threshold else None
 
 
 def _weigh_breaches(state: PolicyState, score: Score, changes: Changes) -> None:
-    """A limit pages when it is passed, and not again while it stays so."""
-    told = {(breach.limit, breach.polarity): breach for breach in state.breaches}
-    state.breaches = tuple(one for one in score.breaches or () if one.limit == SELF_HARM or not score.paused)
-    if len(state.breaches) < len(score.breaches or ()):
+    """A limit pages when it is passed, and again only if it is passed by much more."""
+    before = {breach.subject: breach for breach in state.breaches}
+    breaches = [one for one in score.breaches or () if one.limit == SELF_HARM or not score.paused]
+    if len(breaches) < len(score.breaches or ()):
         changes.suppress(score, "onset", "paused")
-    for name in dict.fromkeys(map(_queue_name_of, state.breaches)):
-        queue, own = state.queues.get(name), [one for one in state.breaches if _queue_name_of(one) == name]
-        news = [one for one in own if _is_news(one, told.get((one.limit, one.polarity)), queue)]
-        if news and queue and _is_told_already(queue.alert, news, score):
-            if queue.alert.status != "resolved":
-                changes.restate(queue, **_about_limits(own, score))
-        elif news:
-            _raise_by_limits(state, queue, sorted(own, key=lambda one: one not in news), score, changes)
+    told = []
+    for name, own in map_reduce(breaches, _queue_name_of).items():
+        queue = state.queues.get(name)
+        known = {one.subject: before[one.subject] for one in own if queue and one.subject in before}
+        news = [one for one in own if one.subject not in known]
+        worse = [one for one in own if one.subject in known and is_much_worse(one, known[one.subject])]
+        own.sort(key=lambda one: (one not in news + worse, one.limit == SELF_HARM and -(one.points or 0)))
+        if queue and news and not worse and _can_join(queue.alert, news, known.values(), score):
+            changes.restate(queue, **_about_limits(own, score))
+        elif news or worse:
+            _raise_by_limits(state, queue, own, score, changes)
+            known = {}
+        told += [known.get(one.subject, one) for one in own]
+    # A daily measure that comes and goes while its alert is open is no news either.
+    standing, open_poles = (
+        {one.subject for one in told},
+        {queue.alert.polarity for queue in state.open_queues()},
+    )
+    told += [
+        one
+        for one in before.values()
+        if one.subject not in standing and not one.rated and one.polarity in open_poles
+    ]
+    state.breaches = tuple(told)
+    _note_correction(state, before.values(), score, changes)
 
 
-def _is_news(breach: Breach, before: Breach | None, queue: Queue | None) -> bool:
-    if before is None or queue is None or _has_lapsed(queue.alert):
-        return True
-    is_new_rating = (breach.rated, breach.points) != (before.rated, before.points)
-    if breach.limit == SELF_HARM:
-        # Each such answer needs somebody's attention, which one that still waits for it will get.
-        is_higher = (breach.points or 0) > (before.points or 0)
-        return is_new_rating and (is_higher or not queue.alert.awaits_answer)
-    return is_new_rating and breach.limit == "rating_rise"
-
-
-def _has_lapsed(alert: Alert) -> bool:
-    """It ended with nobody's word on it, as by a pause, so it covers no limit that is passed now."""
-    return alert.status == "resolved" and not (alert.history and alert.history[-1].by)
-
-
-def _is_told_already(alert: Alert, news: Sequence[Breach], score: Score) -> bool:
-    if not alert.limits or _has_lapsed(alert) or any(breach.rated for breach in news):
+def _can_join(alert: Alert, news: Sequence[Breach], known: Iterable[Breach], score: Score) -> bool:
+    """Whether whoever deals with an open alert will see to these too, so that they need no page."""
+    if not alert.limits or alert.status in ("resolved", "snoozed"):
         return False
-    return to_us(score.time) - to_us(alert.opened) <= _ONE_ILLNESS_US
+    if alert.is_emergency:
+        highest = max((one.points or 0 for one in known), default=0)
+        return alert.awaits_answer and all((one.points or 0) <= highest for one in news)
+    within_us = _ONE_VISIT_US if any(one.rated for one in news) else _ONE_ILLNESS_US
+    return to_us(score.time) - to_us(alert.opened) <= within_us
+
+
+def _note_correction(state: PolicyState, before: Iterable[Breach], score: Score, changes: Changes) -> None:
+    """Only a person ends an alert about self-harm, so they must learn that its answer was taken back."""
+    queue = state.queues.get(queue_name("onset", SELF_HARM))
+    if not queue or queue.alert.status == "resolved" or any(one.limit == SELF_HARM for one in state.breaches):
+        return
+    if any(one.limit == SELF_HARM and one.rated and (score.time - one.rated).days < 7 for one in before):
+        changes.restate(queue, reasons=(_CORRECTED, *queue.alert.reasons))
 
 
 def _about_limits(breaches: Sequence[Breach], score: Score) -> dict[str, Any]:
@@ -153,7 +180,7 @@ def _about_limits(breaches: Sequence[Breach], score: Score) -> dict[str, Any]:
     own = _towards(breaches[0].polarity, score)
     agrees = own.polarity == breaches[0].polarity and breaches[0].limit != SELF_HARM
     reasons = (*(breach.reason for breach in breaches), *(own.reasons if agrees else ()))
-    return {"limits": tuple(breach.limit for breach in breaches), "reasons": reasons}
+    return {"limits": tuple(dict.fromkeys(breach.limit for breach in breaches)), "reasons": reasons}
 
 
 def _raise_by_limits(
@@ -166,6 +193,9 @@ def _raise_by_limits(
         _reopen(queue, score, "worsened", changes, limits=about["limits"])
     else:
         changes.replace(state, _new_alert(state, score, "onset", limits=about["limits"]))
+    queue = state.queues[_queue_name_of(breaches[0])]
+    if queue.alert.is_emergency:  # it is the patient's own answer, and no prediction
+        changes.amend(queue, may_share=True)
 
 
 def _consider(state: PolicyState, score: Score, kind: AlertKind, changes: Changes) -> None:
@@ -174,19 +204,39 @@ def _consider(state: PolicyState, score: Score, kind: AlertKind, changes: Change
     restraint: Restraint | None = None
     if score.paused:
         restraint = "paused"
-    elif kind == "onset" and _is_held_by_a_limit(score.polarity, score):
-        restraint = "limit_passed"
-    elif kind == "onset" and score.episode_polarity and not _is_switch(score):
+    elif kind == "onset" and score.episode_polarity and not _is_against_the_episode(score):
         restraint = "in_episode"
     elif queue and not queue.alert.raised_by:
         restraint = _restraint(queue, state.last_score_us)
-        if restraint and (cause := _breakthrough(queue.alert, score)):
+        cause = _breakthrough(queue.alert, score)
+        if queue.alert.limits:
+            restraint, cause = _beside_a_limit(queue, score, restraint, cause)
+        if restraint and cause:
             _reopen(queue, score, cause, changes)
             return
     if restraint:
         changes.suppress(score, kind, restraint)
     else:
         changes.replace(state, _new_alert(state, score, kind))
+
+
+def _beside_a_limit(
+    queue: Queue, score: Score, restraint: Restraint | None, cause: Reopening | None
+) -> tuple[Restraint | None, Reopening | None]:
+    """What the model says in a limit's first week is of the same illness. More than that is news."""
+    alert, risk = queue.alert, score.onset_risk or 0
+    if alert.status != "resolved" and to_us(score.time) - to_us(alert.opened) <= REFRACTORY_US["onset"]:
+        queue.risk_beside_limit = max(queue.risk_beside_limit or 0, risk)
+        return "limit_passed", cause
+    if queue.risk_beside_limit is None:
+        return restraint, cause or ("worsened" if alert.status != "resolved" else None)
+    if _is_much_higher(queue.risk_beside_limit, risk):
+        return restraint, cause or "worsened"
+    return "limit_passed" if _is_held_by_a_limit(score.polarity, score) else restraint, cause
+
+
+def _is_much_higher(before: float, now: float) -> bool:
+    return now > before and now * (1 - before) >= WORSENING_ODDS_RATIO * before * (1 - now)
 
 
 def _restraint(queue: Queue, time_us: int) -> Restraint | None:
@@ -200,15 +250,9 @@ def _restraint(queue: Queue, time_us: int) -> Restraint | None:
 
 def _breakthrough(alert: Alert, score: Score) -> Reopening | None:
     if alert.kind == "onset":
-        before, now = alert.paged_risk or 0, score.onset_risk or 0
         if _is_switch(score) and not alert.is_switch:
             return "switch"
-        # Nothing that a model says is worse than a limit that was passed.
-        if (
-            not alert.limits
-            and now > before
-            and now * (1 - before) >= WORSENING_ODDS_RATIO * before * (1 - now)
-        ):
+        if not alert.limits and _is_much_higher(alert.paged_risk or 0, score.onset_risk or 0):
             return "worsened"
     was_never_heard = score.live and not alert.live and not any(step.by for step in alert.history)
     return "returned" if was_never_heard else None

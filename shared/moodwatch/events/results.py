@@ -34,6 +34,7 @@ Gap = Literal[
     "thin_data",
     "model_failed",
     "narrow_scale",
+    "no_nights",
 ]
 # What moodwatch itself can fail at: for one patient, and for everybody.
 PatientFault = Literal["storing_failed", "cleaning_failed", "scoring_failed", "alerting_failed"]
@@ -94,7 +95,14 @@ class Breach(Result):
     polarity: Direction
     reason: str
     rated: Time | None = None  # when the rating was made, if it is one that passed the limit
-    points: float | None = None  # of that rating
+    points: float | None = None  # of that rating, or else the middle of the latest values
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """What makes it the same breach from one score to the next. Each answer on self-harm is its own."""
+        return (
+            (self.limit, self.rated, self.points) if self.limit == SELF_HARM else (self.limit, self.polarity)
+        )
 
 
 class Outage(Result):
@@ -102,7 +110,7 @@ class Outage(Result):
 
     source: Literal["wristband", "summary", "self_report"]
     last_day: dt.date  # with data
-    habitual: bool = False  # it has lately come back from silences this long
+    habitual: bool = False  # it has lately been overdue and come back, and may again
 
 
 class Score(Event, Result):

@@ -47,9 +47,11 @@ from .measures import (
 )
 from .shifts import (
     DOWN as DOWN,
+    RATING_STANDS_DAYS as RATING_STANDS_DAYS,
     UP as UP,
     Shift as Shift,
     find_shifts as find_shifts,
+    latest_levels as latest_levels,
     shift_evidence as shift_evidence,
     tell_shift as tell_shift,
     tell_values as tell_values,

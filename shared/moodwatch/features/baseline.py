@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from moodwatch.arrays import Float32s, Float64s, Int64s
+from moodwatch.arrays import Bools, Float32s, Float64s, Int64s
 from moodwatch.epochs import COLUMN, Epochs
 from moodwatch.features.measures import IS_CLOCK_TIME, MEASURES, measure_means
 
@@ -13,12 +13,13 @@ BASELINE_DAYS = 182
 MIN_BASELINE_DAYS, MIN_BASELINE_RATINGS = 4, 2
 MIN_BASELINE_EPOCHS = 288
 MEAN_DAYS = 56  # behind a mean, which odd days and slow changes sway
-_AMPLE_DAYS = 14
+AMPLE_DAYS = 14
 _TYPICAL_SD_WEIGHT_DAYS = 7
 # Somebody who always gives the same answer is not ill because they give the next one.
 _LEAST_SHARE_OF_TYPICAL_SD = 0.6
 _FURTHEST_SDS = 1.5  # that an odd day counts for in a spread
 _SDS_PER_MAD, _SDS_PER_MEAN_DEVIATION = 1.4826, 1.2533  # of a normal distribution
+_SDS_BETWEEN_DEVICES = 1.5  # typical ones, by which two devices may well differ
 _COARSEST_STEP_SDS = 2.8
 _MIN_SIGNAL_SD = 0.05
 
@@ -37,23 +38,30 @@ class Baseline:
     days: Int64s
     centre: Float64s
     sd: Float64s
-    typical_sd: Float64s  # towards which `sd` was shrunk
+    scale_shares: Float64s  # how much of 0 to 100 a self-report's scale takes up; 1 unless it is narrow
+    leeway: Float64s  # of a departure, which is put down to a new device
     signal_centre: Float64s
     signal_sd: Float64s
     latest: Float64s  # (MEAN_DAYS, MEASURES) at most, of the days from which it was made
 
     @classmethod
     def fit(
-        cls, daily: Float64s, typical_sd: Float64s, signal_moments: Float64s, latest_days: int
+        cls,
+        daily: Float64s,
+        latest_days: int,
+        scale_shares: Float64s,
+        is_borrowed: Bools,
+        signal_moments: Float64s,
     ) -> "Baseline":
         """From a (days, MEASURES) table, oldest first, and the summed moments of the signals.
 
         A shift may have begun in the `latest_days`, so a measure that can do without them does.
         """
+        typical_sd = TYPICAL_SD * scale_shares
         scaled = _scaled(daily)
         kept = scaled[np.isfinite(scaled).any(axis=1)][-MEAN_DAYS:].copy()
         older, latest = np.split(scaled, [len(scaled) - latest_days])
-        latest[:, np.isfinite(older).sum(axis=0) >= _AMPLE_DAYS] = np.nan
+        latest[:, np.isfinite(older).sum(axis=0) >= AMPLE_DAYS] = np.nan
         scaled[np.isfinite(scaled)[::-1].cumsum(axis=0)[::-1] > BASELINE_DAYS] = np.nan
         means, days = measure_means(scaled)
         centre = means + _medians(_offsets(scaled, means), days)
@@ -71,7 +79,8 @@ class Baseline:
         signal_variance = total_squares / np.maximum(epochs, 1) - signal_centre**2
         signal_centre[epochs < MIN_BASELINE_EPOCHS] = np.nan
         signal_sd = np.sqrt(np.maximum(signal_variance, _MIN_SIGNAL_SD**2))
-        return cls(days, centre, sd, typical_sd, signal_centre, signal_sd, kept)
+        leeway = is_borrowed * _SDS_BETWEEN_DEVICES * typical_sd
+        return cls(days, centre, sd, scale_shares, leeway, signal_centre, signal_sd, kept)
 
     def by_means(self) -> "Baseline":
         centre, days = measure_means(self.latest)
@@ -85,7 +94,13 @@ class Baseline:
         return np.expm1(self.centre, out=self.centre.copy(), where=_LOGARITHMIC)
 
     def daily_z(self, daily: Float64s) -> Float64s:
-        return _offsets(_scaled(daily), self.centre) / self.sd
+        offsets = self.offsets(daily)
+        z: Float64s = np.sign(offsets) * np.maximum(np.abs(offsets) - self.leeway, 0) / self.sd
+        return z
+
+    def offsets(self, daily: Float64s) -> Float64s:
+        """From the centre, in logarithms for a measure that is logarithmic."""
+        return _offsets(_scaled(daily), self.centre)
 
     def signal_z(self, signals: Float32s) -> Float32s:
         return ((signals - self.signal_centre) / self.signal_sd).astype(np.float32)

@@ -17,11 +17,10 @@ from moodwatch.features.measures import SOURCE_OF_COLUMN
 from moodwatch.features.sources import SourceRhythm
 from moodwatch.features.timeline import REACH_US
 from moodwatch.features.units import (
-    IN_DEVICE_UNITS,
     NO_DEVICE,
     in_current_unit,
     of_current_device,
-    settle_scales,
+    settle_units,
 )
 from moodwatch.features.week import ONSET_WEEKS, RECENT_DAYS, SHIFT_DAYS, WEEK_US, Week
 from moodwatch.times import EPOCH_US, floor_to
@@ -42,14 +41,14 @@ class WeekBuilder:
         self._table.advance(time_us)
         chart, timeline = self._table.chart, self._table.timeline
         rows, is_well = self._days_at(time_us)
-        daily = rows.measures.copy()
         is_current = {source: of_current_device(rows.devices[:, index]) for index, source in _DEVICES}
         is_in_unit = is_current["wristband"] & in_current_unit(rows.intensity)
+        is_other_device = np.zeros(rows.measures.shape, bool)
         for index, source in _DEVICES:
             is_other = ~is_current[source] & (rows.devices[:, index] != NO_DEVICE)
-            daily[np.outer(is_other, index == SOURCE_OF_COLUMN)] = np.nan
-        daily[np.outer(~is_in_unit, IN_DEVICE_UNITS)] = np.nan
-        scales = settle_scales(daily)
+            is_other_device[:, index == SOURCE_OF_COLUMN] = is_other[:, None]
+        units = settle_units(rows.measures, is_other_device, ~is_in_unit, is_well)
+        well_days = np.where(units.is_comparable, rows.measures, np.nan)[is_well]
         moments = rows.signal_moments[np.flatnonzero(is_well & is_in_unit)[-MEAN_DAYS:]].sum(axis=0)
         episode_spans = chart.episode_spans(time_us)
         return Week(
@@ -57,12 +56,12 @@ class WeekBuilder:
             time_us=time_us,
             days=chart.week_days(time_us),
             recent=rows.measures[-RECENT_DAYS:].copy(),
-            is_comparable=np.isfinite(daily[-RECENT_DAYS:]),
-            sources=_sources(rows.since(-RECENT_DAYS), is_current),
-            narrow_top=scales.narrow_top,
+            is_comparable=units.is_comparable[-RECENT_DAYS:],
+            sources=_sources(rows.since(-RECENT_DAYS), units.is_comparable[-RECENT_DAYS:]),
+            has_narrow_scale=units.has_narrow_scale,
             epochs=timeline.grid(*_week_before_us(time_us)),
             baseline=Baseline.fit(
-                daily[is_well], scales.typical_sd, moments, int(is_well[-SHIFT_DAYS:].sum())
+                well_days, int(is_well[-SHIFT_DAYS:].sum()), units.scale_shares, units.is_borrowed, moments
             ),
             notes=chart.oldest_first(Note),
             episode_spans=episode_spans,
@@ -94,13 +93,13 @@ class WeekBuilder:
         return rows, np.isin(rows.ordinals, well, assume_unique=True)
 
 
-def _sources(rows: Days, is_current: dict[Source, Bools]) -> dict[Source, SourceRhythm]:
+def _sources(rows: Days, is_comparable: Bools) -> dict[Source, SourceRhythm]:
     rhythms, days = {}, rows.ordinals
-    for source, arrived in zip(SOURCES, rows.arrived.T, strict=True):
+    for index, (source, arrived) in enumerate(zip(SOURCES, rows.arrived.T, strict=True)):
         if (has_data := arrived > 0).any():
-            is_own = has_data & is_current[source][-len(days) :] if source in is_current else has_data
-            device_since, today = int(days[is_own.argmax()]), int(days[-1])
-            rhythms[source] = SourceRhythm.of(days[has_data], arrived[has_data], today, device_since)
+            is_own = is_comparable[:, index == SOURCE_OF_COLUMN].any(axis=1)
+            own_since, today = int(days[(is_own if is_own.any() else has_data).argmax()]), int(days[-1])
+            rhythms[source] = SourceRhythm.of(days[has_data], arrived[has_data], today, own_since)
     return rhythms
 
 

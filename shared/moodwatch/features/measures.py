@@ -42,7 +42,7 @@ def _mean_rating(item: str, reports: Sequence["SelfReport | Assessment"]) -> flo
 
 
 def _self_report_measure(item: str, label: str) -> Measure:
-    wording = Wording(label + " rated {amount:.0f} points {way} usual", "below", "above")
+    wording = Wording(label + " rated {amount:g} points {way} usual", "below", "above")
     return Measure(
         item, label.capitalize(), "points", "self_report", partial(_mean_rating, item), 12.0, "self-reports",
         wording, persistence=0.35, sufficient=True,
@@ -50,7 +50,7 @@ def _self_report_measure(item: str, label: str) -> Measure:
 
 
 def _scale_measure(scale: Scale) -> Measure:
-    wording = Wording(scale.title + " {amount:.0f} points {way} usual", "below", "above")
+    wording = Wording(scale.title + " {amount:g} points {way} usual", "below", "above")
     return Measure(
         scale.name, scale.title, "points", "assessment", partial(_mean_rating, scale.name),
         scale.raised / 2, "clinical ratings", wording, persistence=0.3, sufficient=True, plotted=False,

@@ -1,14 +1,13 @@
 """How strongly each measure shows a lasting shift from the baseline, and that shift in words."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
 
-from moodwatch.arrays import Float64s
-from moodwatch.features.baseline import TYPICAL_SD
+from moodwatch.arrays import Float64s, Int64s
 from moodwatch.features.chart import WEEK_DAYS
-from moodwatch.features.measure_types import Measure
 from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
 from moodwatch.features.units import MIDDLING_ITEMS
 from moodwatch.features.week import SHIFT_DAYS, Week
@@ -27,7 +26,7 @@ _SMALL_SHIFT, _LARGE_SHIFT = 1.1, 4.0
 # A device's large shifts are mostly a cold, a journey or a loose strap. What people report is meant.
 _FURTHEST = np.where(_IS_BY_DEVICE, 5, 7)
 _LARGE_SHARE = np.tile(np.where(_IS_BY_DEVICE, 0.01, 0.1), (2, 1, 1))
-_LARGE_SHARE[UP, :, _IS_ACTIVITY] = 0  # a walking holiday, if nothing else changes
+_LARGE_SHARE[UP, :, _IS_ACTIVITY] = 0.0002  # for its first week or so, a walking holiday
 _LARGE_SHARE[..., MEASURE_COLUMN["irritability"]] = 0  # it has many causes, and a safety limit of its own
 _WAYS = np.array([-1, 1])[:, None, None]
 _MIN_DAYS = 2  # one day is no shift, however odd
@@ -40,6 +39,7 @@ _MIDDLES = {
 }
 _MIDDLE = np.array([_MIDDLES.get(measure.name, (-np.inf, np.inf)) for measure in MEASURES]).T
 
+RATING_STANDS_DAYS = 35  # so that a monthly one holds until the next
 _NOTABLE_Z = 3  # of a shift's mean, in its standard errors
 _MOST_VALUES_TOLD = 7
 
@@ -59,7 +59,7 @@ def shift_evidence(week: Week) -> Float64s:
     days = is_measured.cumsum(axis=0)
     inflation = 1 + np.maximum(days - 1, 0) * _PERSISTENCE + days / np.maximum(week.baseline.days, 1)
     reports = week.sources.get("self_report")
-    is_weekly = ~_IS_BY_DEVICE if reports and reports.wait_days >= WEEK_DAYS - 1 else _IS_RATING
+    is_weekly = ~_IS_BY_DEVICE if reports and reports.is_weekly else _IS_RATING
     small, large = np.exp(summed * np.where(is_weekly, _WEIGHT_OF_A_WEEK, 1) / inflation)
     evidence = np.log((1 - _LARGE_SHARE) * small + _LARGE_SHARE * large)
     return np.where(days >= np.where(is_weekly, 1, _MIN_DAYS), evidence, np.nan)
@@ -68,57 +68,81 @@ def shift_evidence(week: Week) -> Float64s:
 def _latest_moves(week: Week) -> Float64s:
     """How far each day lies down and up, in standard deviations, from today backwards."""
     baseline = week.baseline
-    low, high = _MIDDLE * baseline.typical_sd / TYPICAL_SD  # self-reports may be on a narrow scale
+    low, high = _MIDDLE * baseline.scale_shares
     to_middle = np.fmax([baseline.centre - high, low - baseline.centre], 0) / baseline.sd
-    moves: Float64s = _WAYS * week.recent_z[::-1][: _days_since_episode(week)] - to_middle[:, None]
+    rows = _latest_rows(week)
+    z = np.where(rows >= 0, np.take_along_axis(week.recent_z, rows, axis=0), np.nan)
+    moves: Float64s = _WAYS * z - to_middle[:, None]
     return moves
+
+
+def _latest_rows(week: Week) -> Int64s:
+    """Each measure's rows of `week.recent`, from today backwards. One that does not count is -1.
+
+    A scale's latest rating counts as today's, since it stands until the next.
+    """
+    ages_days = np.isfinite(week.recent_z[::-1]).argmax(axis=0) * _IS_RATING
+    days_back = np.arange(SHIFT_DAYS)[:, None] + np.where(ages_days < RATING_STANDS_DAYS, ages_days, 0)
+    return np.where(days_back < _days_since_episode(week), len(week.recent) - 1 - days_back, -1)
+
+
+def latest_levels(week: Week, names: Iterable[str]) -> list[float]:
+    """Of those measures that the week has: the mean of the latest three values, in standard deviations."""
+    columns = (week.daily_z[:, MEASURE_COLUMN[name]] for name in names)
+    return [float(latest.mean()) for z in columns if len(latest := z[np.isfinite(z)][-3:])]
 
 
 def _days_since_episode(week: Week) -> int:
     """The days of an episode that is over are no warning of the next."""
     ends_us = week.episode_spans.end_us
     if not len(ends_us) or ends_us.max() > week.time_us:
-        return SHIFT_DAYS
-    since_days = (week.days[-1] - local_date(int(ends_us.max()), week.profile.zone)).days
-    return min(max(since_days, WEEK_DAYS), SHIFT_DAYS)
+        return len(week.recent)
+    return max((week.days[-1] - local_date(int(ends_us.max()), week.profile.zone)).days, WEEK_DAYS)
 
 
 class Shift(NamedTuple):
     way: int
     column: int
-    days: int  # since it began, today included
+    rows: Int64s  # of `week.recent`, with its latest values
     clarity: float  # its mean in standard errors
 
 
 def find_shifts(week: Week) -> list[Shift]:
     """Of each measure that has moved, the step that best fits its latest values. Clearest first."""
-    moved = _latest_moves(week)
-    summed = np.nan_to_num(moved).clip(-2 * _FURTHEST, 2 * _FURTHEST).cumsum(axis=1)
-    fits = summed / np.sqrt(np.maximum(np.isfinite(moved).cumsum(axis=1), 1))
-    found = [
-        Shift(way, column, int(own[:, column].argmax()) + 1, float(own[:, column].max()))
-        for way, own in enumerate(fits)
-        for column in np.flatnonzero(own.max(axis=0) >= _NOTABLE_Z).tolist()
-    ]
+    moved, rows = _latest_moves(week), _latest_rows(week)
+    is_measured = np.isfinite(moved[UP])
+    days = is_measured.cumsum(axis=0)
+    fits = np.nan_to_num(moved).clip(-2 * _FURTHEST, 2 * _FURTHEST).cumsum(axis=1) / np.sqrt(
+        np.maximum(days, 1)
+    )
+    found = []
+    for way, column in np.argwhere(fits.max(axis=1) >= _NOTABLE_Z).tolist():
+        fit = fits[way, :, column]
+        since = slice(int(np.where(days[:, column] <= _MOST_VALUES_TOLD, fit, -np.inf).argmax()) + 1)
+        found.append(Shift(way, column, rows[since, column][is_measured[since, column]][::-1], fit.max()))
     return sorted(found, key=lambda shift: -shift.clarity)
 
 
 def tell_shift(week: Week, shift: Shift) -> str | None:
     """The measure's values since then, beside its usual one. None if most of them have not moved."""
-    column, measure, z = shift.column, MEASURES[shift.column], week.recent_z[-shift.days :, shift.column]
-    rows = np.flatnonzero(np.isfinite(z))[-_MOST_VALUES_TOLD:]
-    change_z = float(np.median(z[rows]))
-    if not measure.wording or change_z * _WAYS.flat[shift.way] < _SCALE_SDS / 2:
+    column, measure = shift.column, MEASURES[shift.column]
+    if not measure.wording or not len(shift.rows):
         return None
-    change = change_z * week.baseline.sd[column]
+    change = float(np.median(week.baseline.offsets(week.recent[shift.rows])[:, column]))
+    if change * _WAYS.flat[shift.way] < _SCALE_SDS / 2 * week.baseline.sd[column]:
+        return None
+    if measure.unit == "points":
+        change = round(change, 0 if abs(change) >= 1 else 2)
     what = measure.wording.tell(np.expm1(change) if measure.logarithmic else change)
-    values = tell_values(measure, week.recent[-shift.days :, column][rows], shift.days - int(rows[0]))
-    return f"{what}: {values}, against a usual {measure.written(week.baseline.usual[column])}"
+    usual = measure.written(week.baseline.usual[column])
+    return f"{what}: {tell_values(week, column, shift.rows)}, against a usual {usual}"
 
 
-def tell_values(measure: Measure, values: Iterable[float], days: int) -> str:
-    """As in "4.1, 3.0 and 2.5 hours in the last 3 days"."""
-    *earlier, latest = map(measure.written, values)
+def tell_values(week: Week, column: int, rows: Int64s) -> str:
+    """Of these rows of `week.recent`, as in "4.1, 3.0 and 2.5 hours from 3 Mar to 5 Mar"."""
+    measure = MEASURES[column]
+    *earlier, latest = map(measure.written, week.recent[rows, column].tolist())
     unit = f" {measure.unit}" if measure.unit in ("hours", "bpm") else ""
-    when = "today" if days == 1 else f"in the last {days} days"
+    first, last = (week.days[-1] - timedelta(len(week.recent) - 1 - int(row)) for row in rows[[0, -1]])
+    when = f"from {first.day} {first:%b} to {last.day} {last:%b}" if earlier else f"on {last.day} {last:%b}"
     return f"{', '.join(earlier)}{' and ' * bool(earlier)}{latest}{unit} {when}"

@@ -19,11 +19,12 @@ class SourceRhythm(NamedTuple):
     last_day: date  # with data
     silent_days: int  # since then
     wait_days: int  # how old the newest data usually gets before more comes
-    device_days: int  # since the first day of the device that is now in use
+    longest_wait_days: int  # of the latest ones that were no outage
+    comparable_days: int  # since its first day that can be compared with today
     longest_gap_days: int  # from which it has come back
 
     @classmethod
-    def of(cls, days: Int64s, arrived: Int64s, today: int, device_since: int) -> "SourceRhythm":
+    def of(cls, days: Int64s, arrived: Int64s, today: int, comparable_since: int) -> "SourceRhythm":
         """From the ordinals of the days with data, oldest first, and of the days on which each arrived."""
         order = np.argsort(arrived, kind="stable")
         arrivals, newest = arrived[order], np.maximum.accumulate(days[order])
@@ -36,17 +37,32 @@ class SourceRhythm(NamedTuple):
         wait_days = sorted(waits)[len(waits) >= _WAITS_TO_FORGIVE_ONE] if waits else 1
         if wait_days > _LONGEST_RHYTHM_DAYS or (len(waits) == 1 and wait_days < _ABOUT_A_WEEK_DAYS):
             wait_days = 1
+        longest_wait_days = max((wait for wait in waits if wait < 2 * wait_days), default=1)
         last, longest_gap_days = int(days[-1]), int(np.diff(days).max(initial=1)) - 1
-        return cls(date.fromordinal(last), today - last, wait_days, today - device_since, longest_gap_days)
+        return cls(
+            date.fromordinal(last),
+            today - last,
+            wait_days,
+            longest_wait_days,
+            today - comparable_since,
+            longest_gap_days,
+        )
 
     @property
     def is_slow(self) -> bool:
         return self.wait_days >= DAILY_PATIENCE_DAYS
 
     @property
+    def is_weekly(self) -> bool:
+        """Or slower."""
+        return self.is_slow and self.longest_wait_days >= _ABOUT_A_WEEK_DAYS
+
+    @property
     def patience_days(self) -> int:
         """The silence from which it is overdue."""
-        return self.wait_days + 2 + self.wait_days // 7 if self.is_slow else DAILY_PATIENCE_DAYS
+        if not self.is_slow:
+            return DAILY_PATIENCE_DAYS
+        return self.longest_wait_days + 2 + self.longest_wait_days // 7
 
     @property
     def is_overdue(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from moodwatch.arrays import Bools, Float64s, Int64s
-from moodwatch.features.baseline import TYPICAL_SD
+from moodwatch.features.baseline import AMPLE_DAYS
 from moodwatch.features.measures import MEASURE_COLUMN, MEASURES, SELF_REPORT_MEASURES
 
 NO_DEVICE = -1
@@ -14,8 +14,12 @@ _DAYS_TO_TELL_A_DEVICE = 3
 # Illness changes how much of the day somebody moves. Only a device changes by this much how hard they do.
 _LOG_STEP_OF_ANOTHER_UNIT, _LOG_REACH_OF_ONE_UNIT = np.log(3.5), np.log(2)
 
+_IN_DEVICE_UNITS = np.array([own.source == "wristband" and "counts" in own.unit for own in MEASURES])
+
 NARROW_TOP = 10
 _COMMONEST_NARROW_TOP = 7
+_BOTTOM_SHARE = 0.3
+_MOOD = MEASURE_COLUMN["mood"]
 _MIN_NARROW_DAYS, _MIN_NARROW_SHARE = 2, 0.8
 _LEAP_TO_A_WIDE_SCALE = 25  # somebody who is very low creeps past NARROW_TOP instead
 _ITEMS = [MEASURE_COLUMN[measure.name] for measure in SELF_REPORT_MEASURES if measure.sufficient]
@@ -50,41 +54,73 @@ def in_current_unit(intensity: Float64s) -> Bools:
     return is_comparable
 
 
-class ReportScales(NamedTuple):
-    typical_sd: Float64s  # of every measure
-    # If no self-report passes NARROW_TOP, the top of the scale that they seem to be on.
-    narrow_top: float | None
+class Units(NamedTuple):
+    """For each of MEASURES."""
+
+    is_comparable: Bools  # by day
+    scale_shares: Float64s  # how much of 0 to 100 its scale takes up; 1 unless it is narrow
+    is_borrowed: Bools  # a new device has too few days, so those of the one before count too
+    has_narrow_scale: bool
 
 
-def settle_scales(daily: Float64s) -> ReportScales:
-    """Finds self-reports on a scale such as 1 to 7, and masks in `daily` those on a scale no longer used."""
-    typical_sd, narrow, wide = TYPICAL_SD.copy(), [], []
-    for column in np.array(_ITEMS)[np.isfinite(daily[:, _ITEMS]).any(axis=0)].tolist():
+def settle_units(daily: Float64s, is_other_device: Bools, is_other_unit: Bools, is_well: Bools) -> Units:
+    """`daily` and `is_other_device` are (days, MEASURES), oldest first. The other two have a flag a day."""
+    is_measured = np.isfinite(daily)
+    is_other = is_measured & (is_other_device | np.outer(is_other_unit, _IN_DEVICE_UNITS))
+    own_days = (is_measured & ~is_other)[is_well].sum(axis=0)
+    is_borrowed = is_other.any(axis=0) & (own_days < AMPLE_DAYS) & ~_IN_DEVICE_UNITS
+    is_comparable = is_measured & (~is_other | is_borrowed)
+
+    scale_shares = np.ones(len(MEASURES))
+    items = [column for column in _ITEMS if is_measured[:, column].any()]
+    wide_from = _wide_from(daily, items)
+    for column, row in wide_from.items():
+        # On a scale that is narrow still, a value above it is a slip.
+        is_comparable[:row, column] &= (row == len(daily)) & (daily[:row, column] <= NARROW_TOP)
+    narrow = [column for column, row in wide_from.items() if row == len(daily)]
+    values = daily[:, narrow][is_comparable[:, narrow]]
+    if is_stretched := any(column in _MIDDLING_ITEMS for column in narrow):
+        scale_shares[narrow] = _top_of(values) / 100
+    # Symptoms alone may truly be that mild, so they are only doubted. Zeros mean the same on every scale.
+    is_doubtful = is_stretched or (len(values) > 0 and (values > 0).mean() >= 0.5)
+    return Units(is_comparable, scale_shares, is_borrowed, bool(is_doubtful))
+
+
+def _wide_from(daily: Float64s, items: list[int]) -> dict[int, int]:
+    """Of each item that began on a narrow scale, the row from which it is not. That may be past the last."""
+    found = {}
+    for column in items:
         rows = np.flatnonzero(np.isfinite(daily[:, column]))
-        is_wide = daily[rows, column] > NARROW_TOP
-        # One value may be a slip of the finger.
-        widened = int(np.append(is_wide[:-1] & is_wide[1:], [False, True]).argmax())
-        began_narrow = widened >= _MIN_NARROW_DAYS and (~is_wide[:widened]).mean() >= _MIN_NARROW_SHARE
-        has_crept = (
-            widened < len(rows) and daily[rows[widened : widened + 2], column].mean() < _LEAP_TO_A_WIDE_SCALE
+        if days := _narrow_days(daily[rows, column]):
+            found[column] = int(np.append(rows, len(daily))[days])
+    if _MOOD in found and _is_truly_low(daily[: found[_MOOD], _MOOD], is_alone=len(found) < len(items)):
+        del found[_MOOD]
+    middling = {column: row for column, row in found.items() if column in _MIDDLING_ITEMS}
+    if middling and (row := min(middling.values())) < len(daily):  # the whole form was put right
+        return (
+            dict.fromkeys((one for one in items if not (daily[:row, one] > NARROW_TOP).any()), row) | middling
         )
-        if began_narrow and column in _MIDDLING_ITEMS and not has_crept:
-            daily[rows[:widened] if widened < len(rows) else rows[is_wide], column] = np.nan
-        if began_narrow and widened == len(rows):
-            narrow.append(column)
-        elif is_wide.any():
-            wide.append(column)
-    if not narrow:
-        return ReportScales(typical_sd, None)
+    # A symptom near 0 is plausible on any scale. It is taken for narrow only if every item is.
+    return found if list(found.values()).count(len(daily)) == len(items) else middling
 
-    values = daily[:, narrow][daily[:, narrow] <= NARROW_TOP]
+
+def _is_truly_low(moods: Float64s, is_alone: bool) -> bool:
+    """Near the bottom of any scale, or as finely graded as the wide items beside it."""
+    moods = moods[moods <= NARROW_TOP]
+    top = _top_of(moods)
+    return bool(np.median(moods) <= _BOTTOM_SHARE * top or (is_alone and top > 1 and (2 * moods % 1).any()))
+
+
+def _narrow_days(values: Float64s) -> int:
+    """How many of an item's first values are on a narrow scale."""
+    is_wide = values > NARROW_TOP
+    # One value may be a slip of the finger.
+    days = int(np.append(is_wide[:-1] & is_wide[1:], [False, True]).argmax())
+    has_crept = days < len(values) and values[days : days + 2].mean() < _LEAP_TO_A_WIDE_SCALE
+    is_narrow = days >= _MIN_NARROW_DAYS and (~is_wide[:days]).mean() >= _MIN_NARROW_SHARE
+    return days if is_narrow and not has_crept else 0
+
+
+def _top_of(values: Float64s) -> float:
     is_share = values.max() <= 1 and (values % 1).any()
-    top = 1.0 if is_share else max(float(values.max()), _COMMONEST_NARROW_TOP)
-    middling = [column for column in narrow if column in _MIDDLING_ITEMS]
-    typical_sd[narrow if middling and not wide else middling] *= top / 100
-    # Zeros mean the same on every scale.
-    is_doubtful = not wide and (values > 0).mean() >= (0.1 if middling else 0.5)
-    return ReportScales(typical_sd, top if is_doubtful else None)
-
-
-IN_DEVICE_UNITS = np.array([own.source == "wristband" and "counts" in own.unit for own in MEASURES])
+    return 1.0 if is_share else max(float(values.max()), _COMMONEST_NARROW_TOP)

@@ -19,6 +19,7 @@ from moodwatch.features.episodes import EpisodeSpans
 from moodwatch.features.imputation import Imputed, impute
 from moodwatch.features.measure_types import SOURCES, Source
 from moodwatch.features.measures import (
+    MEASURE_COLUMN,
     MEASURES,
     SOURCE_OF_COLUMN,
 )
@@ -37,6 +38,7 @@ _IS_SUFFICIENT = np.array([measure.sufficient for measure in MEASURES])
 _RECENT_EPOCHS = 2 * DAY_US // EPOCH_US
 _EPOCHS_TO_JUDGE_WEAR = DAY_US // 2 // EPOCH_US
 _HARDLY_WORN = 0.25
+_TRACKER_SLEEP_AND_STEPS = [MEASURE_COLUMN["summary_sleep_hours"], MEASURE_COLUMN["summary_steps"]]
 _RAISED = np.array([SCALES[own.name].raised if own.name in SCALES else np.inf for own in MEASURES])
 
 
@@ -50,7 +52,7 @@ class Week:
     recent: Float64s  # (RECENT_DAYS, MEASURES) up to the last of `days`, in each measure's own unit
     is_comparable: Bools  # which of these come from the device and scale that the baseline is of
     sources: dict[Source, SourceRhythm]  # those that have any of these days
-    narrow_top: float | None  # of the scale that the self-reports seem to be on, if that is not 0 to 100
+    has_narrow_scale: bool  # a self-report seems to be on a scale such as 1 to 7
     epochs: Epochs  # WEEK_EPOCHS rows, as measured
     baseline: Baseline
     notes: list[Note]  # all so far, oldest first
@@ -115,6 +117,8 @@ class Week:
             return None
         if self._is_covered_by(np.isfinite(self.recent)):
             return f"no baseline yet: it needs {MIN_BASELINE_DAYS} well days with data before this week"
+        if self.is_silent and self.sources.keys() == {"assessment"}:
+            return "no sleep, activity, heart rate or self-report, and no recent rating"
         if self.is_silent:
             return (
                 f"no usable sleep, activity, heart rate or self-report in the last {DAILY_PATIENCE_DAYS} days"
@@ -165,16 +169,24 @@ def gaps_in(week: Week) -> tuple[Gap, ...]:
         "not_worn": len(worn) >= _EPOCHS_TO_JUDGE_WEAR and bool(worn.mean() < _HARDLY_WORN),
         "silent_device": bool(stopped & {"wristband", "summary"}),
         "missed_self_reports": "self_report" in stopped,
-        "narrow_scale": week.narrow_top is not None,
+        "narrow_scale": week.has_narrow_scale,
+        "no_nights": _has_lost_its_nights(week),
     }
     gaps = tuple(gap for gap, is_found in found.items() if is_found)
     is_learning = any(
-        not rhythm.is_overdue and rhythm.device_days < _run_in_days(rhythm)
+        not rhythm.is_overdue and rhythm.comparable_days < _run_in_days(rhythm)
         for rhythm in week.sources.values()
     )
     return ("run_in",) if not gaps and week.shortfall and is_learning and not week.is_silent else gaps
 
 
+def _has_lost_its_nights(week: Week) -> bool:
+    """The tracker is worn by day and used to be at night. It may be charging then, or the patient awake."""
+    nights, days = np.isfinite(week.recent[:, _TRACKER_SLEEP_AND_STEPS]).T
+    has_stopped = not nights[-WEEK_DAYS - 1 :].any() and days[-WEEK_DAYS - 1 :].sum() >= WEEK_DAYS - 2
+    return bool(has_stopped and nights.sum() >= 2 * WEEK_DAYS)
+
+
 def _run_in_days(rhythm: SourceRhythm) -> int:
-    """A new source or device needs a baseline of its own, which takes a slow one longer."""
+    """A new source or scale needs a baseline of its own, which takes a slow one longer."""
     return RUN_IN_DAYS + rhythm.is_slow * MIN_BASELINE_DAYS * rhythm.wait_days

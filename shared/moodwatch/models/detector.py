@@ -22,6 +22,7 @@ from moodwatch.features import (
     Week,
     Wording,
     find_shifts,
+    latest_levels,
     shift_evidence,
     tell_shift,
 )
@@ -60,8 +61,12 @@ _SIGNS: dict[Direction, list[Sign]] = {
         _ratings_of("manic"),
     ],
 }
-# These come with either pole, so they count only for the one that the rest points to more.
-_UNSPECIFIC = [MEASURE_COLUMN[name] for name in (*_RAISED_HEART_RATE, "irritability")]
+Move = tuple[int, int]  # a way and a column
+# These come with either pole, so they count only if the other signs point more to theirs.
+_UNSPECIFIC = {(UP, MEASURE_COLUMN[name]) for name in (*_RAISED_HEART_RATE, "irritability")}
+_SLEEP = [MEASURE_COLUMN[name] for name in ("sleep_hours", "summary_sleep_hours")]
+_DRIVE = "activity_mean", "summary_steps", "energy"
+_CLEAR_SDS = 1.5
 _SHARE_OF_SIGNS_SHOWN = 0.5
 # The risk is 0.5, and alerts, where a shift is this many times as likely as none.
 _ALERT_ODDS = 38
@@ -89,7 +94,10 @@ class _Pole(NamedTuple):
         return cls([*ways.values()], [MEASURE_COLUMN[name] for name in ways], in_sign)
 
 
-_RATINGS, _RAISED = [MEASURE_COLUMN[name] for name in SCALES], [scale.raised for scale in SCALES.values()]
+_RATINGS, _RAISED_POINTS = (
+    [MEASURE_COLUMN[name] for name in SCALES],
+    [scale.raised for scale in SCALES.values()],
+)
 _POLES = {direction: _Pole.of(signs) for direction, signs in _SIGNS.items()}
 _ADDED = {MEASURE_COLUMN[measure.name] for measure in ADDED_MEASURES}
 
@@ -106,22 +114,40 @@ class Detector:
 
 def _predict(week: Week) -> Prediction:
     evidence, recurrence = shift_evidence(week), _recurrence_ratio(week)
-    risks = {direction: _risk(evidence, pole, recurrence) for direction, pole in _POLES.items()}
+    ignored = {(DOWN, column) for column in _SLEEP} if _would_be_insomnia(week) else set()
+
+    def risk_without(direction: Direction, moves: set[Move]) -> float:
+        own = evidence.copy()
+        for way, column in moves:
+            own[way, :, column] = np.nan
+        return _risk(own, _POLES[direction], recurrence)
+
+    left_out = dict.fromkeys(_POLES, ignored | _UNSPECIFIC)
+    risks = {direction: risk_without(direction, moves) for direction, moves in left_out.items()}
+    stronger = max(risks, key=risks.__getitem__)
+    left_out[stronger], risks[stronger] = ignored, risk_without(stronger, ignored)
     leading, opposite = sorted(risks, key=lambda direction: -risks[direction])
-    evidence[..., _UNSPECIFIC] = np.nan
     shifts = find_shifts(week)
 
-    def towards(direction: Direction) -> list[Shift]:
-        moves = set(zip(_POLES[direction].ways, _POLES[direction].columns, strict=True))
-        return [shift for shift in shifts if (shift.way, shift.column) in moves or shift.column in _ADDED]
+    def reasons(direction: Direction) -> tuple[str, ...]:
+        moves = set(zip(_POLES[direction].ways, _POLES[direction].columns, strict=True)) - left_out[direction]
+        return _reasons(
+            week, (one for one in shifts if (one.way, one.column) in moves or one.column in _ADDED)
+        )
 
     return Prediction(
         onset_risk=risks[leading],
         polarity=leading,
-        reasons=_reasons(week, towards(leading)),
-        opposite_risk=min(_risk(evidence, _POLES[opposite], recurrence), risks[leading]),
-        opposite_reasons=_reasons(week, (one for one in towards(opposite) if one.column not in _UNSPECIFIC)),
+        reasons=reasons(leading),
+        opposite_risk=risks[opposite],
+        opposite_reasons=reasons(opposite),
     )
+
+
+def _would_be_insomnia(week: Week) -> bool:
+    """Short sleep with little drive, and nothing aroused, is common in depression. It is no lesser need."""
+    is_slowed = min(latest_levels(week, _DRIVE), default=0) <= -_CLEAR_SDS
+    return is_slowed and max(latest_levels(week, (*_DRIVE, "manic", "irritability"))) < 2 * _CLEAR_SDS
 
 
 def _risk(evidence: Float64s, pole: _Pole, recurrence_ratio: float) -> float:
@@ -154,7 +180,7 @@ def _recurrence_ratio(week: Week) -> float:
         well_us = max(week.time_us - int(spans.end_us.max()), 0)
         ratio *= 1 + int(np.count_nonzero(spans.start_us > week.time_us - _HISTORY_US))
         ratio *= 1 + (_EARLY_RELAPSE_RATIO - 1) * exp(-well_us / _EARLY_RELAPSE_US)
-    residual = np.fmax.reduce(week.recent[-SHIFT_DAYS:, _RATINGS] / _RAISED, axis=1)
+    residual = np.fmax.reduce(week.recent[-SHIFT_DAYS:, _RATINGS] / _RAISED_POINTS, axis=1)
     if len(residual := residual[np.isfinite(residual)]):
         ratio *= _RESIDUAL_SYMPTOMS_RATIO ** min(float(residual[-1]), 1)
     return min(ratio, _MOST_RECURRENCE_RATIO)

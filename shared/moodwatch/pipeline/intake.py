@@ -183,9 +183,9 @@ def _follow_ups(batch: Sequence[Known[Input]]) -> Iterator[Wakeup]:
                 known.event.patient_id, usable_from_us(Known(known.event, known.known_at_us)), "action"
             )
         elif isinstance(known.event, Assessment):
-            yield Wakeup(
-                known.event.patient_id, usable_from_us(Known(known.event, known.known_at_us)), "rating"
-            )
+            # A rating that is dated ahead is judged on arrival, or once it is within a day of its time.
+            judged_us = max(known.known_at_us, to_us(known.event.time) - DAY_US)
+            yield Wakeup(known.event.patient_id, judged_us, "rating")
         for time_us in recheck_times_us(known):
             yield Wakeup(known.event.patient_id, time_us, "late_data")
 

@@ -12,7 +12,7 @@ from typing import Any
 from more_itertools import chunked
 from sqlalchemy import Connection
 
-from moodwatch.alerts import Fault, find_breaches
+from moodwatch.alerts import Fault
 from moodwatch.events import SYSTEM, ActionDue, Departure, OnsetConfirmed, PolicyInput, Score
 from moodwatch.features import Week, gaps_in, outages_in
 from moodwatch.models import Prediction, Scorer
@@ -232,7 +232,7 @@ def _to_score(due: DueWeek, scorer: Scorer, prediction: Prediction | None) -> Sc
         silent=week.is_silent,
         gaps=gaps_in(week),
         outages=outages_in(week) or None,
-        breaches=find_breaches(week, due.limits) or None,
+        breaches=due.breaches or None,
         preference=week.profile.preference,
         paused=due.paused,
         live=due.live,

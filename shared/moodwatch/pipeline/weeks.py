@@ -9,10 +9,11 @@ from typing import get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from more_itertools import split_when
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from moodwatch.alerts import rating_breaches
+from moodwatch.alerts import find_breaches, rating_breaches
 from moodwatch.arrays import Int64s
 from moodwatch.epochs import Epochs
 from moodwatch.events import (
@@ -43,6 +44,7 @@ from moodwatch.times import DAY_US, EPOCH_US, HOUR_US, from_us, local_time_us, t
 
 _MATERIAL_EPOCHS = 2 * HOUR_US // EPOCH_US
 _MATERIAL_SELF_REPORTS = 2
+_ONE_REQUEST_US = 1000
 _LASTING_TYPES = [kind.model_fields["type"].default for kind in get_args(Record) if kind is not SelfReport]
 
 
@@ -139,7 +141,7 @@ class DueWeek:
     week: Week
     live: bool
     paused: bool
-    limits: Limits
+    breaches: tuple[Breach, ...]
 
 
 def lasting_records(db: Connection, patient_id: str, through_us: int) -> list[Known[Record]]:
@@ -172,7 +174,11 @@ def due_weeks(
     rechecks_us = {w.due_us for w in wakeups if w.cause == "late_data" and w.due_us > state.last_score_us}
     limits_at = partial(_limits_at, site_limits, [k for k in records if isinstance(k.event, LimitChange)])
     rated_us = [w.due_us for w in wakeups if w.cause == "rating" and w.due_us > state.last_score_us]
-    certain_us = scheduled_us.union(_times_of_breaches_us(patient_id, records, rated_us, limits_at))
+    ratings = [Known(k.event, k.known_at_us) for k in records if isinstance(k.event, Assessment)]
+    ahead_at = partial(_dated_ahead, [k for k in ratings if k.known_at_us < to_us(k.event.time)])
+    clinical = (known for known in records if isinstance(known.event, Assessment | Episode))
+    breached_us = _times_of_breaches_us(Chart(patient_id, clinical), rated_us, limits_at, ahead_at)
+    certain_us = scheduled_us.union(breached_us)
     times_us, live_from_us = certain_us | rechecks_us, max(scheduled_us, default=0)
     if state.has_failed:  # a past week that always fails must not keep today's from being scored
         times_us = {time_us for time_us in times_us if time_us >= live_from_us}
@@ -190,7 +196,9 @@ def due_weeks(
         if time_us in certain_us or arrivals.week_has_changed(state.last_score_us, time_us, zone):
             state.last_score_us = time_us
             is_live = is_current and time_us >= live_from_us
-            yield DueWeek(builder.week_at(time_us), is_live, status == "paused", limits_at(time_us))
+            week = builder.week_at(time_us)
+            breaches = find_breaches(week, limits_at(time_us), ahead_at(time_us))
+            yield DueWeek(week, is_live, status == "paused", breaches)
     measured_days += kept.rows(builder.finished_days(last_us), last_us)
 
 
@@ -201,26 +209,29 @@ def _limits_at(site: Sequence[Known[Record]], own: Sequence[Known[Record]], time
     return limits_in_force(made(site), made(own))
 
 
+def _dated_ahead(early: Sequence[Known[Assessment]], time_us: int) -> list[Assessment]:
+    """Of ratings that came before their own time, as from a wrong time zone, those that still wait for it."""
+    latest = {known.event.time: known.event for known in early if known.known_at_us <= time_us}
+    return [latest[time] for time in sorted(latest) if time_us < to_us(time) <= time_us + DAY_US]
+
+
 def _times_of_breaches_us(
-    patient_id: str,
-    records: Sequence[Known[Record]],
+    chart: Chart,
     rated_us: Sequence[int],
     limits_at: Callable[[int], Limits],
+    ahead_at: Callable[[int], list[Assessment]],
 ) -> Iterator[int]:
-    """Of these rising times, those at which a rating came that passes a limit. It cannot wait for noon."""
-    if not rated_us:
-        return
-    chart = Chart(patient_id, (known for known in records if isinstance(known.event, Assessment | Episode)))
+    """Of these rising times, those at which a rating passed a limit or was taken back. Neither can wait."""
 
     def breaches_at(time_us: int) -> set[Breach]:
         chart.advance(time_us)
-        ratings, spans = chart.oldest_first(Assessment), chart.episode_spans(time_us)
+        ratings, spans = chart.oldest_first(Assessment) + ahead_at(time_us), chart.episode_spans(time_us)
         return set(rating_breaches(ratings, spans, limits_at(time_us), time_us, chart.profile.zone))
 
-    for time_us in rated_us:
-        before = breaches_at(time_us - 1)
-        if breaches_at(time_us) - before:
-            yield time_us
+    # The versions in one request are known microseconds apart, and only the last of them stands.
+    for together_us in split_when(rated_us, lambda one_us, next_us: next_us - one_us > _ONE_REQUEST_US):
+        if breaches_at(together_us[0] - 1) != breaches_at(together_us[-1]):
+            yield together_us[-1]
 
 
 def _history(
