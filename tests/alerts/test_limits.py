@@ -143,6 +143,7 @@ def test_mania_pages_in_the_first_days_whatever_episode_is_on_record(on_record):
         ("hypomanic", {"sleep_hours": 6.8}, {"sleep_hours": 3.5}, (43, "manic", ("sleep_change",))),
         ("depressive", {"depressive": 30}, {"depressive": 70}, (42, "depressive", ("self_report_rise",))),
         ("depressive", {"manic": 5}, {"manic": 60}, (42, "manic", ("self_report_rise",))),
+        ("hypomanic", {"steps": 10_000}, {"steps": 28_000}, (43, "manic", ("activity_change",))),
         ("depressive", partway(DEPRESSION, 0.8), {}, None),  # a recovery
         ("depressive", {"sleep_hours": 3.9}, {"sleep_hours": 7.6}, None),  # from insomnia
     ],
@@ -219,7 +220,7 @@ def test_a_rating_from_a_clock_that_is_ahead_is_judged_when_it_comes_and_only_th
 
 
 def test_monthly_self_reports_that_stay_extreme_page_once():
-    assert Replayed(daily(range(0, 150, 30), PHONE, mood=2), 125).pages == [(30, "depressive", ("low_mood",))]
+    assert Replayed(daily(range(0, 150, 30), PHONE, mood=1), 125).pages == [(30, "depressive", ("low_mood",))]
 
 
 def test_a_limit_opens_the_models_alert_again_and_earns_it_no_lead_time():
@@ -304,7 +305,7 @@ def test_of_two_versions_in_one_request_only_the_last_is_judged(bench):
     assert [event for event in bench.advance(at_us(0, 16)) if event.type == "alert"] == []
 
 
-@pytest.mark.parametrize(("mood", "measures"), [(2, ["mood"]), (5.3, PHONE)])
+@pytest.mark.parametrize(("mood", "measures"), [(1, ["mood"]), (5.3, PHONE)])
 def test_a_very_low_mood_from_the_first_day_is_no_narrow_scale(mood, measures):
     replayed = Replayed(daily(range(20), measures, mood=mood), 19)
     assert (replayed.pages, replayed.technical) == ([(2, "depressive", ("low_mood",))], [])
@@ -319,3 +320,47 @@ def test_a_scale_that_is_put_right_within_an_episode_is_no_rise():
         ).pages
         == []
     )
+
+
+def test_a_relapse_pages_though_another_alert_of_its_pole_has_stayed_open():
+    ill = {"mood": 6, "depressive": 92}
+    records = [
+        *daily(range(20)),
+        *daily(range(20, 26), **ill),
+        *daily(range(26, 50)),
+        *daily(range(50, 60), **ill),
+    ]
+    pages = limits_alone([*records, rated(24, phq9_item9=1)], 59).pages
+    assert [day for day, _, limits in pages if "low_mood" in limits] == [22, 52]
+
+
+@pytest.mark.parametrize(
+    "ratings",
+    [
+        [rated(0, ymrs=52), rated(0, known_day=1, ymrs=22), rated(14, ymrs=33)],
+        [rated(0, ymrs=38), rated(7, ymrs=16), rated(14, ymrs=40)],
+        [rated(9, ymrs=36), rated(11, ymrs=3), rated(12, ymrs=15), rated(14, ymrs=37)],
+    ],
+    ids=["a correction", "a partial recovery", "a short one"],
+)
+def test_what_is_much_worse_is_measured_from_where_a_rating_has_eased_to(ratings):
+    assert [page[0] for page in limits_alone(ratings, 15).pages[1:]] == [14]
+
+
+def test_another_limit_pages_once_the_first_has_been_answered():
+    records = [rated(0, 15, asrm=10), rated(0, 20, ymrs=52)]
+    seen = answered(Replayed(records, 0).onsets[0], 0, "acknowledge")
+    assert (len(Replayed(records, 1).pages), len(Replayed([*records, seen], 1).pages)) == (1, 2)
+
+
+def test_a_pause_brings_back_no_limit_that_a_clinician_has_dealt_with():
+    pause = [
+        Known(Enrollment(patient_id="p1", time=at(day), status=status), at_us(day))
+        for day, status in ((2, "paused"), (4, "active"))
+    ]
+    records = [rated(0, ymrs=30), *pause]
+    done = answered(Replayed(records, 0).onsets[0], 0)
+    assert [[page[0] for page in Replayed(own, 6).pages] for own in (records, [*records, done])] == [
+        [0, 4],
+        [0],
+    ]

@@ -121,3 +121,12 @@ def test_a_tracker_that_stops_recording_nights_is_told_of():
         daily(range(30), TRACKER) + daily(range(30, 50), TRACKER, sleep_hours=0, resting_hr=None), 49
     )
     assert told(replayed) == [(37, ("no_nights",))]
+
+
+def test_a_tracker_that_only_ever_gives_nights_of_0_is_told_of():
+    assert told(Replayed(daily(range(30), TRACKER, sleep_hours=0), 29)) == [(6, ("no_nights",))]
+
+
+def test_weekly_self_reports_do_not_excuse_a_daily_tracker_that_stops():
+    records = daily([*range(20), *range(25, 50)], TRACKER) + daily(range(0, 50, 7), PHONE)
+    assert told(Replayed(records, 53))[-1] == (52, ("silent_device",))

@@ -10,6 +10,7 @@ from moodwatch.store.data import read_chart, read_chunks, read_records, read_sta
 from moodwatch.store.schema import withdrawn_scores
 from moodwatch.times import MAX_TIME_US
 from tests.bench import Bench
+from tests.courses import rated
 from tests.timelines import RISING, at, at_us, chunks, reports
 
 
@@ -153,3 +154,19 @@ def test_samples_outlast_a_real_outage_by_its_length(bench):
     assert len(bench.read(read_chunks, "p1", 0, MAX_TIME_US)) == 6
     bench.run_until(at_us(38))
     assert bench.read(read_chunks, "p1", 0, MAX_TIME_US) == []
+
+
+def test_a_reset_raises_a_withdrawn_limit_again_at_once_and_repeats_none_that_was_dealt_with(bench):
+    bench.submit([rated(0, ymrs=30).event], at_us(0, 15))
+    [first] = [one for one in bench.advance(at_us(0, 15)) if one.type == "alert" and one.kind == "onset"]
+    answer = {"act": "resolve", "by": "ana", "outcome": "care_adjusted", "alert_id": first.alert_id}
+    bench.read(act, Action(patient_id="p1", time=at(0, 16), **answer))
+    bench.advance(at_us(1, 13))
+    bench.submit([rated(1, 13, phq9_item9=3).event], at_us(4, 13))
+    bench.advance(at_us(4, 13))
+
+    bench.read(rewind, at_us(1, 14))
+    bench.advance(at_us(1, 14.01))
+
+    found = [(one.limits, one.status) for one in bench.outcome()["alerts"] if one.kind == "onset"]
+    assert found == [(("ymrs",), "resolved"), (("phq9_item9",), "resolved"), (("phq9_item9",), "open")]

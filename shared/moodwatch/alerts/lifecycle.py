@@ -52,6 +52,13 @@ class Queue(BaseModel):
     risk_beside_limit: float | None = None  # the highest over the threshold in a limit's first week
 
 
+class Told(BaseModel):
+    """A passed limit that needs no new page, as the team was told of it."""
+
+    breach: Breach
+    seen_us: int  # the last score at which it was passed
+
+
 class PolicyState(BaseModel):
     last_score_us: int = -1
     last_action_us: int = -1
@@ -59,7 +66,7 @@ class PolicyState(BaseModel):
     live: bool = False
     rewinds: int = 0  # how often the timeline has been set back, after a wrong clock
     queues: dict[str, Queue] = {}
-    breaches: tuple[Breach, ...] = ()  # that need no new page, each as the team was told of it
+    told: list[Told] = []
     troubles_us: dict[str, int] | None = None  # when each trouble with the data was last seen
 
     @property
@@ -69,6 +76,10 @@ class PolicyState(BaseModel):
 
     def open_queues(self) -> list[Queue]:
         return [queue for queue in self.queues.values() if queue.alert.status != "resolved"]
+
+    def forget_limits(self, alert: Alert) -> None:
+        """The alert was taken down unanswered, so its limits must page again if they are still passed."""
+        self.told = [told for told in self.told if queue_of_breach(told.breach) != queue_of(alert)]
 
     def new_alert_id(self, patient_id: str, queue: str, time_us: int) -> str:
         """A time that comes round again after a rewind gives a new id, and so a new page."""
@@ -153,6 +164,11 @@ def queue_of(alert: Alert) -> str:
     return queue_name(alert.kind, SELF_HARM if alert.is_emergency else alert.fault or alert.polarity)
 
 
+def queue_of_breach(breach: Breach) -> str:
+    """An answer about self-harm has an alert to itself, so that nothing else can hide or end it."""
+    return queue_name("onset", SELF_HARM if breach.limit == SELF_HARM else breach.polarity)
+
+
 def apply_action(state: PolicyState, event: ActionDue | Departure) -> Changes:
     """An action that does not apply, or that comes a second time, does nothing."""
     changes = Changes()
@@ -160,11 +176,10 @@ def apply_action(state: PolicyState, event: ActionDue | Departure) -> Changes:
         return changes
     state.last_action_us = to_us(event.time)
     if isinstance(event, Departure):
-        is_pause = event.status == "paused"
-        state.breaches = tuple(one for one in state.breaches if is_pause and one.limit == SELF_HARM)
         for queue in state.open_queues():
-            if not (is_pause and queue.alert.is_emergency):
+            if not (event.status == "paused" and queue.alert.is_emergency):
                 changes.move(queue, Step(status="resolved", time=event.time, cause=event.status))
+                state.forget_limits(queue.alert)
     elif event.action.act == "override":
         _override(state, event.action, changes)
     else:

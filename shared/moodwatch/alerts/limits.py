@@ -53,6 +53,7 @@ _ORDINARY_SLEEP_HOURS = 7, 8
 _MOST_VALUES_TOLD = 5
 
 _SLEEP = "sleep_hours", "summary_sleep_hours"
+_ACTIVITY = "activity_mean", "summary_steps"
 _EXTREMES: dict[LimitName, tuple[str, int, Direction]] = {
     "low_mood": ("mood", -1, "depressive"),
     "high_mood": ("mood", 1, "manic"),
@@ -62,8 +63,21 @@ _EXTREMES: dict[LimitName, tuple[str, int, Direction]] = {
 }
 # The way in which each measure moves when an episode deepens.
 _WORSENING: dict[Direction, dict[str, int]] = {
-    "depressive": {**dict.fromkeys(_SLEEP, 1), "mood": -1, "depressive": 1, "energy": -1},
-    "manic": {**dict.fromkeys(_SLEEP, -1), "mood": 1, "manic": 1, "energy": 1, "irritability": 1},
+    "depressive": {
+        **dict.fromkeys(_SLEEP, 1),
+        **dict.fromkeys(_ACTIVITY, -1),
+        "mood": -1,
+        "depressive": 1,
+        "energy": -1,
+    },
+    "manic": {
+        **dict.fromkeys(_SLEEP, -1),
+        **dict.fromkeys(_ACTIVITY, 1),
+        "mood": 1,
+        "manic": 1,
+        "energy": 1,
+        "irritability": 1,
+    },
 }
 # How far a breach's `points` must move for it to be news again.
 _MUCH_WORSE: dict[str, float] = {
@@ -73,10 +87,19 @@ _MUCH_WORSE: dict[str, float] = {
 }
 
 
-def is_much_worse(breach: Breach, before: Breach) -> bool:
-    if breach.limit == "rating_rise":
-        return breach.rated != before.rated
-    return ((breach.points or 0) - (before.points or 0)) / _MUCH_WORSE.get(breach.limit, np.inf) >= 1
+def is_much_worse(breach: Breach, told: Breach) -> bool:
+    # The reason quotes what is beyond the limit, so with the same one nothing new is.
+    return breach.reason != told.reason and _steps_worse(breach, told) >= 1
+
+
+def has_eased(breach: Breach, told: Breach) -> bool:
+    """By more than it wavers, or by a correction. What is much worse is then measured from here."""
+    is_corrected = breach.rated is not None and breach.rated == told.rated and breach.reason != told.reason
+    return is_corrected or _steps_worse(breach, told) <= -2
+
+
+def _steps_worse(breach: Breach, told: Breach) -> float:
+    return ((breach.points or 0) - (told.points or 0)) / _MUCH_WORSE.get(breach.limit, np.inf)
 
 
 def find_breaches(week: Week, limits: Limits, dated_ahead: Sequence[Assessment] = ()) -> tuple[Breach, ...]:
@@ -114,7 +137,7 @@ def rating_breaches(
             continue
         recovered_us = _recovered_us(scale.pole, recent, spans, time_us)
         if standing := _standing(rated, limits.get(name, np.inf), recovered_us, now):
-            yield breach(name, scale.pole, *standing, f"rated {standing[1]:g}")
+            yield breach(name, scale.pole, standing[0], rated[-1][1], f"rated {standing[1]:g}")
         for before, rating, points in _rating_rises(rated, scale, spans, limits):
             if (now - rating.time).days < WEEK_DAYS:
                 what = f"{scale.title} rose from {before:g} to {points:g}"
@@ -226,7 +249,13 @@ def _rises(week: Week, limits: Limits) -> Iterator[Breach]:
     for pole, ways in _WORSENING.items():
         # Towards the other pole only its symptoms count, since the rest move that way in recovery too.
         for name, way in ways.items() if pole in _poles_of(episode.polarity) else [(pole, 1)]:
-            limit: LimitName = "sleep_change" if name in _SLEEP else "self_report_rise"
+            limit: LimitName = (
+                "sleep_change"
+                if name in _SLEEP
+                else "activity_change"
+                if name in _ACTIVITY
+                else "self_report_rise"
+            )
             values = _comparable(week, name)
             values[: -age_days - 1] = np.nan
             rows = np.flatnonzero(np.isfinite(values))
@@ -240,7 +269,8 @@ def _rises(week: Week, limits: Limits) -> Iterator[Breach]:
                     if way > 0
                     else min(before, _ORDINARY_SLEEP_HOURS[1])
                 )
-            for run in _runs(values, way * (values - before) >= limits[limit], 2 * WEEK_DAYS):
+            worse_by = ((values + 1) / (before + 1)) ** way if name in _ACTIVITY else way * (values - before)
+            for run in _runs(values, worse_by >= limits[limit], 2 * WEEK_DAYS):
                 if _lasts(run) and _is_this_weeks(week, name, run):
                     column = MEASURE_COLUMN[name]
                     was = MEASURES[column].written(float(np.median(week.recent[earlier, column])))
@@ -279,7 +309,11 @@ def _daily_breach(
 ) -> Breach:
     column = MEASURE_COLUMN[name]
     values = tell_values(week, column, run[-_MOST_VALUES_TOLD:])
-    what = f"slept {values}" if name in _SLEEP else f"{MEASURES[column].title.lower()} rated {values}"
+    what = (
+        f"slept {values}"
+        if name in _SLEEP
+        else f"{MEASURES[column].title.lower()} {'of' if name in _ACTIVITY else 'rated'} {values}"
+    )
     points = float(np.median(week.recent[run[-MIN_EXTREME_DAYS:], column]))
     return Breach(limit=limit, polarity=pole, reason=_reason(limit, limits, what + more), points=points)
 

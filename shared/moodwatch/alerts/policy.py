@@ -12,12 +12,14 @@ from moodwatch.alerts.lifecycle import (
     PolicyState,
     Queue,
     Restraint,
+    Told,
     end_snooze,
     keep_current,
     may_share,
     queue_name,
+    queue_of_breach,
 )
-from moodwatch.alerts.limits import is_much_worse
+from moodwatch.alerts.limits import has_eased, is_much_worse
 from moodwatch.alerts.outages import weigh_gaps
 from moodwatch.events import SELF_HARM, Alert, AlertKind, Breach, Direction, Ending, Reopening, Score, Step
 from moodwatch.times import DAY_US, to_us
@@ -60,7 +62,7 @@ def weigh_score(state: PolicyState, score: Score) -> Changes:
                 changes.move(queue, Step(status="resolved", time=score.time, cause=ending))
             else:
                 keep_current(queue, score, changes)
-    if score.breaches or state.breaches:
+    if score.breaches or state.told:
         _weigh_breaches(state, score, changes)
     for pole, risk in (
         (score.polarity, score.onset_risk),
@@ -84,11 +86,6 @@ def _towards(pole: Direction | None, score: Score) -> Score:
 
 def _is_switch(score: Score) -> bool:
     return score.episode_polarity == "depressive" and score.polarity == "manic"
-
-
-def _queue_name_of(breach: Breach) -> str:
-    """An answer about self-harm has an alert to itself, so that nothing else can hide or end it."""
-    return queue_name("onset", SELF_HARM if breach.limit == SELF_HARM else breach.polarity)
 
 
 def _is_held_by_a_limit(pole: Direction | None, score: Score) -> bool:
@@ -124,44 +121,44 @@ def _ending(queue: Queue, score: Score) -> Ending | None:
 
 def _weigh_breaches(state: PolicyState, score: Score, changes: Changes) -> None:
     """A limit pages when it is passed, and again only if it is passed by much more."""
-    before = {breach.subject: breach for breach in state.breaches}
-    breaches = [one for one in score.breaches or () if one.limit == SELF_HARM or not score.paused]
-    if len(breaches) < len(score.breaches or ()):
-        changes.suppress(score, "onset", "paused")
-    told = []
-    for name, own in map_reduce(breaches, _queue_name_of).items():
+    before = {told.breach.subject: told for told in state.told}
+    state.told = [told for told in state.told if _is_remembered(told, state, score)]
+    for name, own in map_reduce(score.breaches or (), queue_of_breach).items():
         queue = state.queues.get(name)
-        known = {one.subject: before[one.subject] for one in own if queue and one.subject in before}
+        known = {one.subject: before[one.subject].breach for one in own if queue and one.subject in before}
         news = [one for one in own if one.subject not in known]
         worse = [one for one in own if one.subject in known and is_much_worse(one, known[one.subject])]
         own.sort(key=lambda one: (one not in news + worse, one.limit == SELF_HARM and -(one.points or 0)))
-        if queue and news and not worse and _can_join(queue.alert, news, known.values(), score):
+        if score.paused and own[0].limit != SELF_HARM:
+            changes.suppress(score, "onset", "paused")
+            own = [one for one in own if one not in news]
+        elif queue and news and not worse and _can_join(queue.alert, news, known.values(), score):
             changes.restate(queue, **_about_limits(own, score))
         elif news or worse:
             _raise_by_limits(state, queue, own, score, changes)
             known = {}
-        told += [known.get(one.subject, one) for one in own]
-    # A daily measure that comes and goes while its alert is open is no news either.
-    standing, open_poles = (
-        {one.subject for one in told},
-        {queue.alert.polarity for queue in state.open_queues()},
-    )
-    told += [
-        one
-        for one in before.values()
-        if one.subject not in standing and not one.rated and one.polarity in open_poles
-    ]
-    state.breaches = tuple(told)
-    _note_correction(state, before.values(), score, changes)
+        for one in own:
+            told = known.get(one.subject, one)
+            state.told.append(Told(breach=one if has_eased(one, told) else told, seen_us=to_us(score.time)))
+    _note_correction(state, [told.breach for told in before.values()], score, changes)
+
+
+def _is_remembered(told: Told, state: PolicyState, score: Score) -> bool:
+    """Though it is no longer passed. A daily measure that comes and goes under an open alert is no news."""
+    breach, queue = told.breach, state.queues.get(queue_of_breach(told.breach))
+    if breach.rated or any(one.subject == breach.subject for one in score.breaches or ()):
+        return False
+    is_open = queue is not None and queue.alert.status != "resolved"
+    return is_open and to_us(score.time) - told.seen_us < REFRACTORY_US["onset"]
 
 
 def _can_join(alert: Alert, news: Sequence[Breach], known: Iterable[Breach], score: Score) -> bool:
-    """Whether whoever deals with an open alert will see to these too, so that they need no page."""
-    if not alert.limits or alert.status in ("resolved", "snoozed"):
+    """Whether whoever answers an alert that is waiting will see to these too, so that they need no page."""
+    if not alert.limits or not alert.awaits_answer:
         return False
     if alert.is_emergency:
         highest = max((one.points or 0 for one in known), default=0)
-        return alert.awaits_answer and all((one.points or 0) <= highest for one in news)
+        return all((one.points or 0) <= highest for one in news)
     within_us = _ONE_VISIT_US if any(one.rated for one in news) else _ONE_ILLNESS_US
     return to_us(score.time) - to_us(alert.opened) <= within_us
 
@@ -169,7 +166,11 @@ def _can_join(alert: Alert, news: Sequence[Breach], known: Iterable[Breach], sco
 def _note_correction(state: PolicyState, before: Iterable[Breach], score: Score, changes: Changes) -> None:
     """Only a person ends an alert about self-harm, so they must learn that its answer was taken back."""
     queue = state.queues.get(queue_name("onset", SELF_HARM))
-    if not queue or queue.alert.status == "resolved" or any(one.limit == SELF_HARM for one in state.breaches):
+    if (
+        not queue
+        or queue.alert.status == "resolved"
+        or any(one.limit == SELF_HARM for one in score.breaches or ())
+    ):
         return
     if any(one.limit == SELF_HARM and one.rated and (score.time - one.rated).days < 7 for one in before):
         changes.restate(queue, reasons=(_CORRECTED, *queue.alert.reasons))
@@ -193,7 +194,7 @@ def _raise_by_limits(
         _reopen(queue, score, "worsened", changes, limits=about["limits"])
     else:
         changes.replace(state, _new_alert(state, score, "onset", limits=about["limits"]))
-    queue = state.queues[_queue_name_of(breaches[0])]
+    queue = state.queues[queue_of_breach(breaches[0])]
     if queue.alert.is_emergency:  # it is the patient's own answer, and no prediction
         changes.amend(queue, may_share=True)
 

@@ -23,11 +23,12 @@ def rewind_policy(state: PolicyState, alerts: Iterable[Alert], now_us: int, chan
     )
     state.run_in_since_us = state.run_in_since_us and min(state.run_in_since_us, now_us)
     state.queues, state.troubles_us = {}, None
-    state.breaches = ()  # the page for one may be among those that are withdrawn
     for alert in alerts:
         queue = before.get(alert.alert_id, Queue(alert=alert))
         queue.ruled_until_us = min(queue.ruled_until_us, now_us + RULING_US)
         queue.reported_us = queue.reported_us and min(queue.reported_us, now_us)
+        if alert.opened > now:
+            state.forget_limits(alert)
         if _reaches_past(alert, now):
             _rewind_alert(queue, now, changes)
         # A withdrawn alert holds back no other.

@@ -24,6 +24,7 @@ LimitName = Literal[
     "phq8",
     "phq9_item9",
     "sleep_change",
+    "activity_change",
     "self_report_rise",
     "rating_rise",
 ]
@@ -55,6 +56,9 @@ LIMITS: dict[LimitName, Limit] = {
     },
     SELF_HARM: Limit("PHQ-9 item 9, on death or self-harm, of {value} or more", 1, 1, 3),
     "sleep_change": Limit("within an episode, sleep worsens by {value} h or more", 3, 1, 12),
+    "activity_change": Limit(
+        "within an episode, activity worsens by a factor of {value} or more", 2.5, 1.5, 10
+    ),
     "self_report_rise": Limit(
         "within an episode, a self-report worsens by {value} points or more", 33, 10, 100
     ),

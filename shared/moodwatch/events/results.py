@@ -95,14 +95,13 @@ class Breach(Result):
     polarity: Direction
     reason: str
     rated: Time | None = None  # when the rating was made, if it is one that passed the limit
-    points: float | None = None  # of that rating, or else the middle of the latest values
+    points: float | None = None  # the latest rating on that scale, or the middle of the latest values
 
     @property
     def subject(self) -> tuple[object, ...]:
-        """What makes it the same breach from one score to the next. Each answer on self-harm is its own."""
-        return (
-            (self.limit, self.rated, self.points) if self.limit == SELF_HARM else (self.limit, self.polarity)
-        )
+        """What makes it the same breach from one score to the next. An answer or a rise is its own."""
+        is_one_rating = self.limit in ("rating_rise", SELF_HARM)
+        return self.limit, self.polarity, *((self.rated, self.points) if is_one_rating else ())
 
 
 class Outage(Result):

@@ -35,7 +35,12 @@ class SourceRhythm(NamedTuple):
         waits += (arrivals[1:] - newest[:-1])[np.diff(newest) > 0][-_WAITS_REMEMBERED:].tolist()
         # One extra report does not end a rhythm, but somebody who merely misses many days has none.
         wait_days = sorted(waits)[len(waits) >= _WAITS_TO_FORGIVE_ONE] if waits else 1
-        if wait_days > _LONGEST_RHYTHM_DAYS or (len(waits) == 1 and wait_days < _ABOUT_A_WEEK_DAYS):
+        is_irregular = sum(wait >= 2 * wait_days for wait in waits) > (len(waits) >= _WAITS_TO_FORGIVE_ONE)
+        if (
+            is_irregular
+            or wait_days > _LONGEST_RHYTHM_DAYS
+            or (len(waits) == 1 and wait_days < _ABOUT_A_WEEK_DAYS)
+        ):
             wait_days = 1
         longest_wait_days = max((wait for wait in waits if wait < 2 * wait_days), default=1)
         last, longest_gap_days = int(days[-1]), int(np.diff(days).max(initial=1)) - 1

@@ -18,7 +18,7 @@ _IN_DEVICE_UNITS = np.array([own.source == "wristband" and "counts" in own.unit 
 
 NARROW_TOP = 10
 _COMMONEST_NARROW_TOP = 7
-_BOTTOM_SHARE = 0.3
+_BOTTOM_SHARE = 0.25
 _MOOD = MEASURE_COLUMN["mood"]
 _MIN_NARROW_DAYS, _MIN_NARROW_SHARE = 2, 0.8
 _LEAP_TO_A_WIDE_SCALE = 25  # somebody who is very low creeps past NARROW_TOP instead

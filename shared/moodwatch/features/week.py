@@ -108,6 +108,8 @@ class Week:
     def is_silent(self) -> bool:
         """Nothing usable has come for longer than is usual. Ratings count only if there is nothing else."""
         counts = self._is_fresh & (np.isinf(_RAISED) | (len(self.sources) == 1))
+        if any(not own.is_slow for source, own in self.sources.items() if source != "assessment"):
+            counts[:-DAILY_PATIENCE_DAYS] = False  # a slow source does not excuse a daily one
         return not np.isfinite(self.recent)[counts].any()
 
     @cached_property
@@ -181,10 +183,11 @@ def gaps_in(week: Week) -> tuple[Gap, ...]:
 
 
 def _has_lost_its_nights(week: Week) -> bool:
-    """The tracker is worn by day and used to be at night. It may be charging then, or the patient awake."""
-    nights, days = np.isfinite(week.recent[:, _TRACKER_SLEEP_AND_STEPS]).T
-    has_stopped = not nights[-WEEK_DAYS - 1 :].any() and days[-WEEK_DAYS - 1 :].sum() >= WEEK_DAYS - 2
-    return bool(has_stopped and nights.sum() >= 2 * WEEK_DAYS)
+    """The tracker is worn by day, and gave nights before or gives 0. Perhaps it charges then."""
+    hours, steps = week.recent[:, _TRACKER_SLEEP_AND_STEPS].T
+    latest = slice(-WEEK_DAYS - 1, None)
+    has_stopped = not (hours[latest] > 0).any() and np.isfinite(steps[latest]).sum() >= WEEK_DAYS - 1
+    return bool(has_stopped and ((hours > 0).sum() >= 2 * WEEK_DAYS or (hours[latest] == 0).any()))
 
 
 def _run_in_days(rhythm: SourceRhythm) -> int:

@@ -47,7 +47,7 @@ from moodwatch.store.data import (
     write_snapshots,
     write_states,
 )
-from moodwatch.times import DAY_US, MINUTE_US, SECOND_US, from_us
+from moodwatch.times import DAY_US, MINUTE_US, SECOND_US, from_us, to_us
 
 _STAGE = "scoring"
 _WEEKS_PER_BATCH = 256
@@ -110,16 +110,19 @@ def issue_scores(db: Connection, drafts: Drafts, through_us: int, rules: Rules) 
 
 def rewind_scoring(db: Connection, now_us: int) -> int:
     """Returns how many scores it withdrew."""
-    withdrawn, states = withdraw_scores(db, now_us), {}
+    states = {}
     for patient_id, body in lock_states(db, restart_schedules(db, now_us), _STAGE).items():
-        # The wrong clock may have taken today's score for an old one, which pages nobody. A fresh one will.
-        recent = read_scores(db, patient_id, now_us - DAY_US)
+        scores = read_scores(db, patient_id, now_us - DAY_US)
+        kept = [score for score in scores if to_us(score.time) <= now_us]
+        # The wrong clock may have taken today's score for an old one, which pages nobody, and a limit's page
+        # is withdrawn with its score. A fresh score makes up for both.
+        is_due = (kept and not kept[-1].live) or any(score.breaches for score in scores[len(kept) :])
         states[patient_id] = ScoringState(
             last_score_us=min(_readable(body).last_score_us, now_us),
-            next_scheduled_us=now_us + SECOND_US if recent and not recent[-1].live else None,
+            next_scheduled_us=now_us + SECOND_US if is_due else None,
         )
     write_states(db, _STAGE, states)
-    return withdrawn
+    return withdraw_scores(db, now_us)
 
 
 def _draft(

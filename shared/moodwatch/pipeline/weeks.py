@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, partial
+from itertools import filterfalse
 from operator import attrgetter
 from typing import get_args
 from zoneinfo import ZoneInfo
@@ -117,7 +118,10 @@ def due_actions(
     if not (times_us := [wakeup.due_us for wakeup in wakeups if wakeup.cause == "action"]):
         return
     chart = Chart(patient_id, (known for known in records if isinstance(known.event, Enrollment)))
-    for time_us in times_us:
+    # An action in a history must end no alert that it did not end live.
+    acted_us = {known.known_at_us for known in records if isinstance(known.event, Action)}
+    acted_us -= {usable_from_us(known) for known in records if isinstance(known.event, Enrollment)}
+    for time_us in filterfalse(acted_us.__contains__, times_us):
         chart.advance(time_us)
         for enrollment in chart.all_of(Enrollment):
             if enrollment.status != "active":
