@@ -364,3 +364,8 @@ def test_a_pause_brings_back_no_limit_that_a_clinician_has_dealt_with():
         [0, 4],
         [0],
     ]
+
+
+def test_a_run_that_is_over_does_not_come_back_when_values_near_the_limit_again():
+    records = daily(range(5), mood=12) + daily(range(5, 40), mood=45) + daily(range(40, 55), mood=22)
+    assert limits_alone(records, 54).pages == [(2, "depressive", ("low_mood",))]

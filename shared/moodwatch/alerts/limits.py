@@ -13,6 +13,7 @@ from typing import cast
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from moodwatch.arrays import Bools, Float64s, Int64s
 from moodwatch.events import (
@@ -231,13 +232,17 @@ def _extreme_reports(week: Week, limits: Limits) -> Iterator[Breach]:
             beyond_by = np.where(
                 np.isnan(values), np.nan, np.fmin(beyond_by, _comparable(week, "energy") - limits[limit])
             )
-        if runs := [run for run in _runs(values, beyond_by >= 0, RATING_STANDS_DAYS) if _lasts(run)]:
-            rows = np.flatnonzero(np.isfinite(values))
-            is_unrecovered = np.median(beyond_by[rows[rows >= runs[-1][-1]][-WEEK_DAYS:]]) >= -_NEAR_POINTS
-            if _is_this_weeks(week, name, runs[-1]) or (
-                is_unrecovered and len(values) - rows[-1] <= RATING_STANDS_DAYS
-            ):
-                yield _daily_breach(week, limit, pole, limits, name, runs[-1])
+        runs = [run for run in _runs(values, beyond_by >= 0, RATING_STANDS_DAYS) if _lasts(run)]
+        if runs and (_is_this_weeks(week, name, runs[-1]) or _is_unrecovered(beyond_by[runs[-1][-1] :])):
+            yield _daily_breach(week, limit, pole, limits, name, runs[-1])
+
+
+def _is_unrecovered(beyond_by: Float64s) -> bool:
+    """From each day since a run: no seven values in a row have mostly left the limit, and they still come."""
+    rows = np.flatnonzero(np.isfinite(beyond_by))
+    is_near = beyond_by[rows] >= -_NEAR_POINTS
+    near_shares = sliding_window_view(is_near, min(WEEK_DAYS, len(rows))).mean(axis=1)
+    return bool(near_shares.min() > 0.5 and len(beyond_by) - rows[-1] <= RATING_STANDS_DAYS)
 
 
 def _rises(week: Week, limits: Limits) -> Iterator[Breach]:

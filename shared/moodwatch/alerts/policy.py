@@ -32,6 +32,8 @@ WORSENING_ODDS_RATIO = 3.0
 # Limits that are passed this close together page once: on daily measures, and on ratings.
 _ONE_ILLNESS_US, _ONE_VISIT_US = 3 * DAY_US, DAY_US // 4
 
+_TOLD_FOR_US = 21 * DAY_US  # after a limit was last passed, if its alert is still open
+
 _OPPOSITE: dict[Direction | None, Direction] = {"manic": "depressive", "depressive": "manic"}
 _CORRECTED = "the answer has since been corrected, or its limit changed"
 _NO_SINGLE_CAUSE = "several small changes together; no single measure stands out"
@@ -149,7 +151,7 @@ def _is_remembered(told: Told, state: PolicyState, score: Score) -> bool:
     if breach.rated or any(one.subject == breach.subject for one in score.breaches or ()):
         return False
     is_open = queue is not None and queue.alert.status != "resolved"
-    return is_open and to_us(score.time) - told.seen_us < REFRACTORY_US["onset"]
+    return is_open and to_us(score.time) - told.seen_us < _TOLD_FOR_US
 
 
 def _can_join(alert: Alert, news: Sequence[Breach], known: Iterable[Breach], score: Score) -> bool:

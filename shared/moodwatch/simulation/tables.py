@@ -12,6 +12,8 @@ import numpy as np
 from moodwatch.arrays import Float64s, Int64s
 from moodwatch.errors import InputError
 from moodwatch.events import (
+    SCALES,
+    SELF_HARM,
     Admission,
     Assessment,
     DailySummary,
@@ -35,6 +37,7 @@ _FILES: dict[type[Record], str] = {
         for kind in (SelfReport, DailySummary, Assessment, Episode, Medication, Note, Admission)
     },
 }
+_NOT_SIMULATED = {"source", SELF_HARM, *SCALES} - {"ymrs", "hamd"}
 _KNOWN_LATE = (Episode, Medication, Note, Admission)
 
 
@@ -59,7 +62,11 @@ def read_true_risk(study: Path) -> Callable[[str, Int64s], Float64s] | None:
 
 
 COLUMNS = {
-    **{name: study_columns(model) + ["known_at"] * (model in _KNOWN_LATE) for model, name in _FILES.items()},
+    **{
+        name: [own for own in study_columns(model) if own not in _NOT_SIMULATED]
+        + ["known_at"] * (model in _KNOWN_LATE)
+        for model, name in _FILES.items()
+    },
     DIAGNOSES_FILE: list(DIAGNOSIS_COLUMNS[:4]),
     TRUTH_FILE: ["patient_id", "time", "true_risk"],
 }
