@@ -164,5 +164,5 @@ def test_a_recorded_rating_raises_an_alert_that_names_its_limit_and_claims_no_ri
     assert "Thoughts of death or self-harm Urgent Safety limit: PHQ-9 item 9" in rows
     assert "Signs of depression Safety limit: PHQ-9 Safety limit passed" in rows
     assert rows.count("Risk unknown") == 2
-    history = r"(Raised|Opened again) by a safety limit \(PHQ-9 item 9\) [^.]*answered (\d)"
+    history = r"(Raised|Opened again) by a safety limit \(PHQ-9 item 9\) [^.]*?answered (\d)"
     assert re.findall(history, shown(nora, "unwell")) == [("Raised", "1"), ("Opened again", "2")]
