@@ -103,8 +103,12 @@ def utc_minute(time_us: int) -> str:
     return f"{from_us(time_us):%Y-%m-%d %H:%M} UTC"
 
 
+def short_day(day: date) -> str:
+    return f"{day.day} {day:%b}"
+
+
 def day_in_words(day: date) -> str:
-    return f"{day.day} {day:%b %Y}"
+    return f"{short_day(day)} {day.year}"
 
 
 def in_words(span_us: int) -> str:

@@ -1,12 +1,12 @@
 """The plain words for what the store holds, and how numbers and times are written."""
 
 from collections.abc import Iterable
-from datetime import date, datetime
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from moodwatch.events import SCALES, SELF_HARM, Alert, LimitName
 from moodwatch.features import MEASURE_COLUMN, MEASURES
-from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, from_us, to_us
+from moodwatch.times import DAY_US, HOUR_US, MINUTE_US, day_in_words, from_us, short_day, to_us
 
 QUEUE_TITLES = {"onset": "Onset alerts", "review": "Requests for review", "technical": "Technical alerts"}
 SIGNAL_TITLES = {
@@ -124,13 +124,8 @@ def clock(hours: float) -> str:
     return f"{minutes // 60 % 24:02d}:{minutes % 60:02d}"
 
 
-def short_day(when: date) -> str:
-    return f"{when.day} {when:%b}"
-
-
 def day(time: datetime | int, zone: ZoneInfo) -> str:
-    local = _local(time, zone)
-    return f"{short_day(local)} {local.year}"
+    return day_in_words(_local(time, zone))
 
 
 def iso_day(time: datetime | int, zone: ZoneInfo) -> str:

@@ -168,12 +168,12 @@ def _recovered_us(pole: Direction, ratings: Sequence[Assessment], spans: Episode
     ended_us = [
         to_us(episode.end)
         for episode in spans.episodes
-        if episode.end and to_us(episode.end) <= time_us and pole in _poles_of(episode.polarity)
+        if episode.end and to_us(episode.end) <= time_us and pole in poles_of(episode.polarity)
     ]
     return max([0, *well_us, *ended_us])
 
 
-def _poles_of(polarity: str) -> tuple[Direction, ...]:
+def poles_of(polarity: str) -> tuple[Direction, ...]:
     return (
         (*_WORSENING,) if polarity == "mixed" else ("depressive",) if polarity == "depressive" else ("manic",)
     )
@@ -253,7 +253,7 @@ def _rises(week: Week, limits: Limits) -> Iterator[Breach]:
     age_days = (week.days[-1] - local_date(to_us(episode.start), week.profile.zone)).days
     for pole, ways in _WORSENING.items():
         # Towards the other pole only its symptoms count, since the rest move that way in recovery too.
-        for name, way in ways.items() if pole in _poles_of(episode.polarity) else [(pole, 1)]:
+        for name, way in ways.items() if pole in poles_of(episode.polarity) else [(pole, 1)]:
             limit: LimitName = (
                 "sleep_change"
                 if name in _SLEEP

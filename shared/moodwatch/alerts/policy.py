@@ -19,7 +19,7 @@ from moodwatch.alerts.lifecycle import (
     queue_name,
     queue_of_breach,
 )
-from moodwatch.alerts.limits import has_eased, is_much_worse
+from moodwatch.alerts.limits import has_eased, is_much_worse, poles_of
 from moodwatch.alerts.outages import weigh_gaps
 from moodwatch.events import SELF_HARM, Alert, AlertKind, Breach, Direction, Ending, Reopening, Score, Step
 from moodwatch.times import DAY_US, to_us
@@ -94,6 +94,10 @@ def _is_held_by_a_limit(pole: Direction | None, score: Score) -> bool:
     return any(one.polarity == pole and one.limit != SELF_HARM for one in score.breaches or ())
 
 
+def _has_self_harm(score: Score) -> bool:
+    return any(one.limit == SELF_HARM for one in score.breaches or ())
+
+
 def _is_against_the_episode(score: Score) -> bool:
     """A warning of the other pole is news even while an episode is on record."""
     is_past_mania = score.episode_polarity in ("hypomanic", "manic") and score.polarity == "depressive"
@@ -104,7 +108,7 @@ def _ending(queue: Queue, score: Score) -> Ending | None:
     alert = queue.alert
     is_old = to_us(score.time) - to_us(alert.opened) > MAX_LEAD_DAYS * DAY_US
     if alert.is_emergency:
-        return "stale" if is_old and all(one.limit != SELF_HARM for one in score.breaches or ()) else None
+        return "stale" if is_old and not _has_self_harm(score) else None
     if score.paused:
         return "paused"
     if to_us(score.time) < queue.ruled_until_us or _is_held_by_a_limit(alert.polarity, score):
@@ -115,8 +119,7 @@ def _ending(queue: Queue, score: Score) -> Ending | None:
     if alert.kind == "review":
         return None if score.status == "review" else "passed"
     if score.episode_polarity and not (alert.polarity == score.polarity and _is_against_the_episode(score)):
-        is_own_pole = (alert.polarity == "depressive") == (score.episode_polarity == "depressive")
-        is_over = (alert.is_switch or alert.limits) and not is_own_pole and score.episode_polarity != "mixed"
+        is_over = (alert.is_switch or alert.limits) and alert.polarity not in poles_of(score.episode_polarity)
         return "passed" if is_over else "episode_recorded"
     return "passed" if score.onset_risk < CLOSING_SHARE_OF_THRESHOLD * score.alert_threshold else None
 
@@ -168,11 +171,7 @@ def _can_join(alert: Alert, news: Sequence[Breach], known: Iterable[Breach], sco
 def _note_correction(state: PolicyState, before: Iterable[Breach], score: Score, changes: Changes) -> None:
     """Only a person ends an alert about self-harm, so they must learn that its answer was taken back."""
     queue = state.queues.get(queue_name("onset", SELF_HARM))
-    if (
-        not queue
-        or queue.alert.status == "resolved"
-        or any(one.limit == SELF_HARM for one in score.breaches or ())
-    ):
+    if not queue or queue.alert.status == "resolved" or _has_self_harm(score):
         return
     if any(one.limit == SELF_HARM and one.rated and (score.time - one.rated).days < 7 for one in before):
         changes.restate(queue, reasons=(_CORRECTED, *queue.alert.reasons))

@@ -11,7 +11,7 @@ from moodwatch.features.chart import WEEK_DAYS
 from moodwatch.features.measures import MEASURE_COLUMN, MEASURES
 from moodwatch.features.units import MIDDLING_ITEMS
 from moodwatch.features.week import SHIFT_DAYS, Week
-from moodwatch.times import local_date
+from moodwatch.times import local_date, short_day
 
 DOWN, UP = 0, 1
 _IS_BY_DEVICE = np.array([measure.source in ("wristband", "summary") for measure in MEASURES])
@@ -144,5 +144,5 @@ def tell_values(week: Week, column: int, rows: Int64s) -> str:
     *earlier, latest = map(measure.written, week.recent[rows, column].tolist())
     unit = f" {measure.unit}" if measure.unit in ("hours", "bpm") else ""
     first, last = (week.days[-1] - timedelta(len(week.recent) - 1 - int(row)) for row in rows[[0, -1]])
-    when = f"from {first.day} {first:%b} to {last.day} {last:%b}" if earlier else f"on {last.day} {last:%b}"
+    when = f"from {short_day(first)} to {short_day(last)}" if earlier else f"on {short_day(last)}"
     return f"{', '.join(earlier)}{' and ' * bool(earlier)}{latest}{unit} {when}"

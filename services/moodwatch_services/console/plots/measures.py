@@ -10,7 +10,7 @@ import numpy as np
 
 from moodwatch.events import SELF_REPORT_ITEMS, Alert, Episode, Scale, Score
 from moodwatch.features import MEASURE_COLUMN, MEASURES, WEEK_DAYS
-from moodwatch.times import DAY_US, HOUR_US, local_date, local_time_us, to_us
+from moodwatch.times import DAY_US, HOUR_US, local_date, local_time_us, short_day, to_us
 from moodwatch_services.console.plots.canvas import Canvas, round_ticks, stretches
 from moodwatch_services.console.ratings import RATINGS_SHOWN
 from moodwatch_services.console.wording import (
@@ -20,7 +20,6 @@ from moodwatch_services.console.wording import (
     amount,
     clock,
     day,
-    short_day,
 )
 from moodwatch_services.console.wristband import (
     ACTIVITY_STEPS_PER_HOUR,
